@@ -1,0 +1,3 @@
+from hushbeat.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Plans, local tables, noise, accounting and estimators. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""The write-once store of noisy nodes, and the series that are read from it."""

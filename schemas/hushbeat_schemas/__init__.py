@@ -1,0 +1,1 @@
+"""What travels: Avro schemas, their codecs, and the log that carries them."""
