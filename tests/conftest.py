@@ -1,0 +1,57 @@
+"""Real servers, shared by the tests of one process, and the rule that CI skips nothing."""
+
+import os
+from collections.abc import Iterator
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory) -> Iterator:
+    """A `hushbeat.broker.Broker`. A test that stops it starts it again."""
+    from hushbeat.broker import Broker
+    from support.kafka import running
+
+    with running(Broker(tmp_path_factory.mktemp("broker"))) as server:
+        yield server
+
+
+@pytest.fixture
+def kafka_log(broker) -> str:
+    """The address of a topic that does not exist yet."""
+    from support.kafka import fresh_topic
+
+    return f"{broker.address}/{fresh_topic()}"
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator:
+    """A `support.postgres.Postgres`. A test that stops it starts it again."""
+    from support.postgres import running_postgres
+
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres) -> str:
+    """The URL of an empty database."""
+    return postgres.create_database()
+
+
+def _fail_if_skipped_in_ci(report):
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skip. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped_in_ci((yield))
