@@ -1,30 +1,100 @@
-"""From paths to readings."""
+"""From paths to readings: recognise each file by its content and hand it to its reader."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import IO
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-
+from hushbeat_device_sim.readers import archives, formats
+from hushbeat_device_sim.readers.batch import Batch
+from hushbeat_device_sim.readers.dates import ORDERS
 from hushbeat_device_sim.readers.options import ReadOptions
+from hushbeat_device_sim.readers.problems import NotReadingsError, printable
 from hushbeat_device_sim.readers.readings import Readings
+from hushbeat_device_sim.readers.source import Source
+from hushbeat_device_sim.readers.tally import Tally
+from hushbeat_device_sim.readers.workbooks import worksheets
+from hushbeat_device_sim.readers.zones import find_zone
+from hushbeat_privacy.errors import UserError
 
 _NO_OPTIONS = ReadOptions()
 
 
 def read_readings(paths: Sequence[Path], options: ReadOptions = _NO_OPTIONS) -> Readings:
-    """Every reading in these `person,time,bpm` tables."""
-    types = {"person": pa.string(), "time": pa.timestamp("s"), "bpm": pa.float64()}
-    convert = pyarrow.csv.ConvertOptions(column_types=types)
-    table = pa.concat_tables(pyarrow.csv.read_csv(p, convert_options=convert) for p in paths)
-    table = table.sort_by([("person", "ascending"), ("time", "ascending")])
-    person = table["person"].combine_chunks().dictionary_encode()
-    return Readings(
-        tuple(person.dictionary.to_pylist()),
-        person.indices.to_numpy().astype(np.int64),
-        table["time"].to_numpy().astype(np.int64).astype(np.float64),
-        table["bpm"].to_numpy(),
-        ("population",),
-        zone_known=False,
+    """Every distinct reading in these files, folders and archives.
+
+    Readings that name no person belong to one person for each path. A path without any reading
+    raises `UserError`, as does a damaged or ambiguous file anywhere under it.
+    """
+    if not paths:
+        raise UserError("There is no file to read. Name an export, a table or a folder.")
+    if options.date_order not in (None, *ORDERS):
+        raise UserError(f"--date-order {options.date_order!r} is unknown. Give dmy, mdy or ymd.")
+    zone = find_zone(options.timezone) if options.timezone else None
+    tally = Tally()
+    for path in dict.fromkeys(map(Path, paths)):
+        loader = _Loader(str(path), tally, partial(Batch, options, zone))
+        archives.visit(path, loader)
+        loader.require_readings()
+    return tally.readings()
+
+
+class _Loader:
+    """Reads all that lies under one path."""
+
+    def __init__(self, owner: str, tally: Tally, new_batch: Callable[[], Batch]) -> None:
+        self._owner = owner
+        self._tally = tally
+        self._new_batch = new_batch
+        self._readings = 0
+        self._fruitless: list[str] = []
+
+    def file(self, source: Source) -> None:
+        self._read(source.name, partial(formats.read_file, source))
+
+    def workbook(self, source: Source, content: IO[bytes]) -> None:
+        for sheet in worksheets(source, content):
+            self._read(sheet.name, partial(formats.read_sheet, [sheet]))
+
+    def passed_over(self, name: str, why: str) -> None:
+        self._fruitless.append(f"{printable(name)} {why}.")
+        self._tally.remark(name, f"Passed over: {why}.")
+
+    def require_readings(self) -> None:
+        if self._readings:
+            return
+        if len(self._fruitless) == 1:
+            raise UserError(self._fruitless[0])
+        owner = printable(self._owner)
+        if not self._fruitless:
+            raise UserError(f"{owner} is empty. Give a folder or archive that holds an export.")
+        raise UserError(
+            f"{owner} has no heart-rate readings in any of its {len(self._fruitless):,} files or "
+            f"sheets. For example, {self._fruitless[0]}"
+        )
+
+    def _read(self, name: str, read: Callable[[Batch], None]) -> None:
+        batch = self._new_batch()
+        try:
+            read(batch)
+        except NotReadingsError as error:
+            why = str(error)
+        else:
+            if count := self._tally.add(batch, name, self._owner):
+                self._readings += count
+                return
+            why = _why_empty(batch)
+        self._fruitless.append(f"{printable(name)} {why}")
+        self._tally.remark(name, "Passed over: no heart-rate readings.")
+
+
+def _why_empty(batch: Batch) -> str:
+    start = f"holds no heart-rate readings (format: {batch.format})"
+    if not batch.skipped:
+        return f"{start}. Export it again with heart rate included."
+    reason, count = batch.skipped.most_common(1)[0]
+    line = batch.first_skipped_line[reason]
+    return (
+        f"{start}. In {count:,} row{'s' * (count > 1)}{f', from line {line}' if line else ''}: "
+        f"{reason}. Mend those rows, or export it again with heart rate included."
     )

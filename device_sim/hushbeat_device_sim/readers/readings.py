@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_privacy.times import format_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,3 +27,15 @@ class Readings:
     def notes(self) -> list[str]:
         """Sentences on all that was skipped or assumed, for a command to print."""
         return list(self.remarks)
+
+    def summary(self) -> dict[str, str | int | float]:
+        """What `hushbeat readings` prints. Times end in Z only where the zone is known."""
+        suffix = "" if self.zone_known else "Z"
+        return {
+            "format": "+".join(self.formats),
+            "persons": len(self.persons),
+            "readings": len(self.bpm),
+            "mean_bpm": round(float(self.bpm.mean()), 2),
+            "first": format_time(self.time.min()).removesuffix(suffix),
+            "last": format_time(self.time.max()).removesuffix(suffix),
+        }

@@ -1,0 +1,15 @@
+"""Fitbit's `heart_rate-DATE.json` from Google Takeout: month first, in UTC whatever the name."""
+
+from hushbeat_device_sim.readers.batch import Batch
+from hushbeat_device_sim.readers.json_records import has_keys, records, text_at
+from hushbeat_device_sim.readers.source import Source
+
+
+def recognises(source: Source) -> bool:
+    return has_keys(source, "dateTime", "value", "bpm")
+
+
+def read(source: Source, batch: Batch) -> None:
+    batch.format, batch.utc, batch.usual_date_order = "fitbit_takeout", True, "mdy"
+    for point in records(source, lambda record: "dateTime" in record):
+        batch.add_text(text_at(point, "dateTime"), text_at(point, "value", "bpm"))
