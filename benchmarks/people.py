@@ -8,6 +8,7 @@ import argparse
 import json
 import sys
 import time
+import tracemalloc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -208,11 +209,18 @@ def fit_levels(states):
     }, left
 
 
+def skew_for(skewness):
+    """The a that gives z + a(z² − 1) this skewness."""
+    return brentq(lambda a: (6 * a + 8 * a**3) / (1 + 2 * a**2) ** 1.5 - skewness, 0, 1)
+
+
 def fit_wander(left):
     sd = np.sqrt(np.nanmean([state_means(own**2) for own in left], axis=0))
-    scores = [np.clip(either_state(own / sd[:, None]), -4, 4) for own in left]
-    second, third = (np.mean([np.nanmean(own**power) for own in scores]) for power in (2, 3))
-    skew = brentq(lambda a: (6 * a + 8 * a**3) / (1 + 2 * a**2) ** 1.5 - third / second**1.5, 0, 1)
+    by_state = [np.clip(own / sd[:, None], -4, 4) for own in left]
+    scores = [either_state(own) for own in by_state]
+    second, third = (np.nanmean([state_means(z**n) for z in by_state], axis=0) for n in (2, 3))
+    asleep_skew, awake_skew = map(skew_for, third / second**1.5)
+    skew = (asleep_skew + 2 * awake_skew) / 3
 
     def expected(lag, quick, slow, share):
         plain = (1 - share) * np.exp(-lag / quick) + share * np.exp(-lag / slow)
@@ -228,7 +236,8 @@ def fit_wander(left):
         "slow_share": share,
         "asleep_sd_bpm": sd[0],
         "awake_sd_bpm": sd[1],
-        "skew": skew,
+        "asleep_skew": asleep_skew,
+        "awake_skew": awake_skew,
     }
 
 
@@ -381,6 +390,20 @@ def draw(people, simulated, real: Summary, model: Summary, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
+def cost_of_a_day() -> tuple[float, float]:
+    def day():
+        populate(["18-39", "40-64", "65+"], 1_000_000, start=0, seed=0).minutes(0, DAY)
+
+    began = time.process_time()
+    day()
+    seconds = time.process_time() - began
+    tracemalloc.start()  # apart, since tracing slows the run
+    day()
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return seconds, peak_bytes / 1e6
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
@@ -405,9 +428,8 @@ def main() -> int:
         same = "equal" if parameters == fitted() else "DIFFER from"
         print(f"\nThe shipped parameters {same} a fit to everyone.")
 
-    began = time.process_time()
-    populate(["18-39", "40-64", "65+"], 1_000_000, start=0, seed=0).minutes(0, DAY)
-    print(f"A million devices and one day of minutes: {time.process_time() - began:.2f} s of CPU.")
+    seconds, megabytes = cost_of_a_day()
+    print(f"A million devices and a day of minutes: {seconds:.2f} s of CPU, {megabytes:.0f} MB.")
     return any(limit and error > limit for *_, error, limit in rows)
 
 

@@ -6,6 +6,7 @@ belongs to, and its neighbours draw it again.
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from hushbeat_device_sim.people.draws import Draws, mirrored, pick, stratified
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY, Normal, Parameters
 from hushbeat_device_sim.people.persistence import wander_day
 from hushbeat_device_sim.people.workouts import Workouts
-from hushbeat_privacy.arrays import Bools, Floats
+from hushbeat_privacy.arrays import Bools, Floats, Ints
 
 # Assumed, not fitted: the recordings give no ages, and cannot tell these apart from the rest.
 _BPM_PER_YEAR = -0.1
@@ -26,8 +27,17 @@ _WAKING_MINUTES = 10
 _WARM_UP_MINUTES = 2
 _HABIT_SHARE = 0.5
 _LIMITS_BPM = (35, 205)
+_BLOCK_MINUTES = 60  # small enough for the processor's cache
 
-_MINUTES = np.arange(MINUTES_PER_DAY, dtype=np.float32)[:, None]
+Floats32 = NDArray[np.float32]
+
+
+class _Spells(NamedTuple):
+    """Stretches of time, in minutes from this day's midnight. No profile appears twice."""
+
+    who: Ints
+    since: Floats32
+    until: Floats32
 
 
 class ModelledLives:
@@ -45,33 +55,83 @@ class ModelledLives:
         wears = stratified(draws.stream("night wear"), self._count)
         self._off_at_night = wears < model.wear.share_of_nights_off
 
-    def day(self, day: int) -> NDArray[np.float32]:
+    def day(self, day: int) -> Floats32:
         """Minutes by profiles, for a day of local time."""
-        wander = self._model.wander
-        awake = self._awake(day)
-        half = wander_day(wander, self._draws, day, (self._count + 1) // 2)
-        bpm = mirrored(half, self._count)
-        np.maximum(bpm, -0.5 / wander.skew, out=bpm)  # below this the parabola would turn back
-        bpm += wander.skew * (bpm * bpm - 1)
-        bpm /= math.sqrt(1 + 2 * wander.skew**2)
-        bpm *= wander.asleep_sd_bpm + (wander.awake_sd_bpm - wander.asleep_sd_bpm) * awake
-        bpm += self.resting_bpm.astype(np.float32)
-        bpm += self._rise_bpm.astype(np.float32) * awake
-        middles = np.arange(30, MINUTES_PER_DAY, 60)
-        rhythm = np.interp(_MINUTES, middles, self._model.levels.rhythm_bpm, period=MINUTES_PER_DAY)
-        bpm += rhythm.astype(np.float32)
-        for ago in 0, 1:
-            self._add_exercise(bpm, day - ago, _MINUTES + ago * MINUTES_PER_DAY)
-        np.clip(bpm, *_LIMITS_BPM, out=bpm)
-        bpm[(awake < 0.5) & self._off_at_night] = np.nan
-        for who, since, until in self._times_off(day):
-            off = (since <= _MINUTES) & (until > _MINUTES)
-            bpm[:, who] = np.where(off, np.nan, bpm[:, who])
+        wander = wander_day(self._model.wander, self._draws, day, (self._count + 1) // 2)
+        sleeps = [self._sleep(day, ahead) for ahead in (0, 1)]
+        bouts = [self._bouts(day, ago) for ago in (0, 1)]
+        times_off = [spells for ago in (0, 1) for spells in self._times_off(day, ago)]
+        bpm = np.empty((MINUTES_PER_DAY, self._count), np.float32)
+        for first in range(0, MINUTES_PER_DAY, _BLOCK_MINUTES):
+            rows = slice(first, first + _BLOCK_MINUTES)
+            minutes = np.arange(rows.start, rows.stop, dtype=np.float32)[:, None]
+            awake = np.minimum(*(_awake(sleep, minutes) for sleep in sleeps))
+            block = np.zeros_like(awake)
+            for spells, rise_bpm in bouts:
+                now, exertion = self._exertion(spells, minutes)
+                who = spells.who[now]
+                block[:, who] += rise_bpm[now] * exertion
+                awake[:, who] = np.maximum(awake[:, who], exertion)  # an early run ends the night
+            block += self._level_bpm(minutes, awake)
+            block += self._wander_bpm(mirrored(wander[rows], self._count), awake)
+            np.clip(block, *_LIMITS_BPM, out=block)
+            block[(awake < 0.5) & self._off_at_night] = np.nan
+            for who, since, until in times_off:
+                row, column = np.nonzero((since <= minutes) & (minutes < until))
+                block[row, who[column]] = np.nan
+            bpm[rows] = block
         return bpm
 
-    def _normal(self, *purpose: str | int) -> Floats:
-        half = ndtri(stratified(self._draws.stream(*purpose), (self._count + 1) // 2))
-        return mirrored(half, self._count).astype(np.float64)
+    def _level_bpm(self, minutes: Floats32, awake: Floats32) -> Floats32:
+        middles = np.arange(30, MINUTES_PER_DAY, 60)
+        rhythm = np.interp(minutes, middles, self._model.levels.rhythm_bpm, period=MINUTES_PER_DAY)
+        level = self.resting_bpm.astype(np.float32) + self._rise_bpm.astype(np.float32) * awake
+        return level + np.asarray(rhythm, np.float32)
+
+    def _wander_bpm(self, normal: Floats32, awake: Floats32) -> Floats32:
+        model = self._model.wander
+        sd = model.asleep_sd_bpm + (model.awake_sd_bpm - model.asleep_sd_bpm) * awake
+        skew = model.asleep_skew + (model.awake_skew - model.asleep_skew) * awake
+        normal = np.maximum(normal, -0.5 / skew)  # below this the parabola would turn back
+        bpm: Floats32 = sd * (normal + skew * (normal**2 - 1)) / np.sqrt(1 + 2 * skew**2)
+        return bpm
+
+    def _exertion(self, bouts: _Spells, minutes: Floats32) -> tuple[Bools, Floats32]:
+        """Which bouts touch these minutes, and the share of their full rise in each."""
+        recovery = self._model.exercise.recovery_minutes
+        now = (bouts.since < minutes[-1]) & (minutes[0] < bouts.until + 10 * recovery)
+        since, until = bouts.since[now], bouts.until[now]
+        warmed = -np.expm1((since - np.clip(minutes, since, until)) / _WARM_UP_MINUTES)
+        left = np.exp(np.minimum(until - minutes, 0) / recovery)
+        return now, warmed * left
+
+    def _sleep(self, day: int, ahead: int) -> _Spells:
+        middle = self._habit(self._model.sleep.middle_minute, "sleep", day + ahead)
+        length = self._habit(self._model.sleep.length_minutes, "sleep length", day + ahead)
+        since = middle - length / 2 + ahead * MINUTES_PER_DAY
+        return _spells(np.arange(self._count), since, length)
+
+    def _bouts(self, day: int, ago: int) -> tuple[_Spells, Floats32]:
+        model = self._model.exercise
+        random = self._draws.stream("exercise", day - ago)
+        efforts = self._workouts.efforts(day - ago)
+        who = np.flatnonzero(efforts)
+        hours = pick(model.start_weights, stratified(random, len(who))) + random.random(len(who))
+        length = _WARM_UP_MINUTES + _log_normal(model.log_minutes, random, len(who))
+        rise_bpm = _log_normal(model.log_rise_bpm, random, len(who)) * efforts[who]
+        return _spells(who, hours * 60 - ago * MINUTES_PER_DAY, length), rise_bpm.astype(np.float32)
+
+    def _times_off(self, day: int, ago: int) -> Iterator[_Spells]:
+        """Whole days without the device, then breaks, which begin at any time."""
+        wear = self._model.wear
+        random = self._draws.stream("wear", day - ago)
+        slots = math.ceil(wear.breaks_per_day)
+        chances = [wear.share_of_days_off] + [wear.breaks_per_day / slots for _ in range(slots)]
+        for slot, chance in enumerate(chances):
+            who = np.flatnonzero(stratified(random, self._count) < chance)
+            since = (random.random(len(who)) - ago) * MINUTES_PER_DAY
+            length = _log_normal(wear.log_break_minutes, random, len(who))
+            yield _spells(who, since, length if slot else np.full(len(who), MINUTES_PER_DAY))
 
     def _habit(self, spread: Normal, name: str, day: int) -> Floats:
         """Partly the person's habit, partly that day's chance."""
@@ -79,51 +139,21 @@ class ModelledLives:
         mix += math.sqrt(1 - _HABIT_SHARE) * self._normal(name, day)
         return spread.mean + spread.sd * np.clip(mix, -3, 3)
 
-    def _awake(self, day: int) -> NDArray[np.float32]:
-        """From 0, asleep, to 1, awake."""
-        awake = np.ones((MINUTES_PER_DAY, self._count), np.float32)
-        for ahead in 0, 1:
-            middle = self._habit(self._model.sleep.middle_minute, "sleep", day + ahead)
-            length = self._habit(self._model.sleep.length_minutes, "sleep length", day + ahead)
-            middle += ahead * MINUTES_PER_DAY
-            since, until = (middle + np.outer([-0.5, 0.5], length)).astype(np.float32)
-            falling = (since - _MINUTES) / _FALLING_ASLEEP_MINUTES
-            np.maximum(falling, (_MINUTES - until) / _WAKING_MINUTES, out=falling)
-            falling += 0.5
-            np.minimum(awake, falling, out=awake)
-        return np.maximum(awake, 0, out=awake)
+    def _normal(self, *purpose: str | int) -> Floats:
+        half = ndtri(stratified(self._draws.stream(*purpose), (self._count + 1) // 2))
+        return mirrored(half, self._count).astype(np.float64)
 
-    def _add_exercise(
-        self, bpm: NDArray[np.float32], day: int, minutes: NDArray[np.float32]
-    ) -> None:
-        model = self._model.exercise
-        random = self._draws.stream("exercise", day)
-        efforts = self._workouts.efforts(day)
-        hours = pick(model.start_weights, stratified(random, self._count))
-        since = (hours + random.random(self._count)) * 60
-        length = _log_normal(model.log_minutes, random, self._count)
-        rise = _log_normal(model.log_rise_bpm, random, self._count) * efforts
-        who = (efforts > 0) & (since + length + 10 * model.recovery_minutes > minutes[0])
-        since, length, rise = (values[who].astype(np.float32) for values in (since, length, rise))
-        elapsed = minutes - since
-        # The floors keep exp away from denormal numbers, which are slow.
-        warmed = 1 - np.exp(np.maximum(np.clip(elapsed, 0, length) / -_WARM_UP_MINUTES, -20))
-        left = np.exp(np.clip((length - elapsed) / model.recovery_minutes, -20, 0))
-        bpm[:, who] += rise * warmed * left
 
-    def _times_off(self, day: int) -> Iterator[tuple[Bools, Floats, Floats]]:
-        """Who has taken the device off, since and until which minutes of this day."""
-        wear = self._model.wear
-        slots = math.ceil(wear.breaks_per_day)
-        for ago in 0, 1:
-            random = self._draws.stream("wear", day - ago)
-            chances = [wear.share_of_days_off] + [wear.breaks_per_day / slots for _ in range(slots)]
-            for slot, chance in enumerate(chances):
-                since = (random.random(self._count) - ago) * MINUTES_PER_DAY
-                length = _log_normal(wear.log_break_minutes, random, self._count)
-                until = since + (np.minimum(length, MINUTES_PER_DAY) if slot else MINUTES_PER_DAY)
-                who = (stratified(random, self._count) < chance) & (until > 0)
-                yield who, since[who], until[who]
+def _spells(who: Ints, since: Floats, length: Floats) -> _Spells:
+    return _Spells(who, since.astype(np.float32), (since + length).astype(np.float32))
+
+
+def _awake(sleep: _Spells, minutes: Floats32) -> Floats32:
+    """From 0, asleep, to 1, awake."""
+    falling = (sleep.since - minutes) / _FALLING_ASLEEP_MINUTES
+    waking = (minutes - sleep.until) / _WAKING_MINUTES
+    awake: Floats32 = np.clip(np.maximum(falling, waking) + 0.5, 0, 1)
+    return awake
 
 
 def _log_normal(log: Normal, random: np.random.Generator, count: int) -> Floats:

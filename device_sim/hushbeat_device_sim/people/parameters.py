@@ -47,7 +47,8 @@ class Wander(Section):
     slow_share: float
     asleep_sd_bpm: float
     awake_sd_bpm: float
-    skew: float
+    asleep_skew: float
+    awake_skew: float
     """The weight of z² − 1 beside a standard normal z."""
 
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from hushbeat_device_sim.people.draws import Draws
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY, Wander, fitted
 
+_BATCH_PEOPLE = 2000
+
 
 def wander_day(model: Wander, draws: Draws, day: int, people: int) -> NDArray[np.float32]:
     """One day of an endless standard-normal series for each person, minutes by people."""
@@ -31,9 +33,12 @@ def persistent_normals(
     between = math.hypot(model.levels.resting_bpm.sd, model.levels.waking_rise_bpm.sd)
     total = math.hypot(between, model.wander.awake_sd_bpm)
     series = np.empty((people, minutes), np.float32)
-    for day, first in enumerate(range(0, minutes, MINUTES_PER_DAY)):
-        wander = wander_day(model.wander, draws, day, people)
-        series[:, first : first + MINUTES_PER_DAY] = wander[: minutes - first].T
+    for row in range(0, people, _BATCH_PEOPLE):
+        batch = series[row : row + _BATCH_PEOPLE]
+        own = Draws(int(draws.stream("batch", row).integers(2**63)))
+        for day, first in enumerate(range(0, minutes, MINUTES_PER_DAY)):
+            wander = wander_day(model.wander, own, day, len(batch))
+            batch[:, first : first + MINUTES_PER_DAY] = wander[: minutes - first].T
     series *= model.wander.awake_sd_bpm / total
     series += between / total * draws.stream("offset").standard_normal((people, 1), np.float32)
     return series

@@ -57,7 +57,8 @@ class RecordedLives:
 
     def day(self, day: int) -> NDArray[np.float32]:
         """Minutes by profiles, for a day of local time."""
-        return self._bpm[self._first_row + (self._lead + day) % self._days].T
+        rows: Ints = self._first_row + (self._lead + day) % self._days
+        return self._bpm[rows].T
 
 
 def _chunks(readings: Readings) -> Iterator[tuple[Ints, Ints, Floats]]:

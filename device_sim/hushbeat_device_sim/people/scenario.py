@@ -9,12 +9,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
 from hushbeat_device_sim.people.zones import find_zone
-from hushbeat_privacy.documents import Duration, Section, parse_toml
+from hushbeat_privacy.documents import MAX_DOCUMENT_BYTES, Duration, Section, parse_toml
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.times import parse_duration, parse_time
 
 MAX_DEVICES = 100_000_000
-_MAX_FILE_BYTES = 1_000_000
 _BUILT_IN_ATTRIBUTES = ("age", "resting_bpm", "workout")
 
 
@@ -211,11 +210,9 @@ class Scenario(Section):
 def load_scenario(path: str | Path) -> Scenario:
     try:
         with Path(path).open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
+            data = file.read(MAX_DOCUMENT_BYTES + 1)
     except OSError as error:
         raise UserError(
             f"Cannot read the scenario {path}: {error.strerror}. Give the path of a TOML file."
         ) from None
-    if len(data) > _MAX_FILE_BYTES:
-        raise UserError(f"{path} is over 1 MB, too large for a scenario. Check the path.")
     return parse_toml(data, Scenario, str(path))
