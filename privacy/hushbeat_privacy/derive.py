@@ -1,0 +1,76 @@
+"""From a plan to its lock. This runs once; nothing is solved again afterwards."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from hushbeat_privacy.accounting import rho_of_epsilon
+from hushbeat_privacy.lock import Derived, Lock
+from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.questions.base import Setting, Span
+from hushbeat_privacy.release import sensitivity
+from hushbeat_privacy.release.sensitivity import Strategy
+from hushbeat_privacy.release.tuning import choose_strategy, range_variances
+
+# Covers the floating point between the exact calibration and the scales that are stored.
+_MARGIN = 1 + 1e-9
+
+
+@dataclass(frozen=True)
+class Calibration:
+    rho: float
+    strategy: Strategy
+    variances: dict[Span, list[float]]  # for each level, at sensitivity 1
+
+
+def calibrate(plan: Plan) -> Calibration:
+    """The least noise at which the worst device costs ρ."""
+    rho = rho_of_epsilon(plan.release.epsilon_per_period, plan.release.delta)
+    strategy, shares = choose_strategy(plan)
+    prices = [Fraction(share) for share in shares]
+    costs = sensitivity.window_costs(
+        strategy, prices, plan.time.windows, plan.device.reports_per_period
+    )
+    fit = Fraction(rho) / costs[-1]
+    period_price = sensitivity.affordable_period_price([fit * c for c in costs], Fraction(rho))
+    by_level = [float(1 / (2 * fit * price)) for price in prices]
+    return Calibration(rho, strategy, {"window": by_level, "period": [float(0.5 / period_price)]})
+
+
+def derive(plan: Plan) -> Lock:
+    calibration = calibrate(plan)
+    windows = np.arange(plan.time.windows)
+    one_span = {
+        "window": range_variances(
+            calibration.strategy, calibration.variances["window"], windows, windows + 1
+        ).mean(),
+        "period": calibration.variances["period"][0],
+    }
+    questions = [
+        ask.derive(
+            Setting(
+                epsilon=plan.device.epsilon_per_report,
+                mechanism=plan.device.mechanism,
+                range_bpm=plan.heart_rate.range_bpm,
+                window_seconds=plan.time.window,
+                period_seconds=plan.time.period,
+                expected_share_worn=plan.expected_share_worn,
+                expected_reports=plan.expected_reports(number),
+                noise_variance=float(one_span[ask.covers]),
+            )
+        )
+        for number, ask in enumerate(plan.asks)
+    ]
+    scales = [
+        [math.sqrt(v * q.squared_sensitivity) * _MARGIN for v in calibration.variances[q.span]]
+        for q in questions
+    ]
+    content = {"plan": plan, "rho": calibration.rho, "strategy": calibration.strategy}
+    lock = Lock.of(
+        Derived.model_validate({**content, "questions": questions, "noise_scales": scales})
+    )
+    lock.check_local()
+    lock.check_release()
+    return lock

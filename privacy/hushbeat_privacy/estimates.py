@@ -1,0 +1,47 @@
+"""Noisy totals going into a question's estimator, and the estimates that come out."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hushbeat_privacy.arrays import Bools, Floats
+
+Z_95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Noisy sums of a question's features, with a row for each cohort and range of spans."""
+
+    sums: Floats  # rows by features
+    noise_variance: Floats  # of the release noise in each of a row's features, independently
+    # The chance that a given device reports this question on a given span. At 1 the reports are
+    # a census and carry no sampling error.
+    sampling_rate: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One statistic for every row of a `Totals`, with its 95% interval. NaN is suppressed."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    variance: Floats  # before clipping and suppression
+    # For a statistic about one part of the span: its start within the span, and its seconds.
+    # Parts share their exported name, so `read` keys them as `name@anything`.
+    part: tuple[int, int] | None = None
+
+    @classmethod
+    def normal(cls, value: Floats, variance: Floats) -> Self:
+        margin = Z_95 * np.sqrt(variance)
+        return cls(value, value - margin, value + margin, variance)
+
+    def clipped(self, least: float, most: float) -> Self:
+        value, low, high = (np.clip(x, least, most) for x in (self.value, self.low, self.high))
+        return replace(self, value=value, low=low, high=high)
+
+    def only_where(self, shown: Bools) -> Self:
+        value, low, high = (np.where(shown, x, np.nan) for x in (self.value, self.low, self.high))
+        return replace(self, value=value, low=low, high=high)

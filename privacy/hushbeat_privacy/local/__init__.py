@@ -1,0 +1,1 @@
+"""Local mechanisms: the tables that devices sample, and how their symbols are read."""

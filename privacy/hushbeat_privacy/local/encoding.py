@@ -1,0 +1,175 @@
+"""A table together with the features that are summed and the way back to totals."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
+from hushbeat_privacy.documents import Section
+from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.local.features import FEATURE_LENGTH, Goal, best_readout
+from hushbeat_privacy.local.table import Table
+
+# A ratio is shown once its denominator stands this many deviations clear of the noise, which an
+# empty cohort manages about once in 30,000 rows.
+CLEAR_OF_NOISE = 4.0
+_SPREAD_SHARE = 0.03
+
+
+class Encoding(Section):
+    """`features[symbol] @ decoder` is an unbiased estimate of an input's targets."""
+
+    table: Table
+    features: tuple[tuple[int, ...], ...]
+    decoder: tuple[tuple[float, ...], ...]
+    prior: tuple[float, ...]
+    expected_reports: float
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        rows_fit = {len(row) for row in self.features} == {len(self.decoder)}
+        if not rows_fit or len(self.features) != self.table.symbols:
+            raise ValueError("the features do not fit the table and the decoder")
+        return self
+
+    @classmethod
+    def design(
+        cls,
+        table: Table,
+        goal: Goal,
+        expected_reports: float,
+        *,
+        plain_counts: bool,
+        spread_of: int | None = None,
+    ) -> Self:
+        """Choose the features for a table.
+
+        With `plain_counts` they are the symbols' counts, which noise of a tiny scale leaves
+        exact. `spread_of` names a target whose square gets a little of the budget, so that
+        intervals follow the spread of the real data and not the prior's.
+        """
+        readout = best_readout(table.probabilities, goal)
+        if not np.isfinite(readout.cost):
+            raise ValueError("the table cannot estimate the targets without bias")
+        if plain_counts:
+            features, decoder = np.eye(table.symbols), readout.estimators
+        else:
+            stretch = readout.stretch * FEATURE_LENGTH
+            if spread_of is not None:
+                stretch *= np.sqrt(1 - _SPREAD_SHARE)
+            features, decoder = readout.estimators @ stretch, np.linalg.inv(stretch)
+            if spread_of is not None:
+                squares = readout.estimators[:, spread_of] ** 2
+                spread = (2 * squares / squares.max() - 1) * FEATURE_LENGTH * _SPREAD_SHARE**0.5
+                features = np.column_stack([features, spread])
+                decoder = np.vstack([decoder, np.zeros(decoder.shape[1])])
+        return cls(
+            table=table,
+            features=np.rint(features).astype(np.int64).tolist(),
+            decoder=decoder.tolist(),
+            prior=goal.prior.tolist(),
+            expected_reports=expected_reports,
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.decoder)
+
+    @property
+    def squared_sensitivity(self) -> int:
+        return max(sum(value * value for value in row) for row in self.features)
+
+    @cached_property
+    def feature_matrix(self) -> Ints:
+        return np.array(self.features, np.int64)
+
+    @cached_property
+    def decoder_matrix(self) -> Floats:
+        return np.array(self.decoder)
+
+    def typical_features(self) -> Floats:
+        return np.array(self.prior) @ self.table.probabilities @ self.feature_matrix
+
+    def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
+        size = self.table.symbols
+        counts = np.bincount(groups * size + symbols, minlength=group_count * size)
+        return counts.reshape(group_count, size) @ self.feature_matrix
+
+    @cached_property
+    def _gain(self) -> tuple[Floats, Floats, Floats]:
+        """A linear Bayes update from mean features to input shares, in its eigenbasis."""
+        prior, features = np.array(self.prior), self.feature_matrix.astype(np.float64)
+        means = self.table.probabilities @ features
+        doubt = (np.diag(prior) - np.outer(prior, prior)) @ means
+        local = (features.T * (prior @ self.table.probabilities)) @ features
+        local -= (means.T * prior) @ means
+        values, vectors = np.linalg.eigh(means.T @ doubt + local / max(self.expected_reports, 1))
+        return np.maximum(values, 1e-12 * values.max()), vectors, doubt @ vectors
+
+    def input_shares(self, totals: Totals, reports: Floats) -> Floats:
+        """Each row's likely mix of inputs: the prior, moved as far as the noisy sums justify."""
+        values, vectors, cross = self._gain
+        surprise = (totals.sums / reports[:, None] - self.typical_features()) @ vectors
+        shrunk = surprise / (values + (totals.noise_variance / reports**2)[:, None])
+        return np.array(self.prior) + shrunk @ cross.T
+
+
+class Reading:
+    """Estimates from one encoding's noisy totals. Arguments are combinations of its targets."""
+
+    def __init__(self, encoding: Encoding, totals: Totals) -> None:
+        self._encoding, self._totals = encoding, totals
+        self._reports = np.maximum(totals.sums @ encoding.decoder_matrix[:, 0], 1)
+        self._shares = encoding.input_shares(totals, self._reports)
+
+    def reports(self) -> Estimate:
+        """The number of reports, which only the release noise disturbs."""
+        weights = self._encoding.decoder_matrix[:, 0]
+        variance = self._totals.noise_variance * (weights @ weights)
+        return Estimate.normal(self._totals.sums @ weights, variance)
+
+    def total(self, combination: Floats) -> Floats:
+        return self._totals.sums @ (self._encoding.decoder_matrix @ combination)
+
+    def variance(self, combinations: Floats, coefficients: Floats, *, sampling: bool) -> Floats:
+        """Variance of the total of `coefficients[row] @ combinations`, for each row."""
+        encoding = self._encoding
+        weights = encoding.decoder_matrix @ combinations.T
+        by_symbol = encoding.feature_matrix @ weights
+        probabilities = encoding.table.probabilities
+        pairs = (coefficients[:, :, None] * coefficients[:, None, :]).reshape(len(coefficients), -1)
+        means = _products(probabilities @ by_symbol)
+        local = np.maximum(pairs @ (probabilities @ _products(by_symbol) - means).T, 0)
+        # Noisy shares can leave the simplex; no mix of inputs has less variance than the best one.
+        per_report = np.maximum((self._shares * local).sum(axis=1), local.min(axis=1))
+        if sampling:
+            spread = np.maximum((self._shares @ means * pairs).sum(axis=1), 0)
+            per_report += (1 - self._totals.sampling_rate) * spread
+        release = self._totals.noise_variance * (pairs @ (weights.T @ weights).ravel())
+        variance: Floats = self._reports * per_report + release
+        return variance
+
+    def clear(self, denominator: Floats) -> Bools:
+        """Rows in which this total is plainly above zero."""
+        ones = np.ones((len(self._reports), 1))
+        noise = np.sqrt(self.variance(denominator[None], ones, sampling=False))
+        return self.total(denominator) > np.maximum(CLEAR_OF_NOISE * noise, 0.5)
+
+    def ratio(self, numerator: Floats, denominator: Floats, *, unseen: float = 1.0) -> Estimate:
+        """One total over another by the delta method, suppressed where the noise drowns it.
+
+        A small sample may miss a rare input altogether, so the variance counts two more reports
+        that lie `unseen` from the estimate. With none of n seen that gives the rule of three.
+        """
+        bottom = np.maximum(self.total(denominator), 1e-9)
+        value = self.total(numerator) / bottom
+        coefficients = np.column_stack([np.ones(len(value)), -value])
+        variance = self.variance(np.array([numerator, denominator]), coefficients, sampling=True)
+        variance += 2 * (1 - self._totals.sampling_rate) * unseen**2
+        return Estimate.normal(value, variance / bottom**2).only_where(self.clear(denominator))
+
+
+def _products(vectors: Floats) -> Floats:
+    return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), -1)

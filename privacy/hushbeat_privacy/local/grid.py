@@ -1,0 +1,98 @@
+"""The heart rates that a table takes as inputs, and the totals that are estimated over them."""
+
+import math
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_privacy.documents import Section
+
+# A generic prior, fitted to no data set: most readings lie between 50 and 110 bpm.
+TYPICAL_BPM = 78.0
+TYPICAL_SPREAD_BPM = 15.0
+_SHARE_ANYWHERE = 0.02
+
+
+class Grid(Section):
+    """Knots in rising order. An edge between cells is a knot twice, once in each cell.
+
+    The totals are the number of reports, the worn devices in each cell and, with `mean`, the sum
+    of their distances from `centre_bpm` in units of the typical spread.
+    """
+
+    knots: tuple[float, ...]
+    mean: bool
+    centre_bpm: float
+
+    @model_validator(mode="after")
+    def _knots_rise(self) -> Self:
+        steps = np.diff(self.knots)
+        if not len(steps) or steps.min() < 0 or steps[-1] == 0:
+            raise ValueError("a grid needs rising knots")
+        return self
+
+    @classmethod
+    def over(cls, cell_bounds: tuple[float, ...], steps: int, *, mean: bool) -> Self:
+        """Knots that are at most the range over `steps` apart."""
+        spacing = (cell_bounds[-1] - cell_bounds[0]) / steps
+        knots = [
+            float(knot)
+            for low, high in pairwise(cell_bounds)
+            for knot in np.linspace(low, high, max(1, math.ceil((high - low) / spacing - 1e-9)) + 1)
+        ]
+        centre = min(max(TYPICAL_BPM, cell_bounds[0]), cell_bounds[-1])
+        return cls(knots=tuple(knots), mean=mean, centre_bpm=centre)
+
+    @property
+    def cell_of_knot(self) -> Ints:
+        return np.cumsum(np.diff(self.knots, prepend=-1) == 0)
+
+    @property
+    def cells(self) -> int:
+        return int(self.cell_of_knot[-1]) + 1
+
+    def bracket(self, bpm: Floats) -> tuple[Ints, Floats]:
+        """The input at or below each value, and the chance of taking the next one instead."""
+        knots = np.array(self.knots)
+        lower = np.clip(np.searchsorted(knots, bpm, side="right") - 1, 0, len(knots) - 2)
+        chance = (bpm - knots[lower]) / (knots[lower + 1] - knots[lower])
+        absent = np.isnan(bpm)
+        return np.where(absent, len(knots), lower), np.where(absent, 0, chance)
+
+    def rounding(self, bpm: Floats) -> Floats:
+        """For each value, the chance of each input."""
+        lower, chance = self.bracket(bpm)
+        matrix = np.zeros((len(bpm), len(self.knots) + 2))
+        matrix[np.arange(len(bpm)), lower] = 1 - chance
+        matrix[np.arange(len(bpm)), lower + 1] = chance
+        return matrix[:, :-1]
+
+    def prior(self, share_worn: float) -> Floats:
+        bpm = np.linspace(1, 400, 1597)
+        log_distance = np.log(bpm / TYPICAL_BPM) * TYPICAL_BPM / TYPICAL_SPREAD_BPM
+        density = np.exp(-(log_distance**2) / 2) / bpm
+        worn = density @ self.rounding(np.clip(bpm, self.knots[0], self.knots[-1]))[:, :-1]
+        worn = (1 - _SHARE_ANYWHERE) * worn / worn.sum() + _SHARE_ANYWHERE / len(worn)
+        share = min(share_worn, 0.99)
+        return np.append(share * worn, 1 - share)
+
+    def targets(self) -> Floats:
+        columns = [np.eye(self.cells)[self.cell_of_knot]]
+        if self.mean:
+            columns.append((np.array(self.knots)[:, None] - self.centre_bpm) / TYPICAL_SPREAD_BPM)
+        worn = np.hstack(columns)
+        return np.column_stack([np.ones(len(worn) + 1), np.vstack([worn, 0 * worn[0]])])
+
+    def everyone(self) -> Floats:
+        return np.eye(1 + self.cells + self.mean)[0, :]
+
+    def between(self, low: float, high: float) -> Floats:
+        """The combination of totals that counts worn devices between two cell edges."""
+        feet = np.array(self.knots)[np.diff(self.cell_of_knot, prepend=-1) > 0]
+        return np.concatenate([[0.0], (feet >= low) & (feet < high), [0.0] * self.mean])
+
+    def sum_of_bpm(self) -> Floats:
+        return np.array([0, *[self.centre_bpm] * self.cells, TYPICAL_SPREAD_BPM])

@@ -1,0 +1,92 @@
+"""Series as CSV, JSON and Parquet, each able to carry how it was made."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from hushbeat_releases.series import SCHEMA
+
+EXPORT_FORMAT = 1
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet would run as a formula, behind an apostrophe."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    """Plain Python values, with ISO 8601 times."""
+    columns = (
+        pc.strftime(column.cast(pa.timestamp("s")), "%Y-%m-%dT%H:%M:%SZ")
+        if pa.types.is_timestamp(column.type)
+        else column
+        for column in table.columns
+    )
+    return zip(*(column.to_pylist() for column in columns), strict=True)
+
+
+def write_csv(
+    chunks: Iterable[pa.Table], out: IO[bytes], guarantee: dict[str, Any] | None = None
+) -> None:
+    """UTF-8. The guarantee goes above the header, in lines that start with `#`."""
+    text = io.TextIOWrapper(out, encoding="utf-8", newline="", write_through=True)
+    try:
+        if guarantee:
+            title = f"Hushbeat plan {guarantee['plan']} ({guarantee['fingerprint']})."
+            for line in (
+                title,
+                f"Unit of privacy: {guarantee['unit']}.",
+                *guarantee["words"].values(),
+            ):
+                # Whatever separator a spreadsheet assumes, no cell may start a formula.
+                text.write("# " + re.sub(r'([,;]\s*)([=+@"-])', r"\1'\2", line) + "\n")
+        text.write(",".join(SCHEMA.names) + "\n")
+        for chunk in chunks:
+            buffer = io.StringIO()
+            csv.writer(buffer, lineterminator="\n").writerows(
+                (spreadsheet_text(cohort), *rest, "true" if final else "false")
+                for cohort, *rest, final in rows_of(chunk)
+            )
+            text.write(buffer.getvalue())
+    finally:
+        text.detach()
+
+
+def write_json(
+    chunks: Iterable[pa.Table], out: IO[bytes], guarantee: dict[str, Any] | None = None
+) -> None:
+    """An array of rows; with a guarantee, an object that holds `guarantee` and `rows`."""
+    if guarantee:
+        head = json.dumps({"format": EXPORT_FORMAT, "guarantee": guarantee})
+        out.write(f'{head[:-1]}, "rows": '.encode())
+    out.write(b"[")
+    separator = ""
+    for chunk in chunks:
+        for row in rows_of(chunk):
+            out.write(
+                f"{separator}\n{json.dumps(dict(zip(SCHEMA.names, row, strict=True)))}".encode()
+            )
+            separator = ","
+    out.write(b"\n]}\n" if guarantee else b"\n]\n")
+
+
+def write_parquet(
+    chunks: Iterable[pa.Table], out: IO[bytes], guarantee: dict[str, Any] | None = None
+) -> None:
+    """The guarantee goes into the file's metadata, as JSON under `hushbeat.guarantee`."""
+    notes = {"hushbeat.format": str(EXPORT_FORMAT)}
+    if guarantee:
+        notes["hushbeat.guarantee"] = json.dumps(guarantee)
+    with pq.ParquetWriter(out, SCHEMA.with_metadata(notes)) as writer:
+        for chunk in chunks:
+            writer.write_table(chunk)
+
+
+WRITERS = {"csv": write_csv, "json": write_json, "parquet": write_parquet}

@@ -1,0 +1,91 @@
+"""What a store has released, at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hushbeat_privacy.deadlines import StreamKey, streams
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.guarantee import Spend, affordable_periods
+from hushbeat_privacy.lock import Lock
+from hushbeat_privacy.times import format_time
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Spans of one stream that will never be released. A gap runs to the end of a period."""
+
+    stream: StreamKey
+    start: int
+    stop: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    lock: Lock
+    since: int | None  # None until the first run
+    retired_at: int | None  # where a successor plan takes over
+    log_id: str | None
+    inherited: Spend
+    next_span: Mapping[StreamKey, int]  # every earlier span is released or in a gap
+    gaps: tuple[Gap, ...]
+
+    @property
+    def stop(self) -> int | None:
+        """Where releases end for good: at a successor, or when the lifetime cap is spent."""
+        periods = affordable_periods(self.lock, self.inherited)
+        if periods is None or self.since is None:
+            return self.retired_at
+        spent_at = self.since + periods * self.lock.plan.time.period
+        return spent_at if self.retired_at is None else min(spent_at, self.retired_at)
+
+    @property
+    def next_deadline(self) -> int | None:
+        """The earliest deadline of any unwritten node. None before the start and after the end."""
+        stop, by_key = self.stop, streams(self.lock)
+        waiting = [(k, span) for k, span in self.next_span.items() if stop is None or span < stop]
+        return min((by_key[key].deadline(span) for key, span in waiting), default=None)
+
+    @property
+    def newest_deadline(self) -> int | None:
+        """The latest deadline of any span that is released or in a gap."""
+        by_key = streams(self.lock)
+        done = [(key, span) for key, span in self.next_span.items() if span != self.since]
+        return max((span + by_key[key].delay_seconds for key, span in done), default=None)
+
+    @property
+    def resume_from(self) -> int:
+        """The start of the oldest period with unwritten nodes."""
+        return self.lock.plan.time.period_start(min(self.next_span.values()))
+
+    def released_until(self, stream: StreamKey, period_start: int) -> int:
+        """The end of the last span of that period that the stream has released."""
+        if self.since is None or period_start < self.since:
+            return period_start
+        end = period_start + self.lock.plan.time.period
+        cuts = [g.start for g in self.gaps if g.stream == stream and g.stop > period_start]
+        return max(period_start, min(end, self.next_span[stream], *cuts))
+
+    @property
+    def periods_spent(self) -> int:
+        """Periods begun. Those in a gap count, since another copy may have released them."""
+        if self.since is None:
+            return 0
+        return -(-(max(self.next_span.values()) - self.since) // self.lock.plan.time.period)
+
+    @property
+    def spent(self) -> Spend:
+        return self.inherited.after(self.lock, self.periods_spent)
+
+    def check_can_retire(self, at: int) -> None:
+        if self.retired_at is not None:
+            raise UserError(
+                f"The old store already hands over at {format_time(self.retired_at)}. "
+                "Use the successor that was made then."
+            )
+        if self.since is None:
+            raise UserError("The old store has released nothing. Leave out `--after`.")
+        if at < (newest := max(self.next_span.values())):
+            raise UserError(
+                f"The old store has released up to {format_time(newest)}. Choose a later `--at`."
+            )

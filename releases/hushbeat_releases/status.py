@@ -1,0 +1,53 @@
+"""A store's state for people and monitors: the newest window, what is missing, what is spent."""
+
+from typing import Any
+
+from hushbeat_privacy.times import format_time
+from hushbeat_releases.progress import Progress
+
+
+def newest_window_end(progress: Progress) -> int | None:
+    """The end of the newest heart-rate window that has a release."""
+    end = progress.next_span.get((0, 0))
+    for gap in reversed(progress.gaps):
+        if gap.stream == (0, 0) and gap.stop == end:
+            end = gap.start
+    return None if end == progress.since else end
+
+
+def describe(progress: Progress, now: float) -> dict[str, Any]:
+    lock, time = progress.lock, progress.lock.plan.time
+    newest, due, spent = newest_window_end(progress), progress.next_deadline, progress.spent
+    gaps = [gap for gap in progress.gaps if gap.stream[0] == 0]
+
+    def instant(seconds: int | None) -> str | None:
+        return None if seconds is None else format_time(seconds)
+
+    return {
+        "plan": lock.plan.name,
+        "fingerprint": lock.fingerprint,
+        "since": instant(progress.since),
+        "stop": instant(progress.stop),
+        "newest_window_start": instant(newest and newest - time.window),
+        "newest_window_end": instant(newest),
+        "next_deadline": instant(due),
+        "overdue_seconds": max(0, int(now) - due) if due else 0,
+        "missing_windows": sum((g.stop - g.start) // time.window for g in gaps if not g.stream[1]),
+        "gaps": [
+            {
+                "start": instant(gap.start),
+                "end": instant(gap.stop),
+                "revision": gap.stream[1],
+                "reason": gap.reason,
+            }
+            for gap in gaps
+        ],
+        "budget_spent": {
+            "periods": progress.periods_spent,
+            "local_epsilon": spent.local_epsilon,
+            "release_epsilon": spent.release_epsilon(lock),
+            "delta": lock.plan.release.delta,
+            "rho": spent.rho,
+            "release_lifetime_epsilon": lock.plan.release.lifetime_epsilon,
+        },
+    }

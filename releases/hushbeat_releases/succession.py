@@ -1,0 +1,39 @@
+"""Handing a deployment over from one plan to the next."""
+
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.guarantee import affordable_periods
+from hushbeat_privacy.lock import Lock
+from hushbeat_privacy.times import format_time
+from hushbeat_releases.store import Address, Store
+
+
+def create_successor(old: Store, address: Address, lock: Lock, at: int) -> Store:
+    """Stop `old` at `at`, and make a store that starts there with the budget spent until then.
+
+    The old store is retired before the new one can start, so their releases never overlap. If
+    this is interrupted, calling it again finishes the work.
+    """
+    if lock.fingerprint == old.lock.fingerprint:
+        raise UserError("The new plan is the old plan. Change it, or keep the old store.")
+    if at % old.lock.plan.time.period or at % lock.plan.time.period:
+        raise UserError(
+            f"{format_time(at)} is not a period boundary of both plans. Choose an `--at` that is."
+        )
+    before, resumed = old.progress(), Store.exists(address)
+    if not resumed or before.since is None:
+        before.check_can_retire(at)
+    assert before.since is not None
+    periods = (min(at, before.stop or at) - before.since) // old.lock.plan.time.period
+    spent = before.inherited.after(old.lock, periods)
+    if affordable_periods(lock, spent) == 0:
+        raise UserError(
+            "The budget spent so far leaves no period under the new plan's "
+            "`release.lifetime_epsilon`. Raise it, or stop releasing."
+        )
+    new = Store(address, writable=True) if resumed else Store.create(address, lock, spent)
+    new.require(lock)
+    if new.progress().inherited != spent or new.progress().since not in (None, at):
+        raise UserError(f"{new.address} is not this store's successor. Give a new store.")
+    old.retire(at, new.store_id)
+    new.begin(at)
+    return new

@@ -1,0 +1,47 @@
+"""Views: which range of windows each row of a series sums."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushbeat_privacy.arrays import Ints
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.plan import Time
+from hushbeat_privacy.times import DAY, format_duration, parse_duration
+
+MAX_VIEW_SECONDS = 366 * DAY
+
+
+@dataclass(frozen=True)
+class View:
+    kind: str
+    seconds: int = 0
+
+    @classmethod
+    def parse(cls, text: str, time: Time) -> "View":
+        kind, _, length = text.partition(":")
+        if text in ("window", "to-date"):
+            return cls(text)
+        if kind not in ("trailing", "every") or not length:
+            raise UserError(
+                f"{text!r} is not a view. Use window, to-date, trailing:1h or every:1d."
+            )
+        seconds = parse_duration(length)
+        if not 0 < seconds <= MAX_VIEW_SECONDS or seconds % time.window:
+            raise UserError(
+                f"The view {text} does not fit the windows. "
+                f"Use a multiple of {format_duration(time.window)}, up to 366d."
+            )
+        return cls(kind, seconds)
+
+    def ranges(self, span: int, period: int, since: int, until: int) -> tuple[Ints, Ints]:
+        """The start and end of each row whose last span starts in [since, until).
+
+        There are none if the view cannot be made of whole spans.
+        """
+        step = self.seconds if self.kind == "every" else span
+        first = since + span + -(since + span) % step
+        ends = np.arange(first, until + span, step) if self.seconds % span == 0 else np.arange(0)
+        if self.kind == "to-date":
+            return (ends - 1) // period * period, ends
+        return ends - (self.seconds or span), ends
