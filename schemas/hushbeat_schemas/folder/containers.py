@@ -22,10 +22,10 @@ def encode_container(
 
 @contextmanager
 def open_container(path: Path, remedy: str) -> Iterator[Any]:
-    """A fastavro reader. Whatever the block raises, but for the disk's errors, means damage."""
+    """A reader of Avro blocks. Any error while it is open, but for the disk's, means damage."""
     with path.open("rb") as file:
         try:
-            yield fastavro.reader(file)
+            yield fastavro.block_reader(file)
         except OSError:
             raise
         except Exception:  # fastavro has no one error for bad bytes, and its text may quote them

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +123,7 @@ class FolderLog:
         claims = Claims()
         with locked(self._folder):
             with suppress(FileNotFoundError), open_container(path, remedy) as container:
-                for record in container:
+                for record in chain.from_iterable(container):
                     if record["magic"] != CLAIM_MAGIC:
                         raise ValueError
                     claims.take(record)
@@ -166,5 +167,5 @@ class FolderLog:
 
 def _read_rejections(path: Path) -> list[dict[str, Any]]:
     with suppress(FileNotFoundError), open_container(path, "Remove it.") as container:
-        return list(container)
+        return list(chain.from_iterable(container))
     return []

@@ -84,7 +84,8 @@ class FolderReader:
             header = read_header(self._folder, offset)
             return header.end.latest_ms if header else -1
 
-        offsets = file_numbers(self._folder)
+        # A listing can miss a file that appears meanwhile, yet show its successor.
+        offsets = [offset for offset in file_numbers(self._folder) if offset < end.offset]
         index = bisect_left(offsets, since_ms, key=latest_ms)
         if index == len(offsets):
             raise self._lost(end.offset)
@@ -98,8 +99,12 @@ class FolderReader:
         """From `offset` to the end of its file. None at the end of the log."""
         if stamped := read_segment(self._folder, offset):
             return stamped
-        if find_end(self._folder).offset <= offset:
+        (self._folder / "log.json").stat()  # a folder that is away has lost nothing yet
+        end = find_end(self._folder)
+        if end.offset == offset:
             return None
+        if end.offset < offset:  # replaced by another log, or by an older copy
+            raise data_lost(str(self._folder), time.time_ns() // 10**6 + 1)
         # The file has only just appeared, or `offset` is inside one, or it has been removed.
         if stamped := read_segment(self._folder, offset):
             return stamped

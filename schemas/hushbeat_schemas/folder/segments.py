@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from hushbeat_privacy.arrays import Ints
-from hushbeat_schemas.folder.containers import encode_container, open_container
+from hushbeat_schemas.folder.containers import open_container
 from hushbeat_schemas.folder.disk import file_numbers, numbered_path, write_whole
+from hushbeat_schemas.folder.entries import decode_entries, encode_entries
 from hushbeat_schemas.log import Records
 
 _REMEDY = "Restore it from a copy, or remove it and go on past the gap."
@@ -50,15 +51,14 @@ def append_segment(
     """Write the file that follows `end`. The caller holds the lock."""
     after = End(end.offset + len(values), max(end.latest_ms, int(stamps_ms.max())), sealed_until)
     header = Header(int(stamps_ms[0]), end.latest_ms, after, _checksum(stamps_ms, values))
-    entries = (
-        {"arrival_ms": stamp, "value": value}
-        for stamp, value in zip(stamps_ms.tolist(), values, strict=True)
-    )
     metadata = {"hushbeat": json.dumps({"version": 1, **asdict(header)})}
-    write_whole(numbered_path(folder, end.offset), encode_container("entry", entries, metadata))
-    with suppress(OSError):  # only a hint: `find_end` probes onward from it
-        hint = json.dumps({"version": 1, **asdict(after)})
+    write_whole(numbered_path(folder, end.offset), encode_entries(stamps_ms, values, metadata))
+    hint = json.dumps({"version": 1, **asdict(after)})
+    try:
         write_whole(folder / "end.json", hint.encode(), durable=False)
+    except OSError:  # the records are safe, and `find_end` does without
+        with suppress(OSError):
+            (folder / "end.json").unlink()
     return after
 
 
@@ -74,9 +74,7 @@ def read_segment(folder: Path, offset: int) -> Records | None:
     path = numbered_path(folder, offset)
     with suppress(FileNotFoundError), open_container(path, _REMEDY) as container:
         header = _parse_header(container.metadata["hushbeat"], offset)
-        entries = list(container)
-        values = [entry["value"] for entry in entries]
-        stamps_ms = np.array([entry["arrival_ms"] for entry in entries], np.int64)
+        stamps_ms, values = decode_entries(container)
         whole = offset + len(values) == header.end.offset
         if not whole or _checksum(stamps_ms, values) != header.crc32:
             raise ValueError

@@ -8,6 +8,7 @@ from kafka import codec
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from kafka.record.util import calc_crc32c, decode_varint
 
+from hushbeat_privacy.arrays import Bytes, Ints
 from hushbeat_privacy.errors import UserError
 from hushbeat_schemas.log import Records
 from hushbeat_schemas.topic.connection import TransientError
@@ -50,9 +51,9 @@ def parse_batches(data: bytes, partition: int, offset: int, *, live: bool) -> Pa
 
     On a live log only the broker's stamps are believed: any other record is stamped zero.
     """
-    offsets: list[int] = []
-    stamps_ms: list[int] = []
-    values: list[bytes] = []
+    bodies: list[bytes] = []
+    # For each batch: its count, base offset and base stamp, and whether time deltas apply.
+    facts: list[tuple[int, int, int, bool]] = []
     start, next_offset = 0, offset
     while start + _HEADER.size <= len(data):
         header = _HEADER.unpack_from(data, start)
@@ -65,25 +66,18 @@ def parse_batches(data: bytes, partition: int, offset: int, *, live: bool) -> Pa
         if calc_crc32c(data[start + DefaultRecordBatch.ATTRIBUTES_OFFSET : end]) != crc:
             raise TransientError(f"partition {partition} is damaged at offset {base}")
         if not flags & DefaultRecordBatch.CONTROL_MASK:
-            body = _uncompressed(data[start + _HEADER.size : end], flags)
-            gapless = count == last_delta + 1
-            appended = flags & DefaultRecordBatch.TIMESTAMP_TYPE_MASK
-            if gapless and (appended or live):
-                values += _values(body, count)
-                offsets += range(base, base + count)
-                stamps_ms += [max_ms if appended else 0] * count
+            bodies.append(_uncompressed(data[start + _HEADER.size : end], flags))
+            if flags & DefaultRecordBatch.TIMESTAMP_TYPE_MASK:
+                facts.append((count, base, max_ms, False))
             else:
-                for delta_ms, delta, value in _entries(body, count):
-                    values.append(value)
-                    offsets.append(base + delta)
-                    stamps_ms.append(max_ms if appended else 0 if live else first_ms + delta_ms)
+                facts.append((count, base, 0 if live else first_ms, not live))
         start, next_offset = end, max(next_offset, base + last_delta + 1)
-    all_offsets = np.array(offsets, np.int64)
-    skip = int(np.searchsorted(all_offsets, offset))
-    kept = Records(
-        partition, all_offsets[skip:], np.array(stamps_ms, np.int64)[skip:], values[skip:]
-    )
-    return Parsed(kept, next_offset)
+    counts, bases, bases_ms, timed = np.array(facts, np.int64).reshape(-1, 4).T
+    deltas_ms, deltas, values = _split(b"".join(bodies), int(counts.sum()))
+    offsets = bases.repeat(counts) + deltas
+    stamps_ms = bases_ms.repeat(counts) + timed.repeat(counts) * deltas_ms
+    skip = int(np.searchsorted(offsets, offset))
+    return Parsed(Records(partition, offsets[skip:], stamps_ms[skip:], values[skip:]), next_offset)
 
 
 def _uncompressed(body: bytes, flags: int) -> bytes:
@@ -99,46 +93,43 @@ def _uncompressed(body: bytes, flags: int) -> bytes:
     return bytes(decode(body))
 
 
-# A record is: length, attributes, time delta, offset delta, key, value, headers. All numbers but
-# the attributes are zigzag varints. The broker has checked this structure before storing it.
+def _split(body: bytes, count: int) -> tuple[Ints, Ints, list[bytes]]:
+    """The time deltas, offset deltas and values of records that lie back to back.
 
-
-def _values(body: bytes, count: int) -> list[bytes]:
-    """The hot loop: it steps over what it can, and decodes one-byte varints in line."""
-    values = []
-    end = 0
+    A record is: length, a byte of attributes, time delta, offset delta, key, value, headers.
+    The broker has checked this structure. Only the walk from one length to the next is serial.
+    """
+    starts = []
+    start = 0
     for _ in range(count):
-        size = body[end]
-        at = end + 1
+        starts.append(start)
+        size = body[start]
         if size < 128:
-            size >>= 1
+            start += 1 + (size >> 1)
         else:
-            size, at = decode_varint(body, end)
-        end = at + size
-        at += 1
-        while body[at] > 127:
-            at += 1
-        at += 1
-        while body[at] > 127:
-            at += 1
-        if body[at + 1] == 1:  # no key
-            at += 2
-        else:
-            size, at = decode_varint(body, at + 1)
-            at += max(size, 0)
-        size = body[at]
-        if size < 128:  # a null value is 1, which comes out as empty
-            values.append(body[at + 1 : at + 1 + (size >> 1)])
-        else:
-            size, at = decode_varint(body, at)
-            values.append(body[at : at + max(size, 0)])
-    return values
+            size, start = decode_varint(body, start)
+            start += size
+    buffer = np.frombuffer(body, np.uint8)
+    _, at = _varints(buffer, np.array(starts, np.int64))
+    deltas_ms, at = _varints(buffer, at + 1)
+    deltas, at = _varints(buffer, at)
+    key_sizes, at = _varints(buffer, at)
+    sizes, at = _varints(buffer, at + key_sizes.clip(0))  # null has size -1
+    bounds = zip(at.tolist(), (at + sizes.clip(0)).tolist(), strict=True)
+    return deltas_ms, deltas, [body[first:last] for first, last in bounds]
 
 
-def _entries(body: bytes, count: int) -> Iterator[tuple[int, int, bytes]]:
-    end = 0
-    for value in _values(body, count):
-        size, at = decode_varint(body, end)
-        end = at + size
-        delta_ms, at = decode_varint(body, at + 1)
-        yield delta_ms, decode_varint(body, at)[0], value
+def _varints(buffer: Bytes, at: Ints) -> tuple[Ints, Ints]:
+    """The zigzag varints that start at `at`, and where each ends."""
+    digits = buffer[at]
+    zigzag = (digits & 127).astype(np.uint64)
+    ends = at + 1
+    longer = np.flatnonzero(digits > 127)
+    shift = 7
+    while len(longer):
+        digits = buffer[ends[longer]]
+        zigzag[longer] |= (digits & 127).astype(np.uint64) << shift
+        ends[longer] += 1
+        longer = longer[digits > 127]
+        shift += 7
+    return (zigzag >> 1).astype(np.int64) ^ -(zigzag & 1).astype(np.int64), ends

@@ -40,7 +40,7 @@ class Connection:
         self._client_id = security.client_id
         self._versions: dict[int, range] = {}
         deadline = time.monotonic() + connect_seconds
-        self._socket = socket.create_connection(server, timeout=connect_seconds)
+        self._socket = _connect(server, connect_seconds)
         try:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._socket.settimeout(max(0.1, deadline - time.monotonic()))
@@ -108,6 +108,16 @@ class Connection:
                 f"Authentication failed at Kafka on {self._server}. Check the user name, the "
                 "password and sasl.mechanism in --kafka-config."
             )
+
+
+def _connect(server: Server, seconds: float) -> socket.socket:
+    """A name's addresses share the time, where the standard library gives each the whole."""
+    found = socket.getaddrinfo(*server, type=socket.SOCK_STREAM)
+    *others, last = [(str(address[0]), server.port) for *_, address in found]
+    for address in others:
+        with suppress(OSError):
+            return socket.create_connection(address, seconds / len(found))
+    return socket.create_connection(last, seconds / len(found))
 
 
 _idle: dict[tuple[Server, Path | None], list[Connection]] = {}
