@@ -29,6 +29,7 @@ _LOGGING = (
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
 )
 _PR_SET_PDEATHSIG = 1
+_BANNER = "# Written by `hushbeat broker` at each start.\n"
 
 
 def free_port() -> int:
@@ -39,7 +40,7 @@ def free_port() -> int:
 class Broker:
     """Kafka with its data in `folder`. Start it again after `stop` or `kill` and the data is there.
 
-    `port` speaks plaintext. `listeners` adds others by name, such as `{"SASL_SSL": 9094}`.
+    `port` speaks plaintext. `listeners` adds others by protocol, such as `{"SASL_SSL": 9094}`.
     `properties` go into server.properties last. `scram_users` maps names to passwords, for both
     SCRAM mechanisms, and takes effect when the folder is first used.
     """
@@ -130,12 +131,11 @@ class Broker:
     def _take_folder(self, config: Path) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            if any(self.folder.iterdir()) and not (self.folder / ".lock").exists():
-                ours = config.exists() and config.read_bytes().startswith(_BANNER.encode())
-                if not ours:
-                    raise UserError(
-                        f"{self.folder} holds other files but no broker. Give a new or empty --dir."
-                    )
+            ours = config.exists() and config.read_bytes().startswith(_BANNER.encode())
+            if not ours and any(self.folder.glob("[!.]*")):
+                raise UserError(
+                    f"{self.folder} holds other files but no broker. Give a new or empty --dir."
+                )
             self._lock.acquire(timeout=0)
             config.write_text(self._config_text(), encoding="ascii")
         except Timeout:
@@ -152,12 +152,14 @@ class Broker:
         # A static quorum of one lets the controller take any free port at each start.
         controller = f"{HOST}:{free_port()}"
         listeners = ",".join(f"{name}://{HOST}:{port}" for name, port in self._listeners.items())
+        protocols = ",".join(f"{name}:{name}" for name in self._listeners)
         settings = {
             "process.roles": "broker,controller",
             "node.id": "1",
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{listeners},CONTROLLER://{controller}",
+            "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             "advertised.listeners": listeners,
             "log.dirs": str(self.folder / "data"),
             "auto.create.topics.enable": "false",
@@ -208,9 +210,6 @@ class Broker:
 
     def _failure(self, what: str) -> UserError:
         return UserError(f"Kafka {what}. Look in {self.output} for why, or try a new --dir.")
-
-
-_BANNER = "# Written by `hushbeat broker` at each start.\n"
 
 
 def _escape(value: str) -> str:
