@@ -9,7 +9,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Protocol, cast
@@ -84,6 +84,7 @@ class _Unpacker:
             source = Source(name, read, chosen=chosen)
             stream = cast("IO[bytes]", source)  # these libraries call only `read`
             if source.head.startswith(b"\x1f\x8b"):
+                self._try_gzip_head(source.head)
                 with gzip.GzipFile(fileobj=stream, mode="rb") as unpacked:
                     self.open(name, self._metered(unpacked.read, -1), chosen, depth + 1)
             elif source.head[257:263] in (b"ustar\0", b"ustar "):
@@ -98,6 +99,15 @@ class _Unpacker:
                 with tempfile.TemporaryFile() as copy:  # a zip's index is at its end
                     shutil.copyfileobj(stream, copy)
                     self._zip(source, copy, depth)
+
+    def _try_gzip_head(self, head: bytes) -> None:
+        """Refuses a bomb by its start, before a reader toils through the whole allowance."""
+        unpacker, size = zlib.decompressobj(wbits=31), 0
+        while head and not unpacker.eof:
+            size += len(unpacker.decompress(head, limits.MIB))
+            head = unpacker.unconsumed_tail
+            if size > self._allowance:
+                raise _expands()
 
     def _zip(self, source: Source, content: IO[bytes], depth: int) -> None:
         with _zip_errors():
@@ -141,7 +151,7 @@ class _Unpacker:
         while source.read(limits.MIB):  # gzip checks its sum only at the very end
             pass
 
-    def _metered(self, read: Callable[[int], bytes], earned_per_byte: int) -> Read:
+    def _metered(self, read: Read, earned_per_byte: int) -> Read:
         def metered(size: int) -> bytes:
             block = read(size)
             self._spend(-earned_per_byte * len(block))

@@ -55,7 +55,8 @@ def parse_date(text: str) -> int | OpenDate | None:
         first, separator, second, third = match.groups()
         if len(first) == 4:
             return _midnight(first, int(second), third)
-        return OpenDate((first, second, third), separator)
+        unsettled = OpenDate((first, second, third), separator)
+        return unsettled if any(unsettled.midnight(order) for order in ORDERS) else None
     if re.fullmatch(r"\d{8}", text):
         return _midnight(text[:4], int(text[4:6]), text[6:])
     if re.fullmatch(r"\d{5}(\.0+)?", text) and int(text[:5]) in SERIAL_DAYS:

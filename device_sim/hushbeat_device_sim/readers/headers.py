@@ -9,7 +9,8 @@ _BPM = re.compile(
     r"|ritmo cardiaco|frequenza cardiaca|battito|hartslag|tetno|syke|пульс|чсс)\b"
     r"|心拍|脈拍|心率|脉搏|심박"
 )
-_BPM_UNIT = re.compile(r"\b(in|value|count|beats|per|minute|b|1)\b|(?<=count )min|(?<=\b[1b] )min")
+_PER_MINUTE = re.compile(r"(\b(1|b|s|count|beats) ?)?/ ?min(ute)?\b", re.IGNORECASE)
+_BPM_UNIT = re.compile(r"\b(in|value)\b")
 _OTHER_MEASURE = re.compile(
     r"\b(rest(ing)?|ruhe|max(imum)?|min(imum)?|peak|lowest|highest|variability|hrv|zones?|walking"
     r"|recovery|reserve|target|confidence|quality|status|source|context|sd|std|ms|time|date|id)\b"
@@ -38,7 +39,7 @@ def words(header: str) -> str:
 
 def bpm_rank(header: str) -> int:
     """4 for a plain name, 3 for a longer one, 2 for an average, 1 for a mere `value`."""
-    name = words(header.replace("/min", " bpm").replace("/Min", " bpm"))
+    name = words(_PER_MINUTE.sub(" bpm", header[:200]))
     if not _BPM.search(name):
         return int(name in ("value", "values", "wert", "valeur", "valor", "reading", "qty"))
     rest = _BPM_UNIT.sub("", _BPM.sub("", name)).strip()

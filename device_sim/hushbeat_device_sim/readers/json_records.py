@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import ijson
+import ijson  # type: ignore[import-untyped]
 
 from hushbeat_device_sim.readers import limits
 from hushbeat_device_sim.readers.problems import DamagedError, LimitError

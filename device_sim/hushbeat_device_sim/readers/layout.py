@@ -32,6 +32,8 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     index = _header_row(sheet, options)
     data = sheet.head[index + 1 :]
     header = sheet.head[index] if index >= 0 else [""] * max(map(len, data))
+    if not data and sheet.damage and max(map(headers.bpm_rank, header)) > 1:
+        raise sheet.damage
     if not data:
         raise NotReadingsError("has a header and no rows. Export it again with its readings.")
     remarks: list[str] = []
@@ -63,27 +65,15 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
 
 
 def _header_row(sheet: Sheet, options: ReadOptions) -> int:
-    """The row that best names a heart rate; of equals, the last one above the readings."""
-    asked = options.bpm_column
-    by_name = asked and not asked.isdecimal()
-    best, best_rank = None, (False, 0, False)
-    for index, row in enumerate(sheet.head):
-        if sum(map(bool, row)) < 2:
-            continue
-        if _is_data(row):
-            if best is not None and best_rank[1:] >= (3, True):
-                break
-            continue
-        names = [name for name in row if name]
-        rank = (
-            bool(by_name and headers.words(asked or "") in map(headers.words, names)),
-            max(map(headers.bpm_rank, names)),
-            max(map(headers.time_rank, names)) == 3,
-        )
-        if any(rank) and (best is None or _weight(rank) >= _weight(best_rank)):
-            best, best_rank = index, rank
-    if best is not None:
-        return best
+    """The row that best names the columns; of equals, the first."""
+    asked = headers.words(options.bpm_column or "")
+    weights = {
+        index: _weight(names, "" if asked.isdecimal() else asked)
+        for index, row in enumerate(sheet.head)
+        if len(names := [name for name in row if name]) > 1 and not _is_data(row)
+    }
+    if any(any(weight[:-1]) for weight in weights.values()):
+        return max(weights, key=weights.__getitem__)
     first_data = next((i for i, row in enumerate(sheet.head) if _is_data(row)), None)
     if first_data is None:
         raise NotReadingsError(
@@ -93,10 +83,12 @@ def _header_row(sheet: Sheet, options: ReadOptions) -> int:
     return first_data - 1
 
 
-def _weight(rank: tuple[bool, int, bool]) -> tuple[bool, bool, int]:
-    """A row that names both columns beats a title or a row of units that names one."""
-    asked, bpm, time = rank
-    return asked, bool(bpm and time), bpm
+def _weight(names: Row, asked: str) -> tuple[int, ...]:
+    """A row that names several roles beats a title or a row of units that names one."""
+    bpm, time = max(map(headers.bpm_rank, names)), 3 in map(headers.time_rank, names)
+    has_asked = bool(asked) and asked in map(headers.words, names)
+    has_person = bool(bpm) and any(map(headers.person_rank, names))
+    return has_asked, bool(bpm) and time, min(bpm, 3), has_person, time, len(names)
 
 
 def _is_data(row: Row) -> bool:

@@ -11,6 +11,7 @@ ARCHIVE_MEMBERS = 200_000
 # What must be held whole: a line, a tag, a JSON string, a workbook's shared texts.
 PIECE_CHARACTERS = 4 * MIB
 WORKBOOK_PART_BYTES = 128 * MIB
+WORKBOOK_COLUMNS = 1024
 JSON_RECORD_VALUES = 1_000_000
 NESTING_DEPTH = 100
 

@@ -26,6 +26,8 @@ class Sheet:
     """The first rows, trimmed, to look at."""
     rows: Iterator[tuple[int, Row]]
     """All rows from the first, each with its line number, to read once."""
+    damage: DamagedError | None = None
+    """What ended the head early."""
     ends_mid_line: bool = False
     """Known once `rows` is spent."""
 
@@ -47,14 +49,15 @@ def text_sheets(source: Source) -> list[Sheet]:
     sheets = []
     for separator in _SEPARATORS:
         head: list[Row] = []
+        damage = None
         try:
             for _, row in islice(_rows(_lines(source.head_text), separator), HEAD_ROWS):
                 head.append([text.strip() for text in row])
-        except DamagedError:
-            pass  # what matters is whether the right separator meets this too, when it reads
+        except DamagedError as error:
+            damage = error  # no matter yet: this may be the wrong separator, or no table
         if len(source.head) == HEAD_BYTES and 1 < len(head) < HEAD_ROWS:
             head.pop()  # the head may end within it
-        sheet = Sheet(source.name, source, head, iter(()))
+        sheet = Sheet(source.name, source, head, iter(()), damage)
         sheet.rows = _all_rows(sheet, separator)
         sheets.append(sheet)
     return sorted(sheets, key=_evenly_split_rows, reverse=True)
@@ -77,7 +80,7 @@ def _all_rows(sheet: Sheet, separator: str) -> Iterator[tuple[int, Row]]:
     for line, row in _rows(lines(), separator):
         previous, last = last, row
         yield line, row
-    if sheet.ends_mid_line and len(last) < len(previous) and _begins_alike(last[0], previous[0]):
+    if sheet.ends_mid_line and previous and _is_cut(last, previous):
         raise DamagedError(f"it ends in the middle of line {line}")
 
 
@@ -111,6 +114,10 @@ def _end_of_last_line(text: str) -> int:
     return max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
 
 
-def _begins_alike(cut: str, whole: str) -> bool:
-    """Tells the start of a data row from a footer."""
-    return re.sub(r"\d+", "0", whole).startswith(re.sub(r"\d+", "0", cut))
+def _is_cut(last: Row, previous: Row) -> bool:
+    """Whether a row that lacks its line end is the start of one like the row above."""
+    cut, whole = ([re.sub(r"\d+", "0", text) for text in row] for row in (last, previous))
+    if len(last) < len(previous):  # unless it is a footer
+        return any(a and b.startswith(a) for a, b in zip(cut, whole, strict=False))
+    end, whole_end = (re.sub(r"\d", "0", row[-1]).partition(".000")[0] for row in (last, previous))
+    return ":" in whole_end and whole_end.startswith(end) and 0 < len(end) < len(whole_end)

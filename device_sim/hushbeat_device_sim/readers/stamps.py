@@ -23,7 +23,7 @@ _MORNING = r"a\.? ?m\.?|vorm\.|午前|上午|오전|ص"
 _AFTERNOON = r"p\.? ?m\.?|nachm\.|午後|下午|오후|م"
 _HALF = rf"(?:({_MORNING})|({_AFTERNOON}))"
 _CLOCK = re.compile(
-    rf"{_HALF}? ?(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?)(?:[.,:](\d+))?)?)? ?{_HALF}?(?: uhr)?,? ?(.*)"
+    rf"{_HALF}? ?(\d\d?)(?:[:.h](\d\d?)(?:[:.](\d\d?)(?:[.,:](\d+))?)?)? ?{_HALF}?(?: ?uhr)?,? ?(.*)"
 )
 _CLOCK_START = re.compile(
     rf"(?:^|,? at |,? um |, ?| - |[ _]|(?<=\d)t|(?<=日))(?=(?:{_HALF} ?)?"
@@ -32,7 +32,9 @@ _CLOCK_START = re.compile(
 )
 _COMPACT = re.compile(r"((?:19|20)\d{6})[t _-]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?( ?[z+-].*)?")
 _NUMBER = re.compile(r"\d+(?:[.,](\d+))?(?:e\+?\d\d?)?")
+_IN_THOUSANDS = re.compile(r"\d{1,3}([,.' ]\d{3}){3,}")
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+(09|1\d)")
+_NOT_A_NUMBER = re.compile(r":|\d\.\d\d\.\d|\dh\d|\d ?[ap]\.?m", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(.* \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")
 # Only abbreviations with one meaning: CST, IST and BST each have several.
 _ZONE_HOURS = {"wet": 0, "west": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3}
@@ -53,6 +55,8 @@ def parse_stamp(text: str) -> Stamp | None:
     if len(text) > 100 or _ROUNDED_BY_EXCEL.fullmatch(text):
         return None
     text = _plain(text)
+    if _IN_THOUSANDS.fullmatch(text):
+        text = re.sub(r"\D", "", text)
     if match := _COMPACT.fullmatch(text):
         day, hour, minute, second, zone = match.groups("")
         return _join(day, f"{hour}:{minute}:{second or 0}{zone}")
@@ -72,7 +76,7 @@ def parse_stamp(text: str) -> Stamp | None:
 def parse_clock(text: str) -> float | None:
     """Seconds since midnight in a time of day that has no date and no zone."""
     clock = _clock(_plain(text)) if len(text) < 100 else None
-    return clock[0] if clock and not clock[1] and ":" in text else None
+    return clock[0] if clock and not clock[1] and _NOT_A_NUMBER.search(text) else None
 
 
 def parse_elapsed(text: str) -> float | None:

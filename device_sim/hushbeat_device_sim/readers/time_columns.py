@@ -41,14 +41,13 @@ class TimeColumns:
         batch.utc = batch.utc or bool(re.search(r"\b(utc|gmt)\b(?! \d)", name))
         if self.undated:
             return _Undated(self.column, name, batch)
-        return self._with_offset if self.offset_column is not None else self._plain
-
-    def _plain(self, row: Row) -> Stamp | None:
-        return parse_stamp(self.text(row))
+        if self.offset_column is not None:
+            return self._with_offset
+        return lambda row: parse_stamp(self.text(row))
 
     def _with_offset(self, row: Row) -> Stamp | None:
         assert self.offset_column is not None
-        stamp, offset = self._plain(row), parse_offset(cell(row, self.offset_column))
+        stamp, offset = parse_stamp(self.text(row)), parse_offset(cell(row, self.offset_column))
         if stamp is None or stamp[1] or offset is None:
             return stamp
         return stamp[0] - offset, True, stamp[2]
@@ -91,7 +90,10 @@ def find_time_columns(
         return TimeColumns(clocks[0], dates[0], offset)
     if undated := clocks + found["number"]:
         return TimeColumns(undated[0], undated=True)
-    return TimeColumns(dates[0], None, offset) if dates else None
+    if not dates:
+        return None
+    remarks.append("The rows have dates but no time of day, so they stand at midnight.")
+    return TimeColumns(dates[0], None, offset)
 
 
 def _kind_of_column(name: str, data: list[Row], column: int, asked: bool) -> str:
@@ -100,6 +102,9 @@ def _kind_of_column(name: str, data: list[Row], column: int, asked: bool) -> str
     if not kinds:
         return ""
     kind = kinds.most_common(1)[0][0]
+    named_date = re.search(r"dat[eua]|day|fecha", name.lower())
+    if not named_date and all(parse_clock(text) is not None for text in texts):
+        kind = "clock"  # 10.11.12 could be either
     if kind == "date" and kinds["instant"]:
         kind = "instant"  # spreadsheets leave out midnight
     if sum(bool(_NUMBER.fullmatch(text)) for text in texts) * 2 > len(texts):
@@ -108,8 +113,7 @@ def _kind_of_column(name: str, data: list[Row], column: int, asked: bool) -> str
             return ""
         counts_seconds = re.search(r"\b(elapsed|s|secs?|seconds)\b", headers.words(name))
         is_serial = all(float(t.replace(",", ".")) < 1e5 for t in texts if _NUMBER.fullmatch(t))
-        is_date = re.search(r"dat[eua]|day|fecha", name.lower())
-        if is_serial and (counts_seconds or (kind == "date" and not is_date)):
+        if is_serial and (counts_seconds or (kind == "date" and not named_date)):
             return "number"
     return kind
 

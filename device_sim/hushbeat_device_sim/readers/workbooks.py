@@ -8,7 +8,7 @@ from datetime import datetime, time, timedelta
 from itertools import chain, islice
 from typing import IO
 
-from hushbeat_device_sim.readers.limits import HEAD_ROWS, MIB, WORKBOOK_PART_BYTES
+from hushbeat_device_sim.readers.limits import HEAD_ROWS, MIB, WORKBOOK_COLUMNS, WORKBOOK_PART_BYTES
 from hushbeat_device_sim.readers.markup import refuse_entities, root_name
 from hushbeat_device_sim.readers.problems import DamagedError, FileError, LimitError
 from hushbeat_device_sim.readers.sheets import Row, Sheet
@@ -25,7 +25,7 @@ def worksheets(source: Source, content: IO[bytes]) -> Iterator[Sheet]:
         book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
     for worksheet in book.worksheets:
         # Some writers state a wrong size, which would hide rows.
-        worksheet.reset_dimensions()  # type: ignore[attr-defined]
+        worksheet.reset_dimensions()
         rows = _rows(worksheet.iter_rows(values_only=True))
         first = list(islice(rows, HEAD_ROWS))
         name = f"{source.name} [{worksheet.title}]" if len(book.worksheets) > 1 else source.name
@@ -57,7 +57,7 @@ def _rows(values: Iterable[tuple[object, ...]]) -> Iterator[tuple[int, Row]]:
         if block[-1][0] > _EXCEL_ROWS:
             raise LimitError(f"has more than {_EXCEL_ROWS:,} rows", "Save it as CSV.")
         for line, cells in block:
-            row = [_text(value) for value in cells]
+            row = [_text(value) for value in cells[:WORKBOOK_COLUMNS]]
             if any(row):
                 yield line, row
 

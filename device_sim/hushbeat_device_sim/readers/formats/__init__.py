@@ -1,5 +1,6 @@
 """One small module a format. To add one, write `recognises` and `read` and list it here."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -61,6 +62,7 @@ _SHEET_FORMATS: tuple[_SheetFormat, ...] = (
     empatica_e4,
     fitabase,
 )
+_JSON = re.compile(r'^[\[{]\s*(["{\[\]}]|$)', re.MULTILINE)
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
@@ -76,9 +78,9 @@ def read_file(source: Source, batch: Batch) -> None:
         raise NotReadingsError("is an old or encrypted Office file. Save it as xlsx or CSV.")
     if start.startswith("<") and source.chosen:
         markup.refuse_entities(start)
-    if start.startswith(("<", "{", "[{", "[\n", "[\r")):
+    if start.startswith("<") or _JSON.search(start[:1000]):
         raise NotReadingsError(
-            "is XML or JSON, but in no heart-rate format that Hushbeat knows, or cut short. "
+            "holds XML or JSON, but in no heart-rate format that Hushbeat knows, or cut short. "
             "Export it again, or save the readings as a table with a time and a heart-rate column."
         )
     read_sheet(text_sheets(source), batch)

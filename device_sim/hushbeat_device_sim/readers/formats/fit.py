@@ -31,8 +31,8 @@ def read(source: Source, batch: Batch) -> None:
             clock_unset |= time is not None and time < _FIRST_REAL_TIME
             _add(batch, time, fields["heart_rate"])
         elif name == "hr":
-            for time, bpm in strap.beats(fields):
-                _add(batch, time, bpm)
+            for beat, bpm in strap.beats(fields):
+                _add(batch, beat, bpm)
         elif name == "monitoring":
             batch.format = "fit_monitoring"
             time = monitor.time(fields)

@@ -22,7 +22,7 @@ def read(splits: Sequence[Sheet], batch: Batch) -> None:
         raise NotReadingsError("is named for another measure. Give it alone to read it.")
     batch.format = "table" if layout.person is None else "population"
     if layout.header_row > 0:
-        batch.remarks.append("The rows above the header were taken for titles.")
+        batch.remarks.append(f"Rows taken for titles, above the header: {layout.header_row}.")
     read_rows(sheet, layout, batch)
 
 
