@@ -1,7 +1,11 @@
 """The kinds of question. A new kind is one module, added to the two unions here."""
 
-from hushbeat_privacy.questions.base import Ask
-from hushbeat_privacy.questions.heart_rate import HeartRate
+from typing import Annotated
 
-AnyAsk = Ask
-AnyQuestion = HeartRate
+from pydantic import Field
+
+from hushbeat_privacy.questions.heart_rate import HeartRate
+from hushbeat_privacy.questions.yes_no import YesNo, YesNoAsk
+
+AnyAsk = Annotated[YesNoAsk, Field(discriminator="kind")]
+AnyQuestion = Annotated[HeartRate | YesNo, Field(discriminator="kind")]
