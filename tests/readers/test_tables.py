@@ -145,6 +145,7 @@ def test_instant_spellings(tmp_path, text):
         "type,time,value\nsteps,2025-06-14 12:00,90\nheart_rate,2025-06-14 12:00,64\n",
         "steps,time,hr\n45000,2025-06-14 12:00,64\n",
         "2025-06-14 12:00,64\n",
+        "time                 hr\n2025-06-14T12:00:00  64\n",
     ],
 )
 def test_column_arrangements(tmp_path, text):

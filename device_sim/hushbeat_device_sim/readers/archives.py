@@ -1,6 +1,7 @@
 """Opens folders, zip, tar and gzip, within the limits. Nothing is unpacked under its own name."""
 
 import gzip
+import io
 import lzma
 import os
 import shutil
@@ -10,7 +11,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol, cast
 
@@ -102,12 +103,10 @@ class _Unpacker:
 
     def _try_gzip_head(self, head: bytes) -> None:
         """Refuses a bomb by its start, before a reader toils through the whole allowance."""
-        unpacker, size = zlib.decompressobj(wbits=31), 0
-        while head and not unpacker.eof:
-            size += len(unpacker.decompress(head, limits.MIB))
-            head = unpacker.unconsumed_tail
-            if size > self._allowance:
-                raise _expands()
+        with gzip.GzipFile(fileobj=io.BytesIO(head)) as start, suppress(EOFError, gzip.BadGzipFile):
+            while start.read(limits.MIB):
+                if start.tell() > self._allowance:
+                    raise _expands()
 
     def _zip(self, source: Source, content: IO[bytes], depth: int) -> None:
         with _zip_errors():

@@ -47,7 +47,8 @@ def lowered(row: Row) -> Row:
 def text_sheets(source: Source) -> list[Sheet]:
     """The file as split by each separator that it might use, the likeliest first."""
     sheets = []
-    for separator in _SEPARATORS:
+    spaced = source.chosen and not any(mark in source.head_text for mark in _SEPARATORS)
+    for separator in _SEPARATORS + " " * spaced:
         head: list[Row] = []
         damage = None
         try:
