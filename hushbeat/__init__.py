@@ -1,1 +1,57 @@
-"""Hushbeat."""
+"""Live heart-rate statistics for a fleet of wearables, while nobody holds a raw reading.
+
+This is the only public Python API. Each name is imported on first use, so that a device does not
+load Beam and `hushbeat --help` loads neither.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hushbeat.deployments import init, read_releases, status
+    from hushbeat.plans import load_lock, load_plan
+    from hushbeat.running import open_job, run
+    from hushbeat.simulating import simulate
+    from hushbeat_device_sim.device import Device
+    from hushbeat_pipelines.pipeline import PublishReleases
+    from hushbeat_pipelines.source import ReadLog
+    from hushbeat_privacy.errors import UserError
+    from hushbeat_privacy.lock import Lock
+    from hushbeat_privacy.plan import Plan
+
+__all__ = [
+    "Device",
+    "Lock",
+    "Plan",
+    "PublishReleases",
+    "ReadLog",
+    "UserError",
+    "init",
+    "load_lock",
+    "load_plan",
+    "open_job",
+    "read_releases",
+    "run",
+    "simulate",
+    "status",
+]
+
+_HOMES = {
+    "hushbeat.deployments": ("init", "read_releases", "status"),
+    "hushbeat.plans": ("load_lock", "load_plan"),
+    "hushbeat.running": ("open_job", "run"),
+    "hushbeat.simulating": ("simulate",),
+    "hushbeat_device_sim.device": ("Device",),
+    "hushbeat_pipelines.pipeline": ("PublishReleases",),
+    "hushbeat_pipelines.source": ("ReadLog",),
+    "hushbeat_privacy.errors": ("UserError",),
+    "hushbeat_privacy.lock": ("Lock",),
+    "hushbeat_privacy.plan": ("Plan",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(module), name)
+    raise AttributeError(f"module 'hushbeat' has no attribute {name!r}")

@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from hushbeat.commands.terminal import show_notices
 from hushbeat_privacy.errors import UserError
 
 COMMANDS = (
@@ -37,6 +38,7 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    show_notices()
     try:
         app()
     except UserError as error:

@@ -108,6 +108,7 @@ def _words(facts: dict[str, Any]) -> dict[str, str]:
         for what, part in (("a device stops reporting", local), ("releases stop", release))
         if part["lifetime_epsilon"]
     ]
+    changed = format_epsilon(release["epsilon_if_changed"])
     methods = "; ".join(f"{name}: {method}" for name, method in facts["questions"].items())
     return {
         "local": (
@@ -119,7 +120,7 @@ def _words(facts: dict[str, Any]) -> dict[str, str]:
         "release": (
             f"In the releases: ε = {release['epsilon']:g}, δ = {release['delta']:g} per device per "
             f"{period}. Added noise limits what readers can learn about whether a device took part "
-            f"at all; changing its reports costs ε = {format_epsilon(release['epsilon_if_changed'])}"
+            f"at all; changing its reports costs ε = {changed}"
             ". This does not hold against readers of the report log, or for forged reports."
         ),
         "totals": (

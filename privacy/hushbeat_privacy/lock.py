@@ -3,6 +3,7 @@
 import hashlib
 import json
 from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError
@@ -71,8 +72,8 @@ class Lock:
         document = {"format": LOCK_FORMAT, **derived.model_dump(mode="json")}
         return cls(json.dumps({"fingerprint": _fingerprint(document), **document}))
 
-    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
-        return type(self), (self.text,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.text,)
 
     @property
     def symbols(self) -> int:
@@ -117,6 +118,12 @@ class Lock:
                 "The lock file's noise is too slight for the plan's ε and δ. "
                 "Do not use it; run `hushbeat init` on a new plan."
             )
+
+
+@lru_cache(maxsize=4)
+def _unpickle(text: str) -> Lock:
+    """Beam copies the lock into every step of every pass."""
+    return Lock(text)
 
 
 def _fingerprint(document: dict[str, Any]) -> str:

@@ -70,6 +70,11 @@ class Time(Section):
     def length(self, span: Span) -> int:
         return self.window if span == "window" else self.period
 
+    @property
+    def keep_seconds(self) -> int:
+        """How far back a restarted job may need to read the log."""
+        return self.clock_tolerance + self.period + self.delays[-1]
+
     def period_start(self, time: int) -> int:
         return time - time % self.period
 

@@ -25,9 +25,9 @@ def windows_of(phases: Ints, windows: int, reports: int) -> Ints:
     return (phases[:, None] + np.arange(reports) * windows) // reports
 
 
-def reports_in(phases: Ints, window: int, windows: int, reports: int) -> Ints:
-    """Indexes of the phases whose schedule holds `window`."""
-    return np.flatnonzero((phases - window * reports) % windows < reports)
+def phases_holding(window: int, windows: int, reports: int) -> Ints:
+    """The phases whose schedule includes `window`."""
+    return (window * reports + np.arange(reports)) % windows
 
 
 def permitted(windows: int, reports: int) -> Iterator[Ints]:

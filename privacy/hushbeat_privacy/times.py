@@ -49,5 +49,9 @@ def parse_time(instant: Instant) -> int:
     return int(instant)
 
 
+def parse_optional_time(instant: Instant | None) -> int | None:
+    return None if instant is None else parse_time(instant)
+
+
 def format_time(seconds: float) -> str:
     return (_EPOCH + timedelta(seconds=int(seconds))).strftime("%Y-%m-%dT%H:%M:%SZ")

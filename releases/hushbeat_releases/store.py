@@ -172,14 +172,14 @@ class Store:
         with self._database.transaction(write=True) as connection:
             now = self._progress(connection, exclusive=True)
             first, end = now.next_span[stream], now.stop
+            stop = stop if end is None else min(stop, end)
+            if stop <= first:
+                return
             if first < start:
                 raise UserError(
                     f"The store {self.address} has lost nodes from {format_time(first)} on. If it "
                     "was restored from a backup, see the runbook before you run again."
                 )
-            stop = stop if end is None else min(stop, end)
-            if stop <= first:
-                return
             rows = [
                 {"level": level.level, "span_start": span, "sums": sums.astype("<i8").tobytes()}
                 for level in levels

@@ -6,6 +6,7 @@ All reports of a plan have one size, so numpy reads and writes them as rows of b
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class ReportCodec:
         lengths = np.fromiter(map(len, values), np.int64, len(values))
         whole = (lengths % self.size == 0) & (lengths > 0) & (lengths <= MAX_RECORD_BYTES)
         counts = np.where(whole, lengths // self.size, 0)
-        joined = b"".join(values if whole.all() else [values[i] for i in np.flatnonzero(whole)])
+        joined = b"".join(values if whole.all() else compress(values, whole.tolist()))
         rows = np.frombuffer(joined, np.uint8).reshape(-1, self.size)
         records = np.repeat(np.arange(len(values)), counts)
         starts = (np.arange(len(rows)) - (np.cumsum(counts) - counts)[records]) * self.size

@@ -1,0 +1,100 @@
+"""A fleet writing to a log: live, or through a past span on the simulation's own clock."""
+
+import time as clock
+from collections.abc import Callable, Iterable
+from threading import Event
+
+from hushbeat_device_sim.delivery import Courier, Network
+from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.truth import Truth, TruthRow
+from hushbeat_schemas.log import END_OF_TIME_MS, Writer
+from hushbeat_schemas.patience import patiently
+
+TruthSink = Callable[[Iterable[TruthRow]], object]
+Watcher = Callable[[int, int], object]  # called with the simulated time and the reports so far
+
+_REPORTS_A_WRITE = 100_000
+_WINDOWS_A_WRITE = 500
+_LIVE_STEP_SECONDS = 0.1
+
+
+class Simulation:
+    """Simulates the windows that start at `since` or later."""
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        writer: Writer,
+        since: int,
+        network: Network,
+        truth: TruthSink | None = None,
+    ) -> None:
+        self._fleet, self._writer, self._sink = fleet, writer, truth
+        self._courier, self._truth = Courier(fleet.lock, network), Truth(fleet)
+        self._window = fleet.lock.plan.time.window
+        self.time = since + -since % self._window  # the start of the next window
+        self.reports = 0
+        self._marked_ms: int | None = None
+
+    def advance(self, until: int, watch: Watcher | None = None, stop: Event | None = None) -> None:
+        """On a replay log, simulate the windows that start before `until`, and mark their end."""
+        if self._marked_ms is None:
+            self._mark()
+        written, windows = self.reports, 0
+        while self.time < until and not (stop and stop.is_set()):
+            self._close_window()
+            windows += 1
+            if self.reports - written >= _REPORTS_A_WRITE or windows % _WINDOWS_A_WRITE == 0:
+                self._write(1000 * self.time)
+                self._mark()
+                written = self.reports
+            if watch:
+                watch(self.time, self.reports)
+        self._write(1000 * self.time)
+        self._mark()
+
+    def catch_up(self, seconds: int) -> None:
+        """Let the replay log's clock run that far into the next window, to close a grace."""
+        ahead_ms = 1000 * (self.time + min(seconds, self._window))
+        self._write(ahead_ms)
+        self._mark(ahead_ms)
+
+    def seal(self) -> None:
+        """End the replay log with the reports that are still on their way."""
+        self._write(END_OF_TIME_MS)
+        self._writer.seal(self.time)
+
+    def live(self, until: int | None, stop: Event, watch: Watcher | None = None) -> None:
+        """Follow the wall clock. When it ends, reports still on their way are sent at once."""
+        while (until is None or self.time < until) and not stop.wait(_LIVE_STEP_SECONDS):
+            if clock.time() >= self.time + self._window:
+                self._close_window()
+            self._send(int(1000 * clock.time()), stop)
+            if watch:
+                watch(self.time, self.reports)
+        self._send(END_OF_TIME_MS, stop)
+
+    def _close_window(self) -> None:
+        for answers in self._fleet.close_window(self.time):
+            delays = self._fleet.population.delays(answers.devices, answers.span_end)
+            self._courier.post(answers.reports, answers.span_end, delays)
+            self.reports += len(answers.reports)
+            if self._sink:
+                self._sink(self._truth.rows(answers))
+        self.time += self._window
+
+    def _write(self, before_ms: int) -> None:
+        values, arrivals = self._courier.collect(before_ms)
+        if values:
+            self._writer.append(values, [max(time, self._marked_ms or 0) for time in arrivals])
+
+    def _mark(self, time_ms: int = 0) -> None:
+        time_ms = max(time_ms, 1000 * self.time)
+        if self._marked_ms is None or time_ms > self._marked_ms:
+            self._writer.mark(time_ms)
+            self._marked_ms = time_ms
+
+    def _send(self, before_ms: int, stop: Event) -> None:
+        values, _ = self._courier.collect(before_ms)
+        if values:
+            patiently(lambda: self._writer.append(values), stop)

@@ -1,0 +1,74 @@
+"""`hushbeat export`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hushbeat.commands.options import StoreArgument
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSON = "json"
+    PARQUET = "parquet"
+
+
+def export(
+    store: StoreArgument,
+    view: Annotated[
+        str,
+        typer.Option(help="window, to-date, trailing:LENGTH or every:LENGTH, as in trailing:1h."),
+    ] = "window",
+    file_format: Annotated[
+        Format | None,
+        typer.Option("--format", help="CSV, unless the name of --out says otherwise."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Windows that start then or later.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Windows that start before then.")
+    ] = None,
+    cohort: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only this cohort; '' is the fleet. May be repeated."),
+    ] = None,
+    revision: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Show no revision newer than this.")
+    ] = None,
+    with_guarantee: Annotated[
+        bool, typer.Option("--guarantee", help="Say how it was made. Parquet always does.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+) -> None:
+    """Write the released series, with 95% intervals. Reading costs no privacy."""
+    from itertools import chain
+
+    from hushbeat.files import output
+    from hushbeat_privacy.errors import UserError
+    from hushbeat_privacy.guarantee import guarantee
+    from hushbeat_privacy.times import parse_optional_time
+    from hushbeat_releases.export import WRITERS
+    from hushbeat_releases.series import Query, series_chunks
+    from hushbeat_releases.store import Store
+
+    suffix = out.suffix[1:].lower() if out else ""
+    name = file_format or (suffix if suffix in WRITERS else "csv")
+    if name == "parquet" and out is None and sys.stdout.isatty():
+        raise UserError("Parquet is not text. Give --out FILE, or redirect the output.")
+    query = Query(view, parse_optional_time(since), parse_optional_time(until), cohort, revision)
+    with Store(store) as opened:
+        chunks = series_chunks(opened, query)
+        if out and out.exists() and Path(opened.address).exists() and out.samefile(opened.address):
+            raise UserError("--out names the store itself. Choose another file.")
+        first = next(chunks, None)
+        how = guarantee(opened.lock) if with_guarantee or name == "parquet" else None
+        with output(out) as file:
+            WRITERS[name](() if first is None else chain([first], chunks), file, how)
+    if first is None:
+        print("No release fits this view and span yet. See `hushbeat status`.", file=sys.stderr)

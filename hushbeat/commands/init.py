@@ -1,0 +1,28 @@
+"""`hushbeat init`."""
+
+from typing import Annotated
+
+import typer
+
+from hushbeat.commands.options import PlanFile, StoreOption
+
+
+def init(
+    plan: PlanFile,
+    store: StoreOption,
+    after: Annotated[
+        str | None, typer.Option(metavar="STORE", help="The store of the plan that this succeeds.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The period boundary of the change.")
+    ] = None,
+) -> None:
+    """Lock the plan and create its store."""
+    from hushbeat import deployments
+    from hushbeat.plans import lock_path
+    from hushbeat_privacy.guarantee import guarantee
+
+    lock = deployments.init(plan, store, after=after, at=at)
+    words = guarantee(lock)["words"]
+    print(f"Locked {lock.plan.name} in {lock_path(plan)}, fingerprint {lock.fingerprint}.")
+    print(f"The store is ready.\n\n{words['local']}\n\n{words['release']}")

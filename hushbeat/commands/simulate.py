@@ -1,0 +1,101 @@
+"""`hushbeat simulate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hushbeat.commands import reading_options as files
+from hushbeat.commands.options import KafkaConfig, LogOption, PlanFile
+from hushbeat.commands.terminal import stop_on_signal
+
+
+def _share(meaning: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        metavar="SHARE", help=meaning, rich_help_panel="The network"
+    )
+    return option
+
+
+def simulate(
+    plan: PlanFile,
+    log: LogOption,
+    devices: Annotated[int | None, typer.Option(metavar="N", help="The fleet's size.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Simulate a past span from here, not live.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Stop here.")] = None,
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Cohorts, habits, outages and events.")
+    ] = None,
+    truth: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Write the true statistics here.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="S", help="Fixes the people, never the privacy noise.")
+    ] = None,
+    late: Annotated[float, _share("Reports that sync from minutes to a day late.")] = 0.0,
+    duplicates: Annotated[float, _share("Reports that are delivered again.")] = 0.0,
+    corrupt: Annotated[float, _share("Extra, broken reports.")] = 0.0,
+    pack: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Reports a record: by default 1 for Kafka and 1000 for a folder.",
+            rich_help_panel="The network",
+        ),
+    ] = None,
+    kafka_config: KafkaConfig = None,
+    readings: files.ReadingFiles = None,
+    timezone: files.Timezone = None,
+    date_order: files.DateOrder = None,
+    time_column: files.TimeColumn = None,
+    bpm_column: files.BpmColumn = None,
+    person_column: files.PersonColumn = None,
+    recorded: files.Recorded = None,
+) -> None:
+    """Run a simulated fleet: live, or a past span at full speed."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from hushbeat import simulating
+    from hushbeat_privacy.times import format_time, parse_optional_time
+
+    hints = (timezone, date_order, time_column, bpm_column, person_column, recorded)
+    real = files.load_readings(readings, *hints) if readings else ()
+    start, end = parse_optional_time(since), parse_optional_time(until)
+    columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
+    bar = Progress(*columns, console=Console(stderr=True))
+    task = bar.add_task("", total=end - start if start is not None and end is not None else None)
+
+    def watch(time: int, reports: int) -> None:
+        bar.start()
+        label = f"{format_time(time)}  {reports:,} reports"
+        bar.update(task, completed=time - (start or 0), description=label)
+
+    with stop_on_signal() as stop:
+        try:
+            simulating.simulate(
+                plan,
+                log=log,
+                devices=devices,
+                since=start,
+                until=end,
+                readings=real,
+                scenario=scenario,
+                truth=truth,
+                seed=seed,
+                late=late,
+                duplicates=duplicates,
+                corrupt=corrupt,
+                pack=pack,
+                kafka_config=kafka_config,
+                stop=stop,
+                watch=watch,
+            )
+        finally:
+            if bar.live.is_started:
+                bar.stop()
+        if stop.is_set() and start is not None:
+            print("Stopped early. The log is sealed at the time shown.", file=sys.stderr)

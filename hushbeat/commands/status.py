@@ -1,0 +1,60 @@
+"""`hushbeat status`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from hushbeat.commands.options import AsJson, StoreArgument
+
+
+def status(
+    store: StoreArgument,
+    as_json: AsJson = False,
+    max_overdue: Annotated[
+        str | None,
+        typer.Option(metavar="LENGTH", help="Exit 1 if a release is more overdue, as in 10m."),
+    ] = None,
+) -> None:
+    """Show the newest window, missing windows and the budget spent."""
+    from hushbeat import deployments
+    from hushbeat_privacy.times import parse_duration
+
+    limit = None if max_overdue is None else parse_duration(max_overdue)
+    facts = deployments.status(store)
+    print(json.dumps(facts, indent=2) if as_json else _in_words(facts))
+    if limit is not None and facts["overdue_seconds"] > limit:
+        raise typer.Exit(1)
+
+
+def _in_words(facts: dict[str, Any]) -> str:
+    from hushbeat_privacy.guarantee import format_epsilon
+
+    spent, newest = facts["budget_spent"], facts["newest_window_start"]
+    cap = spent["release_lifetime_epsilon"]
+    lines = [
+        ("Plan", f"{facts['plan']} ({facts['fingerprint']})"),
+        ("Since", facts["since"] or "not started; run `hushbeat run`"),
+        ("Newest window", f"{newest} to {facts['newest_window_end']}" if newest else "none yet"),
+    ]
+    if due := facts["next_deadline"]:
+        lines.append(
+            ("Next release", f"due at {due}" + (" (overdue)" * bool(facts["overdue_seconds"])))
+        )
+    if facts["stop"]:
+        lines.append(("Releases end", facts["stop"]))
+    lines.append(("Missing windows", f"{facts['missing_windows']:,}"))
+    lines += [
+        ("", f"{gap['start']} to {gap['end']}, revision {gap['revision']} ({gap['reason']})")
+        for gap in facts["gaps"]
+    ]
+    lines += [
+        ("Periods begun", f"{spent['periods']:,}"),
+        ("Spent locally", f"at most ε = {format_epsilon(spent['local_epsilon'])} per device"),
+        (
+            "Spent in releases",
+            f"ε = {format_epsilon(spent['release_epsilon'])}, δ = {spent['delta']:g} per device"
+            + (f", of a lifetime cap of {cap:g}" if cap else ""),
+        ),
+    ]
+    return "\n".join(f"{label:<19}{text}" for label, text in lines)

@@ -1,0 +1,39 @@
+"""What long-running commands share: notices on standard error, and a clean stop."""
+
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event
+
+
+def show_notices(*, verbose: bool = False) -> None:
+    """Print Hushbeat's own warnings. Libraries are heard only with `verbose`."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        logging.Formatter("%(name)s: %(message)s" if verbose else "warning: %(message)s")
+    )
+    if not verbose:
+        handler.addFilter(lambda record: record.name.startswith("hushbeat"))
+    logging.basicConfig(
+        level=logging.INFO if verbose else logging.WARNING, handlers=[handler], force=True
+    )
+    logging.captureWarnings(True)
+
+
+@contextmanager
+def stop_on_signal() -> Iterator[Event]:
+    """Ctrl-C or SIGTERM asks for a stop. A second one ends the process, which is safe too."""
+    stop = Event()
+
+    def ask(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

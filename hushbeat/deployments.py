@@ -1,0 +1,77 @@
+"""Setting a deployment up, and reading what it has released."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from hushbeat.plans import File, load_plan, lock_of, lock_path, save_lock, warn_about
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.guarantee import guarantee
+from hushbeat_privacy.lock import Lock
+from hushbeat_privacy.times import Instant, parse_optional_time, parse_time
+from hushbeat_releases.status import describe
+from hushbeat_releases.store import Address, Store
+from hushbeat_releases.succession import create_successor
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def init(
+    plan: File, store: Address, *, after: Address | None = None, at: Instant | None = None
+) -> Lock:
+    """Lock the plan and create its store. Calling it again changes nothing.
+
+    With `after` and `at`, the new store succeeds that one at that period boundary.
+    """
+    if (after is None) != (at is None):
+        raise UserError("A successor needs both --after OLD_STORE and --at TIME. Give both.")
+    lock = _lock_for(plan, store)
+    warn_about(lock.plan)
+    if after is not None and at is not None:
+        with Store(after, writable=True) as old:
+            save_lock(plan, lock)
+            create_successor(old, store, lock, parse_time(at)).close()
+    elif Store.exists(store):
+        with Store(store) as existing:
+            existing.require(lock)
+        save_lock(plan, lock)
+    else:
+        save_lock(plan, lock)
+        Store.create(store, lock).close()
+    return lock
+
+
+def _lock_for(plan: File, store: Address) -> Lock:
+    """A lost lock file comes back from the store: solving again might give other tables."""
+    if str(plan).endswith(".lock.json"):
+        return lock_of(plan)
+    wanted = load_plan(plan)
+    if not lock_path(plan).exists() and Store.exists(store):
+        with Store(store) as existing:
+            if existing.lock.plan == wanted:
+                return existing.lock
+    return lock_of(plan)
+
+
+def read_releases(
+    store: Address,
+    view: str = "window",
+    *,
+    since: Instant | None = None,
+    until: Instant | None = None,
+    cohort: str | None = None,
+    revision: int | None = None,
+) -> "pa.Table":
+    """The rows that `hushbeat export` writes. The whole fleet is the cohort `""`."""
+    from hushbeat_releases.series import Query, read_series
+
+    cohorts = None if cohort is None else [cohort]
+    query = Query(view, parse_optional_time(since), parse_optional_time(until), cohorts, revision)
+    with Store(store) as opened:
+        return read_series(opened, query)
+
+
+def status(store: Address) -> dict[str, Any]:
+    """What `hushbeat status --json` prints."""
+    with Store(store) as opened:
+        return {**describe(opened.progress(), time.time()), "guarantee": guarantee(opened.lock)}

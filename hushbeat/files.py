@@ -1,0 +1,42 @@
+"""Files that commands write."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from hushbeat_privacy.errors import UserError
+
+
+def create_text(path: str | os.PathLike[str]) -> IO[str]:
+    try:
+        return Path(path).open("w", encoding="utf-8", newline="")
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+@contextmanager
+def output(path: Path | None) -> Iterator[IO[bytes]]:
+    """Standard output, or a file that replaces any older one only once it is whole."""
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    special = path.exists() and not path.is_file()
+    partial = path if special else path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        if not special:
+            partial.replace(path)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    finally:
+        if not special:
+            partial.unlink(missing_ok=True)
+
+
+def _unwritable(path: str | os.PathLike[str], error: OSError) -> UserError:
+    return UserError(f"Cannot write {path}: {error.strerror}. Choose another place.")

@@ -1,0 +1,81 @@
+"""Plan files, and the lock files beside them."""
+
+import logging
+import os
+from pathlib import Path
+
+from hushbeat_privacy.documents import MAX_DOCUMENT_BYTES, parse_toml
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.lock import MAX_LOCK_BYTES, Lock
+from hushbeat_privacy.plan import Plan
+
+File = str | os.PathLike[str]
+_LOGGER = logging.getLogger(__name__)
+
+
+def load_plan(path: File) -> Plan:
+    """Read and validate a plan's TOML file."""
+    return parse_toml(_read(Path(path), MAX_DOCUMENT_BYTES, "plan"), Plan, str(path))
+
+
+def lock_path(plan: File) -> Path:
+    return Path(plan).with_suffix(".lock.json")
+
+
+def load_lock(path: File) -> Lock:
+    """Read a lock file, given its own path or that of the plan beside it."""
+    if os.fspath(path).endswith(".lock.json"):
+        return Lock(_read(Path(path), MAX_LOCK_BYTES, "lock file"), str(path))
+    plan, locked = load_plan(path), lock_path(path)
+    if not locked.exists():
+        raise UserError(f"{path} is not locked yet. Run `hushbeat init {path} --store STORE`.")
+    lock = load_lock(locked)
+    if lock.plan != plan:
+        raise UserError(
+            f"{path} has changed since it was locked in {locked}. Undo the change, or save the "
+            "plan under a new file name and run `hushbeat init` on that."
+        )
+    return lock
+
+
+def lock_of(path: File) -> Lock:
+    """The plan's lock file if it has one, and otherwise what `init` would derive."""
+    if os.fspath(path).endswith(".lock.json") or (Path(path).name and lock_path(path).exists()):
+        return load_lock(path)
+    plan = load_plan(path)
+    from hushbeat_privacy.derive import derive
+
+    return derive(plan)
+
+
+def save_lock(plan: File, lock: Lock) -> None:
+    """Write the lock file whole or not at all. One that is already there is kept."""
+    path = Path(plan) if os.fspath(plan).endswith(".lock.json") else lock_path(plan)
+    if path.exists():
+        return
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(lock.text + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror}. Move the plan to a folder that you can write."
+        ) from None
+
+
+def warn_about(plan: Plan) -> None:
+    for warning in plan.warnings():
+        _LOGGER.warning("%s", warning)
+
+
+def _read(path: Path, limit: int, what: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise UserError(
+            f"Cannot read the {what} {path}: {error.strerror}. Check the path."
+        ) from None

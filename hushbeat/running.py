@@ -1,0 +1,128 @@
+"""Running the job, alone or inside a pipeline of your own."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Event
+
+from hushbeat.plans import File, load_lock
+from hushbeat_pipelines import metrics
+from hushbeat_pipelines.following import Watcher
+from hushbeat_pipelines.job import Job
+from hushbeat_pipelines.startup import start_job
+from hushbeat_privacy.errors import UnavailableError, UserError
+from hushbeat_privacy.times import Instant, format_time, parse_optional_time
+from hushbeat_releases.store import Address, Store
+from hushbeat_schemas.address import open_log
+
+MAX_SHARDS = 256
+STREAMING_SHARDS = 8
+_LOGGER = logging.getLogger(__name__)
+
+
+def open_job(
+    plan: File,
+    *,
+    log: File,
+    store: Address,
+    since: Instant | None = None,
+    until: Instant | None = None,
+    replay: bool = False,
+    accept_gap: bool = False,
+    shards: int = STREAMING_SHARDS,
+    kafka_config: File | None = None,
+    stop: Event | None = None,
+) -> Job:
+    """Make every check and claim the log. `ReadLog` and `PublishReleases` take the result."""
+    lock, first, last = load_lock(plan), parse_optional_time(since), parse_optional_time(until)
+    if not 1 <= shards <= MAX_SHARDS:
+        raise UserError(f"--shards is out of range. Give 1 to {MAX_SHARDS}.")
+    source = open_log(str(log), None if kafka_config is None else Path(kafka_config))
+    opened = Store(store, writable=True)
+    opened.require(lock)
+    state, folder = source.state(), "://" not in str(log)
+    if state is None:
+        # Only a plain live run may start a new folder: a mistyped one would be released as empty.
+        place = Path(source.address)
+        needed = place.parent if first is None and last is None else place
+        if replay or (folder and not needed.is_dir()):
+            raise UserError(
+                f"There is no log at {source.address}. Check the address, or run `simulate` first."
+            )
+        _LOGGER.warning("There is no log at %s yet, so it starts empty.", source.address)
+    elif folder:
+        replay = replay or state.replay
+    elif state.replay and not replay:
+        raise UserError(
+            f"{source.address} is a replay topic, whose writer sets the arrival times. "
+            "Add --replay if you trust it, or use a live topic."
+        )
+    return start_job(
+        source,
+        opened,
+        since=first,
+        until=last,
+        replay=replay,
+        accept_gap=accept_gap,
+        shards=shards,
+        stop=stop,
+    )
+
+
+def run(
+    plan: File,
+    *,
+    log: File,
+    store: Address,
+    since: Instant | None = None,
+    until: Instant | None = None,
+    replay: bool = False,
+    accept_gap: bool = False,
+    beam_options: Sequence[str] = (),
+    shards: int | None = None,
+    kafka_config: File | None = None,
+    metrics_host: str = "127.0.0.1",
+    metrics_port: int | None = None,
+    metrics_file: File | None = None,
+    stop: Event | None = None,
+    watch: Watcher | None = None,
+) -> None:
+    """Release all that is due by `until`, or all of a sealed log, or go on until `stop` is set."""
+    stop, options = stop or Event(), None
+    if beam_options:
+        from hushbeat_pipelines.streaming import run_streaming, streaming_options
+
+        options = streaming_options(beam_options)
+    with ExitStack() as stack:
+        file = None if metrics_file is None else Path(metrics_file)
+        stack.enter_context(metrics.exposed(metrics_host, metrics_port, file))
+        job = open_job(
+            plan,
+            log=log,
+            store=store,
+            since=since,
+            until=until,
+            replay=replay,
+            accept_gap=accept_gap,
+            shards=(STREAMING_SHARDS if beam_options else 1) if shards is None else shards,
+            kafka_config=kafka_config,
+            stop=stop,
+        )
+        stack.enter_context(job.store)
+        try:
+            if options is None:
+                from hushbeat_pipelines.passes import run_passes
+
+                run_passes(job, watch)
+            else:
+                run_streaming(job, options, watch)
+            progress = job.store.progress()
+        except UnavailableError:
+            if stop.is_set():
+                return
+            raise
+        if progress.stop is not None and progress.next_deadline is None:
+            retired = progress.stop == progress.retired_at
+            why = "a successor plan takes over" if retired else "the lifetime cap is spent"
+            _LOGGER.warning("Releases end at %s: %s.", format_time(progress.stop), why)

@@ -1,0 +1,100 @@
+"""Running a simulated fleet."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from threading import Event
+
+from hushbeat.files import create_text
+from hushbeat.plans import File, load_lock
+from hushbeat_device_sim.delivery import Network
+from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.people import load_scenario, populate
+from hushbeat_device_sim.readers import Readings, read_readings
+from hushbeat_device_sim.simulation import Simulation, Watcher
+from hushbeat_device_sim.truth import TruthWriter
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.times import Instant, parse_optional_time
+from hushbeat_schemas.address import open_log
+
+MAX_DEVICES = 100_000_000
+MAX_WINDOWS = 1_000_000
+_FOLDER_PACK = 1000
+
+
+def simulate(
+    plan: File,
+    *,
+    log: File,
+    devices: int | None = None,
+    since: Instant | None = None,
+    until: Instant | None = None,
+    readings: Readings | Sequence[File] = (),
+    scenario: File | None = None,
+    truth: File | None = None,
+    seed: int | None = None,
+    late: float = 0.0,
+    duplicates: float = 0.0,
+    corrupt: float = 0.0,
+    pack: int | None = None,
+    kafka_config: File | None = None,
+    stop: Event | None = None,
+    watch: Watcher | None = None,
+) -> int:
+    """Send a fleet's reports to a log, and return how many were made.
+
+    With `since` and `until` it writes that span at full speed and seals the log. Otherwise it
+    follows the clock until `until`, or until `stop` is set. `seed` fixes the people only.
+    """
+    lock, stop = load_lock(plan), stop or Event()
+    start, end = parse_optional_time(since), parse_optional_time(until)
+    replay, window = start is not None, lock.plan.time.window
+    if start is None:
+        start = int(time.time()) // window * window
+    _check_span(start + -start % window, end, window, replay)
+    story = None if scenario is None else load_scenario(Path(scenario))
+    if devices is None and story is not None:
+        devices = story.devices
+    if devices is None or not 1 <= devices <= MAX_DEVICES:
+        raise UserError(f"Give the fleet's size with --devices, from 1 to {MAX_DEVICES:,}.")
+    if seed is not None and seed < 0:
+        raise UserError("A seed cannot be negative. Give 0 or more.")
+    if pack is None:
+        pack = 1 if "://" in str(log) else _FOLDER_PACK
+    network = Network(late, duplicates, corrupt, pack)
+    target = open_log(str(log), None if kafka_config is None else Path(kafka_config))
+    found = target.state()
+    if replay and found and found.replay and found.oldest_ms is not None:
+        what = "is sealed" if found.sealed_until else "holds an unfinished span"
+        raise UserError(f"The log {target.address} {what}. Give a new folder or topic.")
+    if not isinstance(readings, Readings) and readings:
+        readings = read_readings([Path(file) for file in readings])
+    real = readings if isinstance(readings, Readings) else None
+    people = populate(
+        lock.plan.cohorts, devices, start=start, seed=seed, readings=real, scenario=story
+    )
+
+    with ExitStack() as stack:
+        target.prepare(replay=replay, keep_seconds=lock.plan.time.keep_seconds)
+        writer = stack.enter_context(closing(target.writer()))
+        sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)))
+        simulation = Simulation(Fleet(lock, people), writer, start, network, sink)
+        if replay and end is not None:
+            simulation.advance(end, watch, stop)
+            simulation.seal()
+        else:
+            simulation.live(end, stop, watch)
+    return simulation.reports
+
+
+def _check_span(start: int, end: int | None, window: int, replay: bool) -> None:
+    if end is None:
+        if replay:
+            raise UserError("A past span needs an end. Add --until, or leave out --since for live.")
+    elif end <= start:
+        raise UserError(
+            "No window starts in that span. Give a --since that is earlier than --until."
+        )
+    elif replay and end - start > MAX_WINDOWS * window:
+        raise UserError(f"That span has over {MAX_WINDOWS:,} windows. Simulate a shorter one.")

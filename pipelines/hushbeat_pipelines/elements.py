@@ -1,0 +1,51 @@
+"""What flows between the job's steps. Each holds many reports, and prints none of them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hushbeat_privacy.arrays import Bytes, Ints
+from hushbeat_privacy.deadlines import StreamKey
+
+# A checked report keeps the fields that its batch does not fix, in this order.
+NONCE_HEAD, COHORT, SYMBOLS = slice(0, 8), slice(16, 18), slice(18, None)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Checked reports on one question and span, which arrived in one tier."""
+
+    question: int
+    span_start: int
+    tier: int
+    shard: int
+    rows: Bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Exact sums of some spans of one stream. A span may come in several parts."""
+
+    stream: StreamKey
+    span_starts: Ints
+    values: Ints = field(repr=False)  # spans by cohorts × features
+
+    @classmethod
+    def merged(cls, parts: "list[Sums]", since: int) -> "list[Sums]":
+        """The parts as at most one, with a row for each span from `since` on."""
+        if not parts:
+            return []
+        spans = np.concatenate([part.span_starts for part in parts])
+        kept = spans >= since
+        distinct, rows = np.unique(spans[kept], return_inverse=True)
+        values = np.zeros((len(distinct), parts[0].values.shape[1]), np.int64)
+        np.add.at(values, rows, np.concatenate([part.values for part in parts])[kept])
+        return [cls(parts[0].stream, distinct, values)] if len(distinct) else []
+
+
+@dataclass(frozen=True)
+class Tick:
+    """A stream's spans before `until` are due. Empty ones would otherwise never be released."""
+
+    stream: StreamKey
+    until: int

@@ -1,0 +1,81 @@
+"""Reading a log up to its deadlines, and keeping watch on the store: both runners need these."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from hushbeat_pipelines import metrics
+from hushbeat_pipelines.job import Job
+from hushbeat_pipelines.startup import explain_loss
+from hushbeat_privacy.errors import UnavailableError
+from hushbeat_releases.progress import Progress
+from hushbeat_schemas.log import Cursor, DataLostError, Records
+from hushbeat_schemas.patience import patiently
+
+Watcher = Callable[[Progress], object]
+_LOGGER = logging.getLogger(__name__)
+_MARK_AGAIN_SECONDS = 1.0
+_LAG_EVERY_SECONDS = 5.0
+
+
+class Follower:
+    """A reader that marks a live log whenever a deadline has passed on the local clock.
+
+    The local clock only prompts the marks. Their stamps decide what closes, so a job whose clock
+    is wrong is late, or marks too often, and releases the same.
+    """
+
+    def __init__(self, job: Job, cursor: Cursor) -> None:
+        self._job = job
+        self._reader = patiently(lambda: job.log.reader(cursor), job.control.stop)
+        self._marked_at = self._measured_at = -float("inf")
+
+    @property
+    def cursor(self) -> Cursor:
+        return self._reader.cursor
+
+    def read(self, max_bytes: int, timeout: float) -> list[Records]:
+        try:
+            return patiently(lambda: self._read(max_bytes, timeout), self._job.control.stop)
+        except DataLostError as error:
+            raise explain_loss(error) from None
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _read(self, max_bytes: int, timeout: float) -> list[Records]:
+        now = time.monotonic()
+        if not self._job.replay:
+            wait = self._job.deadline_after(self.cursor.clock_ms // 1000) - time.time()
+            if wait > 0:
+                timeout, self._marked_at = min(timeout, wait), -float("inf")
+            elif now - self._marked_at >= _MARK_AGAIN_SECONDS:
+                self._reader.mark()
+                self._marked_at = now
+        if now - self._measured_at >= _LAG_EVERY_SECONDS:
+            metrics.LAG.labels(self.cursor.lane).set(self._reader.lag())
+            self._measured_at = now
+        return self._reader.read(max_bytes, timeout)
+
+
+class Monitor:
+    """Passes the store's progress on to the metrics, the log's claim and the user."""
+
+    def __init__(self, job: Job, watch: Watcher | None) -> None:
+        self._job, self._watch, self._noted = job, watch, 0
+
+    def look(self) -> Progress:
+        job = self._job
+        progress = patiently(job.store.progress, job.control.stop)
+        metrics.observe(progress)
+        newest, due = progress.newest_deadline, progress.next_deadline
+        whole_until = min(newest, due - 1) if newest and due else newest or 0
+        if whole_until > self._noted:
+            try:
+                job.log.note_released(job.lock.fingerprint, whole_until)
+                self._noted = whole_until
+            except UnavailableError as error:
+                _LOGGER.debug("The release was not noted beside the log. %s", error)
+        if self._watch:
+            self._watch(progress)
+        return progress

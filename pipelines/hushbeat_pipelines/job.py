@@ -1,0 +1,98 @@
+"""One run of the job: the little that every step needs to know."""
+
+import secrets
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Event
+from typing import Any
+
+from hushbeat_pipelines.elements import Tick
+from hushbeat_privacy.deadlines import Stream, StreamKey, streams
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.lock import Lock
+from hushbeat_releases.progress import Progress
+from hushbeat_releases.store import Store
+from hushbeat_schemas.log import END_OF_TIME_MS, Cursor, Log
+
+FOR_EVER = END_OF_TIME_MS // 1000
+_CONTROLS: "weakref.WeakValueDictionary[str, Control]" = weakref.WeakValueDictionary()
+
+
+class Control:
+    """Lets the driver stop the steps that run in its process, and hear why one of them failed."""
+
+    def __init__(self, stop: Event | None = None, token: str | None = None) -> None:
+        self.stop = stop or Event()
+        self.error: UserError | None = None
+        self.token = token or secrets.token_hex(8)
+        _CONTROLS[self.token] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _control, (self.token,)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Keep a user's error as it was raised: runners wrap it, or retry for ever."""
+        try:
+            yield
+        except UserError as error:
+            self.error = error
+            raise
+
+
+def _control(token: str) -> Control:
+    return _CONTROLS.get(token) or Control(token=token)
+
+
+@dataclass(frozen=True)
+class Job:
+    store: Store
+    log: Log
+    replay: bool
+    since: int  # the store's first period
+    stop: int  # and the end of its last
+    resume_from: int  # the oldest period that this run reads
+    next_span: Mapping[StreamKey, int]  # where each stream stood when the run or pass began
+    after: int = 0  # deadlines up to here were closed by earlier passes
+    until: int = FOR_EVER  # and those past here stay open
+    shards: int = 1
+    control: Control = field(default_factory=Control)
+
+    @property
+    def lock(self) -> Lock:
+        return self.store.lock
+
+    @cached_property
+    def streams(self) -> dict[StreamKey, Stream]:
+        return streams(self.lock)
+
+    def first_cursor(self, lane: int = 0, lanes: int = 1) -> Cursor:
+        earliest = max(0, self.resume_from - self.lock.plan.time.clock_tolerance)
+        return Cursor(1000 * earliest, lane, lanes)
+
+    def deadline_after(self, clock: int) -> int:
+        return min(stream.deadline(stream.closed_until(clock)) for stream in self.streams.values())
+
+    def ticks(self, clock: int, sealed_until: int | None) -> list[Tick]:
+        """How far each stream may be released at that time on the log's clock.
+
+        A sealed log is released to the end of its span, unless the run names a time of its own.
+        """
+        end = self.stop
+        if sealed_until is not None and self.until == FOR_EVER:
+            end = min(end, sealed_until)
+        return [
+            Tick(
+                key,
+                min(stream.closed_until(min(clock, self.until)), end - end % stream.span_seconds),
+            )
+            for key, stream in self.streams.items()
+        ]
+
+    def is_done(self, progress: Progress, sealed_until: int | None) -> bool:
+        last = self.ticks(FOR_EVER, sealed_until)
+        stop = progress.stop or FOR_EVER
+        return all(progress.next_span[tick.stream] >= min(tick.until, stop) for tick in last)

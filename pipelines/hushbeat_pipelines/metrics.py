@@ -1,0 +1,93 @@
+"""The operator's metrics: the only place where exact counts go. Keep them from readers."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    start_http_server,
+    write_to_textfile,
+)
+
+from hushbeat_privacy.errors import UserError
+from hushbeat_releases.progress import Progress
+from hushbeat_releases.status import newest_window_end
+
+OUTCOMES = ("counted", "duplicate", "too_late", "rejected")
+REASONS = ("truncated", "oversized", "foreign", "future-dated", "out-of-alphabet", "out-of-span")
+
+REGISTRY = CollectorRegistry()
+REPORTS = Counter(
+    "hushbeat_reports", "Reports, by what became of them.", ["outcome"], registry=REGISTRY
+)
+REJECTED = Counter(
+    "hushbeat_rejected", "Reports set aside, by reason.", ["reason"], registry=REGISTRY
+)
+LAG = Gauge("hushbeat_log_lag_records", "Records still to read.", ["lane"], registry=REGISTRY)
+_AGE, _OVERDUE, _SPENT, _CAP = (
+    Gauge(f"hushbeat_{name}", meaning, registry=REGISTRY)
+    for name, meaning in (
+        ("newest_release_age_seconds", "Time since the end of the newest released window."),
+        ("release_overdue_seconds", "Time since the oldest unwritten node was due, or 0."),
+        ("release_epsilon_spent", "Release ε that one device has spent, earlier plans included."),
+        ("release_epsilon_cap", "The plan's lifetime cap on release ε, or +Inf."),
+    )
+)
+for _outcome in OUTCOMES:
+    REPORTS.labels(_outcome)
+for _reason in REASONS:
+    REJECTED.labels(_reason)
+
+
+def count(outcome: str, reports: int, reason: str | None = None) -> None:
+    """Count in this process, and in the runner's metrics for workers that run elsewhere."""
+    from apache_beam.metrics import Metrics
+
+    if reports:
+        REPORTS.labels(outcome).inc(reports)
+        Metrics.counter("hushbeat", f"reports_{outcome}").inc(reports)
+        if reason:
+            REJECTED.labels(reason).inc(reports)
+
+
+def outcomes() -> dict[str, int]:
+    """Reports by outcome since this process started."""
+    return {
+        outcome: int(REGISTRY.get_sample_value("hushbeat_reports_total", {"outcome": outcome}) or 0)
+        for outcome in OUTCOMES
+    }
+
+
+def observe(progress: Progress) -> None:
+    """The ages go on growing while the job is stuck, which is when they matter."""
+    newest, due = newest_window_end(progress) or progress.since or 0, progress.next_deadline
+    _AGE.set_function(lambda: time.time() - newest)
+    _OVERDUE.set_function(lambda: max(0.0, time.time() - due) if due else 0.0)
+    _SPENT.set(progress.spent.release_epsilon(progress.lock))
+    _CAP.set(progress.lock.plan.release.lifetime_epsilon or float("inf"))
+
+
+@contextmanager
+def exposed(host: str, port: int | None, file: Path | None) -> Iterator[None]:
+    """Serve the metrics while the block runs, and write them to a file at its end."""
+    if file is not None and not file.absolute().parent.is_dir():
+        raise UserError(f"The folder of {file} does not exist. Create it, or choose another file.")
+    try:
+        server = None if port is None else start_http_server(port, host, REGISTRY)[0]
+    except OSError as error:
+        raise UserError(
+            f"Cannot serve metrics on {host}:{port}: {error.strerror}. "
+            "Choose another --metrics-port or --metrics-host."
+        ) from None
+    try:
+        yield
+    finally:
+        if server:
+            server.shutdown()
+            server.server_close()
+        if file:
+            write_to_textfile(str(file), REGISTRY)

@@ -1,0 +1,130 @@
+"""The checks between a log and a store before anything is released."""
+
+import logging
+import time
+from threading import Event
+
+from hushbeat_pipelines.job import FOR_EVER, Control, Job
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.times import format_time
+from hushbeat_releases.store import Store
+from hushbeat_schemas.log import Claim, DataLostError, Log, LogState
+
+# A slip in a year would otherwise fill the store, for good, with windows that hold nothing.
+MAX_EMPTY_WINDOWS = 500_000
+_LOGGER = logging.getLogger(__name__)
+
+
+def start_job(
+    log: Log,
+    store: Store,
+    *,
+    since: int | None = None,
+    until: int | None = None,
+    replay: bool = False,
+    accept_gap: bool = False,
+    shards: int = 1,
+    stop: Event | None = None,
+) -> Job:
+    """Claim the log, fix the store's first period, and find where to resume."""
+    lock, plan_time = store.lock, store.lock.plan.time
+    lock.check_release()
+    state = log.prepare(replay=replay, keep_seconds=plan_time.keep_seconds)
+    first = _first_period(store, state, since, until)
+    claim = log.claim(lock.fingerprint, store.store_id)
+    if claim.store_id != store.store_id:
+        raise UserError(
+            f"Another store has claimed {log.address} for this plan, and a second one would "
+            "spend the release budget again. Use that store, or move the fleet to a new plan."
+        )
+    store.begin(first)
+    _check_not_behind(store, claim, replay, accept_gap)
+    store.bind_log(claim.log_id)
+
+    def job() -> Job:
+        progress = store.progress()
+        assert progress.since is not None
+        return Job(
+            store=store,
+            log=log,
+            replay=replay,
+            since=progress.since,
+            stop=FOR_EVER if progress.stop is None else progress.stop,
+            resume_from=progress.resume_from,
+            next_span=progress.next_span,
+            until=FOR_EVER if until is None else until,
+            shards=shards,
+            control=Control(stop),
+        )
+
+    try:
+        _probe(job())
+    except DataLostError as error:
+        if not accept_gap:
+            raise explain_loss(error) from None
+        _skip(store, -(-error.whole_from_ms // 1000) + plan_time.clock_tolerance + 1, "retention")
+    return job()
+
+
+def explain_loss(error: DataLostError) -> UserError:
+    return UserError(
+        f"{error} Nothing partial was released. To give up the periods that need those records "
+        "and go on, run again with --accept-gap; readers will see the gap."
+    )
+
+
+def _first_period(store: Store, state: LogState, since: int | None, until: int | None) -> int:
+    plan_time, kept = store.lock.plan.time, store.progress().since
+    if kept is None and since is None and state.replay and state.oldest_ms is None:
+        raise UserError("The replay log is still empty. Wait for `simulate`, or give --since.")
+    oldest = int(time.time()) if state.oldest_ms is None else state.oldest_ms // 1000
+    first = plan_time.period_start(oldest if since is None else since) if kept is None else kept
+    if since is not None and plan_time.period_start(since) != first:
+        _LOGGER.warning("The store keeps its first period, from %s.", format_time(first))
+    if kept is None and until is not None and until <= first:
+        raise UserError(
+            f"Nothing can be due by --until: the first period starts at {format_time(first)}. "
+            "Give a later --until or an earlier --since."
+        )
+    empty = oldest - first if kept is None else 0
+    if until is not None and state.sealed_until is not None:
+        empty += max(0, until - state.sealed_until - plan_time.delays[-1])
+    if empty > MAX_EMPTY_WINDOWS * plan_time.window:
+        raise UserError(
+            f"That span has over {MAX_EMPTY_WINDOWS:,} windows outside the log. "
+            "Check --since and --until, or leave them out."
+        )
+    return first
+
+
+def _check_not_behind(store: Store, claim: Claim, replay: bool, accept_gap: bool) -> None:
+    """Refuse a store that lacks nodes it once held, or whose open period is from another log."""
+    progress = store.progress()
+    if accept_gap and progress.log_id not in (None, claim.log_id):
+        _skip(store, max(progress.next_span.values()), "another log")
+    deadline = store.progress().next_deadline
+    if deadline is None or deadline > claim.released_until:
+        return
+    if not accept_gap:
+        raise UserError(
+            f"The store {store.address} is an older copy: this deployment has released what was "
+            f"due by {format_time(claim.released_until)}, and doing so again would draw the noise "
+            "twice. Use the newest copy, or give those periods up with --accept-gap."
+        )
+    # The note trails the releases, so on a live log all that is due by now may have been seen.
+    _skip(store, max(claim.released_until, 0 if replay else int(time.time())), "restored store")
+
+
+def _probe(job: Job) -> None:
+    if job.resume_from < job.stop:
+        reader = job.log.reader(job.first_cursor())
+        try:
+            reader.read(1, 0)
+        finally:
+            reader.close()
+
+
+def _skip(store: Store, until: int, reason: str) -> None:
+    store.skip(until, reason)
+    resumed = format_time(store.progress().resume_from)
+    _LOGGER.warning("Gave up the unreleased windows before %s (%s).", resumed, reason)
