@@ -4,8 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from hushbeat_privacy.questions.category import Category, CategoryAsk
 from hushbeat_privacy.questions.heart_rate import HeartRate
+from hushbeat_privacy.questions.regression import Regression, RegressionAsk
+from hushbeat_privacy.questions.salient_points import SalientPoints, SalientPointsAsk
 from hushbeat_privacy.questions.yes_no import YesNo, YesNoAsk
 
-AnyAsk = Annotated[YesNoAsk, Field(discriminator="kind")]
-AnyQuestion = Annotated[HeartRate | YesNo, Field(discriminator="kind")]
+AnyAsk = Annotated[
+    SalientPointsAsk | YesNoAsk | CategoryAsk | RegressionAsk, Field(discriminator="kind")
+]
+AnyQuestion = Annotated[
+    HeartRate | SalientPoints | YesNo | Category | Regression, Field(discriminator="kind")
+]

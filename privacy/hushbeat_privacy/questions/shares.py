@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
+from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.classic import randomized_response
@@ -165,7 +165,7 @@ def shown_share(share: Estimate) -> Estimate:
     return share.only_where(share.high - share.low < 2).clipped(0, 1)
 
 
-def weighted_mean(values: Floats, weights: Floats) -> float:
+def weighted_mean(values: Floats | Bools, weights: Floats) -> float:
     """NaN when nothing has weight."""
     total = weights.sum()
     return float(values @ weights / total) if total > 0 else np.nan

@@ -1,0 +1,54 @@
+"""A wearer's private attributes, as texts or as numbers.
+
+Nothing here raises on a value: a device that failed on some values would show them by its
+silence. What cannot be read counts as absent.
+"""
+
+import unicodedata
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator
+
+from hushbeat_privacy.arrays import Floats
+from hushbeat_privacy.questions.base import Wearers
+
+
+def _name(text: str) -> str:
+    if not text.strip() or len(text) > 100:
+        raise ValueError("a name has 1 to 100 characters, and not only spaces")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("a name cannot hold line breaks or other control characters")
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+
+
+def texts(wearers: Wearers, attribute: str) -> list[str]:
+    """Empty where absent. A whole number reads as its digits."""
+    return [_text(value) for value in _values(wearers, attribute)]
+
+
+def numbers(wearers: Wearers, attribute: str) -> Floats:
+    """NaN where absent."""
+    return np.array([_number(value) for value in _values(wearers, attribute)], np.float64)
+
+
+def _values(wearers: Wearers, attribute: str) -> list[object]:
+    values = wearers.attributes.get(attribute)
+    return [None] * len(wearers.mean_bpm) if values is None else list(values.tolist())
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    number = _number(value)
+    return "" if np.isnan(number) else repr(number).removesuffix(".0")
+
+
+def _number(value: object) -> float:
+    try:
+        return float(value) if isinstance(value, str | int | float | np.number) else np.nan
+    except (ValueError, OverflowError):
+        return np.nan

@@ -1,0 +1,93 @@
+"""One turning point a report: whether peak or trough, its coarse time and its height."""
+
+from fractions import Fraction
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from hushbeat_privacy import randomness
+from hushbeat_privacy.arrays import Bytes, Floats, Ints
+from hushbeat_privacy.documents import Section
+from hushbeat_privacy.estimates import Estimate
+from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
+from hushbeat_privacy.local.table import MAX_SYMBOLS, MAX_USEFUL_EPSILON, Table
+from hushbeat_privacy.questions.histogram import Histogram, response_cost
+from hushbeat_privacy.questions.shares import response_table, shown_share
+
+MAX_SLOTS = 48
+SIDES = ("peak", "trough")
+
+
+class TurningPoints(Section):
+    """A *cell* is a peak's slot, or `slots` plus a trough's.
+
+    Input `cell * len(grid.knots) + knot` goes through one table, so that the time is as private
+    as the height. Having no turning point is the last input.
+    """
+
+    slots: Annotated[int, Field(ge=1, le=MAX_SLOTS)]
+    grid: Grid
+    table: Table
+
+    @model_validator(mode="after")
+    def _table_fits_grid(self) -> Self:
+        inputs = 2 * self.slots * len(self.grid.knots) + 1
+        if not len(self.table.weights) == self.table.symbols == inputs:
+            raise ValueError("the table needs a row and a symbol for each point, and one more")
+        return self
+
+    @classmethod
+    def design(
+        cls, slots: int, range_bpm: tuple[float, float], epsilon: Fraction, noise_load: float
+    ) -> Self:
+        """With as many knots as make a cell's mean height most exact."""
+
+        def cost(grid: Grid) -> float:
+            prior = _prior(slots, grid)
+            errors = np.zeros(len(prior))
+            errors[: len(grid.knots)] = np.array(grid.knots) - grid.centre_bpm
+            return response_cost(prior, errors, min(float(epsilon), MAX_USEFUL_EPSILON), noise_load)
+
+        choices = range(1, (MAX_SYMBOLS - 1) // (2 * slots))
+        grid = min((Grid.over(range_bpm, steps, mean=True) for steps in choices), key=cost)
+        table = response_table(2 * slots * len(grid.knots) + 1, epsilon)
+        return cls(slots=slots, grid=grid, table=table)
+
+    def perturb(self, cells: Ints, bpm: Floats) -> Bytes:
+        """`bpm` is NaN for no turning point."""
+        knot, chance = self.grid.bracket(bpm)
+        knot = knot + (randomness.uniform(len(bpm)) < chance)
+        inputs = np.clip(cells, 0, 2 * self.slots - 1) * len(self.grid.knots) + knot
+        return self.table.sample(np.where(np.isnan(bpm), self.table.symbols - 1, inputs))
+
+    def typical_counts(self) -> Floats:
+        return _prior(self.slots, self.grid) @ self.table.probabilities
+
+    @cached_property
+    def _values(self) -> Floats:
+        """Inputs by totals: each cell's points, each cell's sum of bpm, all peaks, all troughs."""
+        points = np.repeat(np.eye(2 * self.slots), len(self.grid.knots), axis=0)
+        heights = points * np.tile(self.grid.knots, 2 * self.slots)[:, None]
+        values = np.hstack([points, heights, points.reshape(-1, 2, self.slots).sum(axis=2)])
+        return np.vstack([values, 0 * values[0]])
+
+    def read(
+        self, counts: Floats, noise_variance: Floats
+    ) -> tuple[Estimate, list[Estimate], list[Estimate]]:
+        """The number of reports, each cell's share of its side, and each cell's mean height."""
+        histogram = Histogram(self.table, counts, noise_variance, self._values)
+        low, high, cells = self.grid.knots[0], self.grid.knots[-1], 2 * self.slots
+        shares, heights = [], []
+        for cell in range(cells):
+            shares.append(shown_share(histogram.ratio(cell, 2 * cells + cell // self.slots, 1)))
+            height = histogram.ratio(cells + cell, cell, TYPICAL_SPREAD_BPM)
+            telling = height.high - height.low < max((high - low) / 2, 4 * TYPICAL_SPREAD_BPM)
+            heights.append(height.only_where(telling).clipped(low, high))
+        return histogram.reports, shares, heights
+
+
+def _prior(slots: int, grid: Grid) -> Floats:
+    knots = grid.prior(0.9)
+    return np.append(np.tile(knots[:-1], 2 * slots) / (2 * slots), knots[-1])
