@@ -7,6 +7,7 @@ biases no candidate.
 """
 
 import hashlib
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -60,7 +61,7 @@ class Hashed(Naming):
     @property
     def count_scale(self) -> int:
         """The count's feature, which balances its noise against that of the scores."""
-        return round(float((self.listed + 1) * self.top_score**2) ** 0.25)
+        return round(math.pow((self.listed + 1) * self.top_score**2, 0.25))
 
     @property
     def squared_sensitivity(self) -> int:
@@ -84,7 +85,8 @@ class Hashed(Naming):
 
     def shared_places(self, row: int) -> Ints:
         """Inputs by inputs: how many of their hashes agree."""
-        return sum(np.equal.outer(place, place).astype(np.int64) for place in self.hashes[row].T)
+        shared: Ints = np.sum([place[:, None] == place for place in self.hashes[row].T], axis=0)
+        return shared
 
     @cached_property
     def overlap(self) -> Floats:

@@ -19,7 +19,7 @@ from hushbeat_privacy.questions.heart_rate import Bpm
 from hushbeat_privacy.questions.shares import Direct, weighted_mean
 from hushbeat_privacy.times import describe_duration, format_duration
 
-_TYPICAL_SHARE = 0.3
+_TYPICAL_SHARES = (0.3, 0.7)
 
 
 class YesNoAsk(Ask):
@@ -117,7 +117,7 @@ class YesNo(Question):
         return self.naming.tally(symbols, groups, group_count)
 
     def typical_features(self) -> Floats:
-        return np.array([_TYPICAL_SHARE, 1 - _TYPICAL_SHARE]) @ self.naming.expected_features()
+        return np.average(self.naming.expected_features(), axis=0, weights=_TYPICAL_SHARES)
 
     def read(self, totals: Totals) -> dict[str, Estimate]:
         reports, (share,) = self.naming.read(totals)

@@ -1,0 +1,192 @@
+"""Each kind's ε and sensitivity by brute force, on cases small enough to list every report."""
+
+import hashlib
+import json
+import math
+from fractions import Fraction
+from functools import reduce
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.linalg import hadamard
+from scipy.stats import chisquare
+
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.lock import Lock
+from support.questions import lock_of, question_of
+
+SMALL = {
+    "yes-no": ("yes-no", {}),
+    "direct": ("direct", {}),
+    "sketch": ("sketch", {"hash_rows": 4, "sketch_columns": 8}),
+    "rappor": ("rappor", {"hash_rows": 3, "bloom_bits": 8}),
+    "rappor-three-hashes": ("rappor", {"hash_rows": 5, "bloom_bits": 8, "bloom_hashes": 3}),
+    "regression": ("regression", {}),
+    "salient-points": ("salient-points", {"curve_step": "6h"}),
+}
+BUDGET = {"device__epsilon_per_period": 2.0}
+every_case = pytest.mark.parametrize(("kind", "keys"), SMALL.values(), ids=SMALL)
+
+
+def chances(table, row):
+    return np.array([Fraction(weight, 2**48) for weight in table.weights[row]])
+
+
+def law(question, observation):
+    """The exact chance of every report, as the manual tells firmware to make one."""
+    if question.kind == "yes-no":
+        return chances(question.naming.table, 0 if observation[0] else 1)
+    if question.kind == "regression":
+        age, bpm = observation
+        knots = len(question.grid.knots)
+        corner = (age == 90) * (question.intervals + 1) * knots + (bpm == 200) * (knots - 1)
+        return chances(question.table, -1 if np.isnan(bpm) else corner)
+    if question.kind == "salient-points":
+        return salient_law(question, observation)
+    naming, index = question.naming, int(observation[0])
+    if naming.method == "direct":
+        return chances(naming.table, index)
+    name, rows = (*question.ask.candidates, "")[index].encode(), []
+    for row in range(naming.rows):
+        digest = hashlib.sha256(bytes([row]) + name).digest()
+        if naming.method == "sketch":
+            signs = hadamard(naming.columns)[digest[0] % naming.columns]
+            rows.append([chances(naming.table, int(sign < 0)) / len(signs) for sign in signs])
+        else:
+            size = 8 // naming.bits_set
+            ones = {digest[number] % size + number * size for number in range(naming.bits_set)}
+            bits = [chances(naming.table, bit in ones) for bit in reversed(range(8))]
+            rows.append(reduce(np.kron, bits))
+    return np.array(rows) / naming.rows
+
+
+def salient_law(question, observation):
+    """For a curve that is flat but for its second step, which lies in the first slot."""
+    points, knots = question.ask.points, [*question.curve.grid.knots]
+    curve = np.interp(range(4), observation[:points], observation[points : 2 * points])
+    turn = -1
+    if curve[1] > curve[0]:
+        turn = len(question.turning.grid.knots) - 1
+    elif curve[1] < curve[0]:
+        turn = question.turning.slots * len(question.turning.grid.knots)
+    reports = np.full(question.alphabet, Fraction(0))
+    reports[1, 0, 0] = chances(question.turning.table, turn) / 2
+    for step, bpm in enumerate(curve):
+        if np.isnan(bpm) or bpm in knots:
+            row = chances(question.curve.encoding.table, -1 if np.isnan(bpm) else knots.index(bpm))
+        else:
+            ways = [Fraction(np.interp(bpm, knots, unit)) for unit in np.eye(len(knots))]
+            row = sum(w * chances(question.curve.encoding.table, k) for k, w in enumerate(ways))
+        reports[0, step, :, 0] = row / 8
+    return reports
+
+
+def worst_ratio(question):
+    laws = np.array([law(question, row).ravel() for row in question.extremes()])
+    return max(max(report) / min(report) for report in laws.T if max(report))
+
+
+@every_case
+def test_the_ratio_is_the_worst_over_all_reports(kind, keys):
+    question = question_of(kind, keys, **BUDGET)
+    assert question.ratio == worst_ratio(question)
+
+
+def test_filters_that_always_share_a_bit_cost_less():
+    names = ["yoga"]  # in row 0, one of its two hashes meets that of the empty name
+    question = question_of("rappor", {"candidates": names, "hash_rows": 1, "bloom_bits": 8})
+    assert question.ratio == worst_ratio(question) == question.naming.table.ratio**2
+
+
+@every_case
+def test_reports_follow_that_law_and_not_a_weaker_one(kind, keys):
+    """Each of about 40 comparisons raises a false alarm less than once in 10⁸ runs."""
+    question = question_of(kind, keys, **BUDGET)
+    for observation in question.extremes():
+        symbols = question.perturb(np.tile(observation, (50_000, 1)))
+        expected = law(question, observation).astype(float).ravel()
+        reports = np.ravel_multi_index(tuple(symbols.T), question.alphabet)
+        counts = np.bincount(reports, minlength=len(expected))[expected > 0]
+        expected = expected[expected > 0]
+        weaker = expected**1.3  # the law at an ε that is 30% higher
+        assert chisquare(counts, expected * len(symbols)).pvalue > 1e-9
+        assert chisquare(counts, weaker / weaker.sum() * len(symbols)).pvalue < 1e-9
+
+
+@every_case
+def test_the_sensitivity_is_the_longest_report(kind, keys):
+    question = question_of(kind, keys, **BUDGET)
+    reports = np.array(list(product(*map(range, question.alphabet))), np.uint8)
+    features = question.tally(reports, np.arange(len(reports)), len(reports))
+    assert question.squared_sensitivity == (features**2).sum(axis=1).max()
+
+
+def test_at_ln_3_yes_no_is_the_two_coin_survey():
+    table = question_of("yes-no", device__epsilon_per_period=math.log(3)).naming.table
+    assert table.probabilities.tolist() == [[0.75, 0.25], [0.25, 0.75]]
+
+
+def edited(lock, path, value):
+    """The lock with one value of its question replaced, under a fingerprint that matches."""
+    document = json.loads(lock.text)
+    del document["fingerprint"]
+    *parents, key = path.split(".")
+    holder = reduce(dict.get, parents, document["questions"][1])
+    holder[key] = value(holder[key]) if callable(value) else value
+    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
+    fingerprint = hashlib.sha256(canonical.encode()).hexdigest()[:16]
+    return Lock(json.dumps({"fingerprint": fingerprint, **document}))
+
+
+def one_row(weights):
+    return weights[:1]
+
+
+def truthful(weights):
+    size = len(weights)
+    return (1 + (2**48 - size) * np.eye(size, dtype=int)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "value"),
+    [
+        *((kind, "naming.table.weights", one_row) for kind in list(SMALL)[:4]),
+        ("yes-no", "naming.table.weights", [[2**48]]),
+        ("direct", "ask.candidates", ["a", "b", "c", "d", "e"]),
+        ("sketch", "naming.names", ["a"]),
+        ("sketch", "naming.rows", 257),
+        ("sketch", "naming.columns", 512),
+        ("rappor", "naming.bits", 12),
+        ("rappor", "naming.table.weights", [[2**47, 2**47], [2**46, 3 * 2**46]]),
+        ("regression", "table.weights", one_row),
+        ("regression", "intervals", 40),
+        ("salient-points", "steps", 258),
+        ("salient-points", "turning.slots", 4),
+        ("salient-points", "turning.table.weights", one_row),
+        ("salient-points", "curve.encoding.table.weights", one_row),
+    ],
+)
+def test_a_lock_whose_tables_do_not_fit_is_refused(kind, path, value):
+    with pytest.raises(UserError, match="damaged"):
+        edited(lock_of(kind), path, value)
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "value"),
+    [
+        *((kind, "naming.table.weights", truthful) for kind in list(SMALL)[:4]),
+        ("rappor", "naming.bits_set", 4),
+        ("regression", "table.weights", truthful),
+        ("salient-points", "turning.table.weights", truthful),
+        (
+            "salient-points",
+            "curve.encoding.table.weights",
+            lambda w: [[*truthful(w[0])[0]], *w[1:]],
+        ),
+    ],
+)
+def test_a_lock_that_would_leak_more_is_refused(kind, path, value):
+    lock = edited(lock_of(kind), path, value)
+    with pytest.raises(UserError, match="exceeds the plan's ε"):
+        lock.check_local()

@@ -1,0 +1,53 @@
+"""A `[[question]]` table of every kind, and people to ask."""
+
+import numpy as np
+
+from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.questions.base import Wearers
+from support.plans import make_lock
+
+CATEGORY = {"kind": "category", "attribute": "workout", "candidates": ["none", "running", "yoga"]}
+TABLES = {
+    "yes-no": {"kind": "yes-no", "above_bpm": 100},
+    "direct": CATEGORY,
+    "sketch": {**CATEGORY, "method": "sketch"},
+    "rappor": {**CATEGORY, "method": "rappor"},
+    "regression": {"kind": "regression", "attribute": "age", "attribute_range": [18, 90]},
+    "salient-points": {"kind": "salient-points", "curve_step": "3h", "turn_step": "12h"},
+}
+
+
+def lock_of(kind, keys=None, **changes):
+    """A lock whose question 1 is named `q`."""
+    return make_lock(question=[{"name": "q", **TABLES[kind], **(keys or {})}], **changes)
+
+
+def question_of(kind, keys=None, **changes):
+    return lock_of(kind, keys, **changes).questions[1]
+
+
+def wearing(minutes, **attributes):
+    minutes = np.array(minutes, np.float32)
+    means = np.ma.masked_invalid(minutes).mean(axis=1).astype(float).filled(np.nan)
+    return Wearers(means, minutes, {name: np.array(own) for name, own in attributes.items()})
+
+
+def some_people(count=200, minutes=1440):
+    """Their heart rate rises with age. A few have no readings, no age or an unlisted workout."""
+    random = np.random.default_rng(0)
+    age = random.uniform(18, 90, count)
+    hours = 55 + 0.3 * age[:, None] + random.normal(0, 8, (count, 1))
+    bpm = (hours + random.normal(0, 12, (count, 24)))[:, np.arange(minutes) * 24 // minutes]
+    bpm[::10] = bpm[1::10, : minutes // 3] = age[2::10] = np.nan
+    workout = random.choice(["none", "running", "yoga", "chess"], count, p=[0.4, 0.3, 0.1, 0.2])
+    return wearing(bpm, age=age, workout=workout)
+
+
+def surveyed(lock, observations, devices_each, runs=1):
+    """The real path from observations to noisy totals, with a row for each run."""
+    question, scale, rate = lock.questions[1], lock.noise_scales[1][0], lock.plan.sampling_rate(1)
+    random = np.random.default_rng()
+    reporting = random.binomial(devices_each, rate, runs * len(observations))
+    run, person = np.divmod(np.repeat(np.arange(len(reporting)), reporting), len(observations))
+    sums = question.tally(question.perturb(observations[person]), run, runs)
+    return Totals(np.rint(random.normal(sums, scale)), np.full(runs, scale**2), rate)
