@@ -45,7 +45,12 @@ class Sums:
 
 @dataclass(frozen=True)
 class Tick:
-    """A stream's spans before `until` are due. Empty ones would otherwise never be released."""
+    """A stream's spans before `until` are due. Empty ones would otherwise never be released.
+
+    Where several lanes share out the log, each sends its own ticks, and the slowest counts.
+    """
 
     stream: StreamKey
     until: int
+    lane: int = 0
+    lanes: int = 1

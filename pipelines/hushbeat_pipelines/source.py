@@ -120,12 +120,13 @@ class _Follow(beam.DoFn):
         finished = after.clock_ms >= 1000 * job.until
         if not tracker.try_claim(_Rest(after, finished)):
             return
-        feed: list[object] = [*records]
-        if after.lane == 0:
-            sent = job.ticks(before.clock_ms // 1000, before.sealed_until)
-            ticks = job.ticks(after.clock_ms // 1000, after.sealed_until)
-            feed += [t for t in ticks if t not in sent and t.until > job.next_span[t.stream]]
-        for element in feed:
+        sent = job.ticks(before.clock_ms // 1000, before.sealed_until)
+        ticks = [
+            replace(tick, lane=after.lane, lanes=after.lanes)
+            for tick in job.ticks(after.clock_ms // 1000, after.sealed_until)
+            if tick not in sent and tick.until > job.next_span[tick.stream]
+        ]
+        for element in (*records, *ticks):
             yield TimestampedValue(element, _event_time(before))
         if not finished:
             watermark.set_watermark(_event_time(after))

@@ -72,11 +72,14 @@ def key_by_stream(element: Sums | Tick) -> tuple[str, Sums | Tick]:
 class ReleaseNodes(beam.DoFn):
     """Keeps a stream's sums for the open period, and releases up to each tick once it is safe.
 
-    Noise and the write happen in this one step, because Beam keeps no order between steps.
+    Noise and the write happen in this one step, because Beam keeps no order between steps. It
+    waits for every lane's tick as well as for the watermark, which a runner that drains a job
+    moves to the end of time, whatever is still unread.
     """
 
     SUMS = userstate.BagStateSpec("sums", PickleCoder())
     TICKS = userstate.BagStateSpec("ticks", PickleCoder())
+    LANES = userstate.ReadModifyWriteStateSpec("lanes", PickleCoder())
     POSITION = userstate.ReadModifyWriteStateSpec("position", VarIntCoder())
     DUE = userstate.TimerSpec("due", TimeDomain.WATERMARK)
 
@@ -88,13 +91,19 @@ class ReleaseNodes(beam.DoFn):
         keyed: tuple[str, Sums | Tick],
         sums: Any = beam.DoFn.StateParam(SUMS),
         ticks: Any = beam.DoFn.StateParam(TICKS),
+        lanes: Any = beam.DoFn.StateParam(LANES),
         due: Any = beam.DoFn.TimerParam(DUE),
     ) -> None:
         element = keyed[1]
         if isinstance(element, Sums):
             sums.add(element)
-        else:
-            ticks.add(element)
+            return
+        reached = list(lanes.read() or [0] * element.lanes)
+        slowest = min(reached)
+        reached[element.lane] = max(reached[element.lane], element.until)
+        lanes.write(reached)
+        if min(reached) > slowest:
+            ticks.add(Tick(element.stream, min(reached)))
             self._wait_for_earliest(list(ticks.read()), due)
 
     @userstate.on_timer(DUE)

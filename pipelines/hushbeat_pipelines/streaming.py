@@ -1,21 +1,25 @@
 """The job as one unbounded pipeline, on Prism or a cluster."""
 
 import logging
-import os
-import shutil
+import threading
+import time
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
-from threading import Thread
+from contextlib import ExitStack, suppress
+from functools import cache
 from typing import Any
 
 import apache_beam as beam
+import grpc  # type: ignore[import-untyped, unused-ignore]
 from apache_beam.options.pipeline_options import (
+    JobServerOptions,
     PipelineOptions,
+    PortableOptions,
     PrismRunnerOptions,
+    SetupOptions,
     StandardOptions,
 )
 
+from hushbeat_pipelines import prism
 from hushbeat_pipelines.following import Monitor, Watcher
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.pipeline import PublishReleases
@@ -25,18 +29,16 @@ from hushbeat_schemas.patience import patiently
 
 _LOGGER = logging.getLogger(__name__)
 _LOOK_EVERY_SECONDS = 0.5
+_CONNECT_SECONDS = 6
 _CANCEL_SECONDS = 20
-_GET_PRISM = (
-    f"Build it with `go install github.com/apache/beam/sdks/v2/go/cmd/prism@v{beam.__version__}`, "
-    "or name a binary with --prism_location."
-)
+_TEN_YEARS_SECONDS = 3650 * 86_400
 
 
 def streaming_options(arguments: Sequence[str]) -> Any:
     """Beam's options, once they are known to name a runner that can follow an unbounded source."""
     try:
         options = PipelineOptions(list(arguments))
-        standard = options.view_as(StandardOptions)
+        standard, portable = options.view_as(StandardOptions), options.view_as(PortableOptions)
     except SystemExit:
         raise UserError("Beam cannot read the options after `--`. Mend the one above.") from None
     runner = (standard.runner or "direct").lower()
@@ -45,77 +47,124 @@ def streaming_options(arguments: Sequence[str]) -> Any:
             "Beam options are for streaming, which needs a runner. Write `-- --streaming "
             "--runner=PrismRunner` (or PortableRunner, for Flink), or leave them out to run passes."
         )
-    prism = options.view_as(PrismRunnerOptions)
-    if "prism" in runner and not prism.prism_location:
-        prism.prism_location = find_prism()
+    if portable.job_endpoint:
+        _require_job_server(portable.job_endpoint)
+    elif "prism" in runner:
+        wanted = options.view_as(PrismRunnerOptions)
+        wanted.prism_location = prism.require_prism(wanted.prism_location)
+    elif "portable" in runner:
+        raise UserError("PortableRunner needs a job server. Add --job_endpoint=HOST:PORT.")
+    if not portable.environment_type and "prism" in runner:
+        portable.environment_type = "LOOPBACK"
+    # Beam puts this limit on the call that follows the job, which would end a healthy one.
+    portable.job_server_timeout = _TEN_YEARS_SECONDS
+    # The caller's globals may hold secrets, and no step needs them.
+    options.view_as(SetupOptions).save_main_session = False
     return options
 
 
-def find_prism() -> str | None:
-    go_folder = os.environ.get("GOBIN") or Path(os.environ.get("GOPATH") or "~/go", "bin")
-    return shutil.which("prism") or shutil.which("prism", path=Path(go_folder).expanduser())
+def _require_job_server(endpoint: str) -> None:
+    with grpc.insecure_channel(endpoint) as channel:
+        try:
+            grpc.channel_ready_future(channel).result(_CONNECT_SECONDS)
+        except grpc.FutureTimeoutError:
+            raise UserError(
+                f"No Beam job server answers at {endpoint}. Start it, or check --job_endpoint."
+            ) from None
 
 
 def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
     """Submit the pipeline, and watch the store, not the runner, to know how it is doing."""
-    monitor = Monitor(job, watch)
+    monitor, stop = Monitor(job, watch), job.control.stop
 
-    def sealed_until() -> int | None:
-        state = patiently(job.log.state, job.control.stop) if job.replay else None
-        return state.sealed_until if state else None
+    def is_done() -> bool:
+        state = patiently(job.log.state, stop) if job.replay else None
+        return job.is_done(monitor.look(), state.sealed_until if state else None)
 
-    if job.is_done(monitor.look(), sealed_until()):
+    if stop.is_set() or is_done():
         return
     _LOGGER.warning(
         "Beam's job service and worker pool listen on every interface and run code for whoever "
         "connects. Use them on a private network only."
     )
-    result = _submit(job, options)
-    failures: list[Exception] = []
-
-    def wait() -> None:
-        try:
-            result.wait_until_finish()
-        except Exception as failure:
-            failures.append(failure)
-
-    waiter = Thread(target=wait, daemon=True)
-    waiter.start()
-    try:
-        while waiter.is_alive() and not job.control.stop.wait(_LOOK_EVERY_SECONDS):
-            if job.control.error or job.is_done(monitor.look(), sealed_until()):
-                break
-        failed = bool(failures) and not job.control.stop.is_set()
+    _log_lost_connections()
+    with ExitStack() as stack:
+        stack.callback(close_idle_followers, job)
+        portable = options.view_as(PortableOptions)
+        if "prism" in options.view_as(StandardOptions).runner.lower() and not portable.job_endpoint:
+            program = options.view_as(PrismRunnerOptions).prism_location
+            port = options.view_as(JobServerOptions).job_port
+            portable.job_endpoint = stack.enter_context(prism.serving(program, int(port)))
+        submission = _Submission(job, options)
+        stack.callback(submission.cancel)
+        while not stop.wait(_LOOK_EVERY_SECONDS):
+            ended = not submission.is_alive()
+            if job.control.error:
+                raise job.control.error
+            if is_done():
+                return
+            if ended:
+                raise UserError(
+                    f"The runner gave up: {submission.outcome}. What was released stands; run "
+                    "again to go on, with --verbose to see the runner's log."
+                )
         monitor.look()
-    finally:
-        error = job.control.error
-        job.control.stop.set()
-        with suppress(Exception):  # the runner may be gone, as Prism is after Ctrl-C
-            result.cancel()
-        waiter.join(_CANCEL_SECONDS)
-        close_idle_followers(job)
-    if error:
-        raise error
-    if failed:
-        raise UserError(
-            f"The runner gave up: {_last_line(failures[0])}. What was released stands; run again "
-            "to go on, with --verbose to see the runner's log."
-        )
 
 
-def _submit(job: Job, options: Any) -> Any:
-    try:
-        pipeline = beam.Pipeline(options=options)
-        pipeline | "Read the log" >> ReadLog(job) | "Publish" >> PublishReleases(job)
-        return pipeline.run()
-    except UserError:
-        raise
-    except Exception as error:
-        _LOGGER.debug("Beam's account of it:", exc_info=True)
-        prism = "prism" in options.view_as(StandardOptions).runner.lower()
-        remedy = _GET_PRISM if prism else "Check --runner and --job_endpoint."
-        raise UserError(f"The runner did not start: {_last_line(error)}. {remedy}") from None
+@cache
+def _log_lost_connections() -> None:
+    """Beam's worker threads end with a traceback when the runner goes, even after the job has."""
+    usual = threading.excepthook
+
+    def hook(failure: threading.ExceptHookArgs) -> None:
+        if isinstance(failure.exc_value, grpc.RpcError):
+            _LOGGER.info("A worker has lost its runner: %s.", _last_line(failure.exc_value))
+        else:
+            usual(failure)
+
+    threading.excepthook = hook
+
+
+class _Submission(threading.Thread):
+    """A running pipeline. The thread ends when the pipeline does."""
+
+    def __init__(self, job: Job, options: Any) -> None:
+        super().__init__(daemon=True)
+        self._job, self.outcome = job, "it ended before the log did"
+        try:
+            pipeline = beam.Pipeline(options=options)
+            pipeline | "Read the log" >> ReadLog(job) | "Publish" >> PublishReleases(job)
+            self._result = pipeline.run()
+        except UserError:
+            raise
+        except Exception as error:
+            _LOGGER.info("Beam's account of it:", exc_info=True)
+            raise UserError(
+                f"The runner did not start: {_last_line(error)}. Check the options after `--`."
+            ) from None
+        self.start()
+
+    def run(self) -> None:
+        try:
+            self._result.wait_until_finish()
+        except Exception as failure:
+            self.outcome = _last_line(failure)
+
+    def cancel(self) -> None:
+        self._job.control.stop.set()
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        asking = threading.Thread(target=self._ask_to_cancel, daemon=True)  # it may never return
+        asking.start()
+        for thread in (asking, self):
+            thread.join(max(0, deadline - time.monotonic()))
+        if self.is_alive():
+            _LOGGER.warning("The runner has not confirmed the stop. Cancel the job there.")
+
+    def _ask_to_cancel(self) -> None:
+        with suppress(Exception):  # the runner may be gone
+            self._result.cancel()
 
 
 def _last_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[-1][:300].rstrip(".")
+    text = error.details() if isinstance(error, grpc.Call) else str(error)
+    return (text.strip().splitlines() or [type(error).__name__])[-1][:300].rstrip(".")
