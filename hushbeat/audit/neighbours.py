@@ -1,0 +1,106 @@
+"""The device whose presence moves a period's releases most, and a view of it through the noise."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushbeat.audit.reports import features_of
+from hushbeat_pipelines import releasing
+from hushbeat_privacy import schedule
+from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_privacy.lock import Lock
+from hushbeat_privacy.questions.base import Question
+
+_FEATURE_CELLS = 4_000_000
+_SCHEDULES_TRIED = 96
+_LEAF_CELLS = 4_000_000
+_WINDOWS_WATCHED = 32
+
+
+@dataclass(frozen=True)
+class WorstDevice:
+    """It sends its longest feature vector in every report, all on one question."""
+
+    features: Ints
+    reports: Ints  # in each span of the period
+    costs: Floats  # the ρ that it spends at each level, at the lock's noise scales
+
+
+def worst_device(lock: Lock, number: int) -> WorstDevice:
+    """Found by running reports through the sums and the nodes, not from the lock's sensitivity."""
+    features, reports = _longest_features(lock.questions[number]), _schedules(lock, number)
+    loads = [
+        (sums.astype(np.float64) ** 2).sum(axis=0)
+        for _, _, sums in lock.strategy_of(number).nodes(reports, 0)
+    ]
+    prices = float(features @ features) / (2 * np.array(lock.noise_scales[number]) ** 2)
+    costs = np.array(loads).T * prices
+    worst = costs.sum(axis=1).argmax()
+    return WorstDevice(features, reports[:, worst], costs[worst])
+
+
+def _longest_features(question: Question) -> Ints:
+    """Over the whole alphabet, or where that is vast, its two corners and random reports."""
+    alphabet, affordable = np.array(question.alphabet), _FEATURE_CELLS // question.width
+    if math.prod(question.alphabet) <= affordable:
+        symbols = np.indices(question.alphabet).reshape(len(alphabet), -1).T
+    else:
+        drawn = np.random.default_rng().integers(alphabet, size=(affordable // 8, len(alphabet)))
+        symbols = np.vstack([0 * alphabet, alphabet - 1, drawn])
+    features = features_of(question, symbols.astype(np.uint8))
+    longest: Ints = features[(features**2).sum(axis=1).argmax()]
+    return longest
+
+
+def _schedules(lock: Lock, number: int) -> Ints:
+    """Spans by schedules: an even choice of them, and the one that the lock was sized for."""
+    windows, count = lock.plan.time.windows, lock.plan.device.reports_per_period
+    if lock.questions[number].span == "period":
+        return np.array([[count]])
+    prices = 1 / np.array(lock.noise_scales[number]) ** 2
+    phases = np.arange(0, windows, math.gcd(windows, count))
+    costs = [
+        lock.strategy.loads(rows, windows) @ prices for rows in schedule.permitted(windows, count)
+    ]
+    step = math.ceil(len(phases) / min(_SCHEDULES_TRIED, _LEAF_CELLS // windows))
+    tried = np.append(phases[::step], phases[np.concatenate(costs).argmax()])
+    chosen = schedule.windows_of(tried, windows, count)
+    return np.array([np.bincount(row, minlength=windows) for row in chosen]).T
+
+
+class Lens:
+    """An attacker who knows every other report, and when the device would have sent its own.
+
+    Taking the others away leaves the device's features plus noise in each node that it touches.
+    The lens averages those nodes, or the most telling ones where there are very many.
+    """
+
+    def __init__(self, lock: Lock, number: int, reports: Ints) -> None:
+        self._lock, self._number, self._reports = lock, number, reports
+        scales = np.array(lock.noise_scales[number])
+        self._weights = np.zeros((len(scales), len(reports)))
+        nodes_due = np.zeros(len(reports), np.int64)
+        for level, due, sums in lock.strategy_of(number).nodes(reports[:, None], 0):
+            self._weights[level, due] = sums[:, 0] / scales[level] ** 2
+            nodes_due[due] += 1
+        told = ((self._weights * scales[:, None]) ** 2).sum(axis=0)
+        telling = np.argsort(-told, kind="stable")[:_WINDOWS_WATCHED]
+        self._watched = telling[told[telling] > 0]
+        self.variance = float(1 / told[self._watched].sum())
+        # Drawing a number costs about as much as summing a thousand leaves.
+        self.draws_a_feature = int(nodes_due[self._watched].sum() + self._watched.sum() // 1000)
+
+    def see(self, features: Ints) -> Floats:
+        """Unbiased estimates of the features, each through fresh noise from the release code."""
+        flat, seen = features.ravel(), np.zeros(features.size)
+        for span in self._watched.tolist():
+            step = max(1, _LEAF_CELLS // (span + 1))
+            for start in range(0, len(flat), step):
+                part = slice(start, start + step)
+                leaves = self._reports[: span + 1, None] * flat[part]
+                for level, due, noisy in releasing.noisy_nodes(
+                    self._lock, self._number, leaves, span
+                ):
+                    seen[part] += self._weights[level, due] @ noisy
+        return seen.reshape(features.shape) * self.variance

@@ -1,0 +1,64 @@
+"""The people on whom the attacks are shown: one day each, modelled or recorded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushbeat_device_sim.people import populate
+from hushbeat_device_sim.readers import Readings
+from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_privacy.plan import Time
+from hushbeat_privacy.times import DAY
+
+MINUTES = DAY // 60
+_MOST_PEOPLE = 1000
+_SOME_DAY = 20_514
+
+
+@dataclass(frozen=True)
+class People:
+    """The day repeats in a longer period. A shorter one lies where most readings are."""
+
+    minutes: Floats  # people by the minutes of a day, from the start of the period
+    resting_bpm: Floats
+    recorded: bool
+    time: Time
+
+    @property
+    def period_minutes(self) -> int:
+        return _minutes_in(self.time.period)
+
+
+def gather(time: Time, readings: Readings | None) -> People:
+    """Those who have a reading in the period."""
+    count = _MOST_PEOPLE
+    if readings is not None:
+        days = readings.person * 2**24 + (readings.time // DAY).astype(np.int64)
+        count = min(count, 1 + int(np.count_nonzero(np.diff(days))))
+    crowd = populate(["everyone"], count, start=_SOME_DAY * DAY, seed=0, readings=readings)
+    minutes = crowd.minutes(_SOME_DAY * MINUTES, MINUTES).astype(np.float64)
+    if time.period < DAY:
+        minutes = np.roll(minutes, -np.isfinite(minutes).sum(axis=0).argmax(), axis=1)
+    worn = np.isfinite(minutes[:, : _minutes_in(time.period)]).any(axis=1)
+    resting = crowd.attributes(_SOME_DAY * DAY)["resting_bpm"]
+    return People(minutes[worn], resting[worn], readings is not None, time)
+
+
+class WindowMeans:
+    """Each person's mean in any windows of the period. NaN is no reading."""
+
+    def __init__(self, minutes: Floats, time: Time) -> None:
+        self._window = time.window
+        twice = np.hstack([np.full((len(minutes), 1), np.nan), minutes, minutes])
+        self._sums, self._counts = np.nancumsum(twice, axis=1), np.isfinite(twice).cumsum(axis=1)
+
+    def __call__(self, windows: Ints) -> Floats:
+        first = windows * self._window // 60 % MINUTES
+        stop = first + _minutes_in(self._window)
+        counts = self._counts[:, stop] - self._counts[:, first]
+        sums = self._sums[:, stop] - self._sums[:, first]
+        return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+
+def _minutes_in(seconds: int) -> int:
+    return min(-(-seconds // 60), MINUTES)
