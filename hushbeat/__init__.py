@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hushbeat.deployments import init, read_releases, status
+    from hushbeat.planning import assess_plan
     from hushbeat.plans import load_lock, load_plan
     from hushbeat.running import open_job, run
     from hushbeat.simulating import simulate
@@ -26,6 +27,7 @@ __all__ = [
     "PublishReleases",
     "ReadLog",
     "UserError",
+    "assess_plan",
     "init",
     "load_lock",
     "load_plan",
@@ -38,6 +40,7 @@ __all__ = [
 
 _HOMES = {
     "hushbeat.deployments": ("init", "read_releases", "status"),
+    "hushbeat.planning": ("assess_plan",),
     "hushbeat.plans": ("load_lock", "load_plan"),
     "hushbeat.running": ("open_job", "run"),
     "hushbeat.simulating": ("simulate",),

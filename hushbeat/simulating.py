@@ -76,9 +76,9 @@ def simulate(
     )
 
     with ExitStack() as stack:
+        sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)))
         target.prepare(replay=replay, keep_seconds=lock.plan.time.keep_seconds)
         writer = stack.enter_context(closing(target.writer()))
-        sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)))
         simulation = Simulation(Fleet(lock, people), writer, start, network, sink)
         if replay and end is not None:
             simulation.advance(end, watch, stop)

@@ -68,7 +68,7 @@ class TruthWriter:
                 spreadsheet_text(row.cohort),
                 format_time(row.window_start),
                 format_time(row.window_end),
-                row.statistic,
+                spreadsheet_text(row.statistic),
                 "" if math.isnan(row.value) else round(row.value, DECIMALS),
             )
             for row in rows

@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
-
 from hushbeat_privacy.accounting import rho_of_epsilon
+from hushbeat_privacy.forecast import noise_of
 from hushbeat_privacy.lock import Derived, Lock
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions.base import Setting, Span
 from hushbeat_privacy.release import sensitivity
 from hushbeat_privacy.release.sensitivity import Strategy
-from hushbeat_privacy.release.tuning import choose_strategy, range_variances
+from hushbeat_privacy.release.tuning import choose_strategy
 
 # Covers the floating point between the exact calibration and the scales that are stored.
 _MARGIN = 1 + 1e-9
@@ -39,30 +38,26 @@ def calibrate(plan: Plan) -> Calibration:
     return Calibration(rho, strategy, {"window": by_level, "period": [float(0.5 / period_price)]})
 
 
+def setting_of(plan: Plan, question: int, calibration: Calibration) -> Setting:
+    span = plan.asks[question].covers
+    noise = calibration.variances[span][0]
+    if span == "window":
+        noise = noise_of(calibration.strategy, calibration.variances[span], plan.time.windows, 1)
+    return Setting(
+        epsilon=plan.device.epsilon_per_report,
+        mechanism=plan.device.mechanism,
+        range_bpm=plan.heart_rate.range_bpm,
+        window_seconds=plan.time.window,
+        period_seconds=plan.time.period,
+        expected_share_worn=plan.expected_share_worn,
+        expected_reports=plan.expected_reports(question),
+        noise_variance=noise,
+    )
+
+
 def derive(plan: Plan) -> Lock:
     calibration = calibrate(plan)
-    windows = np.arange(plan.time.windows)
-    one_span = {
-        "window": range_variances(
-            calibration.strategy, calibration.variances["window"], windows, windows + 1
-        ).mean(),
-        "period": calibration.variances["period"][0],
-    }
-    questions = [
-        ask.derive(
-            Setting(
-                epsilon=plan.device.epsilon_per_report,
-                mechanism=plan.device.mechanism,
-                range_bpm=plan.heart_rate.range_bpm,
-                window_seconds=plan.time.window,
-                period_seconds=plan.time.period,
-                expected_share_worn=plan.expected_share_worn,
-                expected_reports=plan.expected_reports(number),
-                noise_variance=float(one_span[ask.covers]),
-            )
-        )
-        for number, ask in enumerate(plan.asks)
-    ]
+    questions = [ask.derive(setting_of(plan, i, calibration)) for i, ask in enumerate(plan.asks)]
     scales = [
         [math.sqrt(v * q.squared_sensitivity) * _MARGIN for v in calibration.variances[q.span]]
         for q in questions

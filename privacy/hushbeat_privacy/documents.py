@@ -85,7 +85,7 @@ def _suggest(location: tuple[int | str, ...], model: type[BaseModel]) -> str:
     def likeness(path: tuple[str, ...]) -> float:
         same_table = path[:-1] == tuple(names[:-1]) or (len(names) > 2 and path[0] == names[0])
         spelling = difflib.SequenceMatcher(None, names[-1].lower(), path[-1]).ratio()
-        return spelling + 0.2 * same_table
+        return spelling + 0.2 * (same_table + path[-1].startswith(names[-1]))
 
     return f"Did you mean `{'.'.join(max(known, key=likeness))}`?"
 

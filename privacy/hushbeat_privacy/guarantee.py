@@ -87,8 +87,8 @@ def guarantee(lock: Lock) -> dict[str, Any]:
 
 
 def format_epsilon(epsilon: float) -> str:
-    """Three digits, or the nearest whole number, never below the true loss."""
-    step = 0.01 if epsilon < 10 else 0.1 if epsilon < 100 else 1
+    """Rounded up, so that it never understates the loss."""
+    step = 0.01 if epsilon < 100 else 1
     return f"{math.ceil(epsilon / step - 1e-6) * step:,.2f}".rstrip("0").rstrip(".")
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import IO, Any
 
 import pyarrow as pa
@@ -16,9 +17,13 @@ from hushbeat_releases.series import SCHEMA
 EXPORT_FORMAT = 1
 
 
+@lru_cache(maxsize=4096)
 def spreadsheet_text(text: str) -> str:
-    """Text that a spreadsheet would run as a formula, behind an apostrophe."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    """An apostrophe before whatever a spreadsheet would run as a formula.
+
+    That includes what follows a semicolon, at which some of them split cells.
+    """
+    return re.sub(r"(^|;)(?=\s*[=+@-])", r"\1'", text)
 
 
 def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
@@ -51,8 +56,15 @@ def write_csv(
         for chunk in chunks:
             buffer = io.StringIO()
             csv.writer(buffer, lineterminator="\n").writerows(
-                (spreadsheet_text(cohort), *rest, "true" if final else "false")
-                for cohort, *rest, final in rows_of(chunk)
+                (
+                    spreadsheet_text(cohort),
+                    start,
+                    end,
+                    spreadsheet_text(name),
+                    *rest,
+                    str(final).lower(),
+                )
+                for cohort, start, end, name, *rest, final in rows_of(chunk)
             )
             text.write(buffer.getvalue())
     finally:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.questions.base import Question
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
 from hushbeat_releases.sums import StreamReader
@@ -43,6 +44,7 @@ class Query:
     until: int | None = None
     cohorts: Sequence[str] | None = None  # FLEET among them for the whole fleet; None for all
     revision: int | None = None  # show nothing newer than this
+    statistics: Sequence[str] | None = None  # None for all
 
 
 def read_series(store: Store, query: Query) -> pa.Table:
@@ -63,21 +65,33 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
     cells = (len(lock.plan.cohorts) + 1) * max(64, *(q.width for q in lock.questions))
     step = max(1, _CELLS_A_CHUNK // cells) * lock.plan.time.window
     tiers = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
+    wanted = None if query.statistics is None else set(query.statistics)
+    numbers = [
+        number
+        for number, question in enumerate(lock.questions)
+        if wanted is None or wanted.intersection(statistic_names(question))
+    ]
 
     def chunks() -> Iterator[pa.Table]:
         for start in range(since, until, step):
             tables = []
-            for number in range(len(lock.questions)):
+            for number in numbers:
                 span, period = lock.span_seconds(number), lock.plan.time.period
                 ranges = view.ranges(span, period, start, min(start + step, until))
                 grain = view.seconds if view.kind == "every" else span
-                tables += _rows(store, progress, number, *ranges, grain, tiers, cohorts)
+                tables += _rows(store, progress, number, *ranges, grain, tiers, cohorts, wanted)
             if tables:
                 rows = pa.concat_tables(tables)
                 order = [("window_end", "ascending"), ("order", "ascending")]
                 yield rows.sort_by(order).drop_columns("order")
 
     return chunks()
+
+
+def statistic_names(question: Question) -> list[str]:
+    """The exported name of each row that one cohort has for one span. Parts repeat theirs."""
+    estimates = question.read(Totals(question.typical_features()[None], np.ones(1), 1.0))
+    return [key.partition("@")[0] for key in estimates]
 
 
 def _cohort_indexes(names: tuple[str, ...], wanted: Sequence[str] | None) -> Ints:
@@ -97,6 +111,7 @@ def _rows(
     grain_seconds: int,
     tiers: int,
     cohorts: Ints,
+    wanted: set[str] | None,
 ) -> list[pa.Table]:
     """One table for each statistic of one question."""
     lock, question = store.lock, store.lock.questions[number]
@@ -131,14 +146,16 @@ def _rows(
     final = revisions == len(lock.plan.time.revisions)
     tables = []
     for key, estimate in question.read(totals).items():
-        begin, end = starts, stops
+        # Parts of a span share a name, and are told apart by what follows an @.
+        name, begin, end = key.partition("@")[0], starts, stops
+        if wanted is not None and name not in wanted:
+            continue
         if estimate.part is not None:
             if (stops - starts > lock.span_seconds(number)).any():
                 continue
             begin = starts + estimate.part[0]
             end = begin + estimate.part[1]
-        # Parts of a span share a name, and are told apart by what follows an @.
-        statistic = pa.repeat(key.partition("@")[0], len(order))
+        statistic = pa.repeat(name, len(order))
         numbers = [_rounded(x) for x in (estimate.value, estimate.low, estimate.high)]
         columns = [names, begin, end, statistic, *numbers, revisions, final]
         tables.append(pa.table(columns, schema=SCHEMA).append_column("order", pa.array(order)))

@@ -218,7 +218,7 @@ class HeartRate(Question):
             inside = (bpm >= low) & ((bpm < high) | (high == self.ask.range_bpm[1]))
             truth[name] = np.average(inside, weights=weights)
         for name, level in self.ask.quantile_levels.items():
-            truth[name] = np.quantile(bpm, level, weights=weights, method="inverted_cdf")
+            truth[name] = float(np.quantile(bpm, level, weights=weights, method="inverted_cdf"))
         return truth
 
 

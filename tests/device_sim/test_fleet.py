@@ -1,0 +1,127 @@
+import random
+
+import numpy as np
+import pytest
+
+from hushbeat import Device
+from hushbeat_device_sim.delivery import Courier, Network
+from hushbeat_device_sim.fleet import Fleet, wearers
+from hushbeat_device_sim.people import populate
+from hushbeat_device_sim.truth import Truth
+from hushbeat_privacy.times import DAY
+from hushbeat_schemas import reports as wire
+from hushbeat_schemas.log import END_OF_TIME_MS
+from support.plans import DAY_ONE, make_lock
+from support.statistics import fits
+
+QUARTERS = np.array([55.0, np.nan, 112.5, 230.0])  # each hour's four windows
+
+
+class Steady:
+    """Everyone has the same heart rates."""
+
+    cohort_of_profile = np.zeros(1, np.int64)
+
+    def __init__(self, devices):
+        self.profile_of_device = np.zeros(devices, np.int32)
+
+    def minutes(self, first, count):
+        return QUARTERS[np.arange(first, first + count) // 15 % 4][None].astype(np.float32)
+
+    def attributes(self, time):
+        return {}
+
+    def active(self, time):
+        return np.ones(len(self.profile_of_device), bool)
+
+
+def run_fleet(lock, people, seconds):
+    fleet = Fleet(lock, people)
+    windows = range(DAY_ONE, DAY_ONE + seconds, lock.plan.time.window)
+    return [answers for start in windows for answers in fleet.close_window(start)]
+
+
+def test_the_fleet_and_the_device_have_one_output_distribution(tmp_path):
+    lock, periods = make_lock(time__period="1h", time__revisions=["100d"]), 1500
+    question = lock.questions[0]
+    device = Device(lock, "a", tmp_path / "ledger", max_epsilon_per_day=96, since=DAY_ONE)
+    for window in range(4 * periods):
+        device.record(DAY_ONE + 900 * window, QUARTERS[window % 4])
+    from_device = np.array([list(r) for r in device.reports(DAY_ONE + 3600 * periods)], np.uint8)
+    from_fleet = np.vstack([answers.reports for answers in run_fleet(lock, Steady(100_000), 3600)])
+
+    def chances(bpm):
+        inputs = question.grid.rounding(bpm.clip(40, 200))
+        return (inputs @ question.encoding.table.probabilities).ravel() / 4
+
+    assert (len(from_device), len(from_fleet)) == (periods, 100_000)
+    for rows in (from_device, from_fleet):
+        window, symbol = wire.number(rows[:, wire.WINDOW]) % 4, rows[:, wire.SYMBOLS][:, 0]
+        counts = np.bincount(window * question.alphabet[0] + symbol, None, 4 * question.alphabet[0])
+        assert fits(counts, chances(QUARTERS))
+        assert not fits(counts, chances(QUARTERS + 25))
+
+
+@pytest.mark.parametrize("reports", [1, 5, 96])
+def test_each_device_sends_its_number_of_reports_a_period(reports):
+    answers = run_fleet(make_lock(device__reports_per_period=reports), Steady(300), DAY)
+    assert (np.bincount(np.concatenate([a.devices for a in answers])) == reports).all()
+
+
+def test_the_fleet_stops_at_the_lifetime_cap():
+    lock = make_lock(time__period="1h", device__lifetime_epsilon=9.0)
+    assert sum(len(a.reports) for a in run_fleet(lock, Steady(50), 4 * 3600)) == 100
+
+
+def test_a_seed_fixes_the_people_and_nothing_else():
+    def run():
+        random.seed(1)
+        np.random.seed(1)  # noqa: NPY002
+        people = populate(("a", "b"), 2000, start=DAY_ONE, seed=1)
+        return run_fleet(make_lock(time__period="30m"), people, 900)[0]
+
+    first, second = run(), run()
+    np.testing.assert_array_equal(first.observations, second.observations)
+    assert set(first.devices) != set(second.devices)
+    nonces = np.vstack([first.reports, second.reports])[:, wire.NONCE]
+    assert len(np.unique(nonces, axis=0)) == len(nonces)
+
+
+def test_a_window_weighs_minutes_by_their_overlap():
+    assert wearers(Steady(1), DAY_ONE + 44 * 60 + 30, DAY_ONE + 46 * 60).mean_bpm == pytest.approx(
+        (112.5 + 2 * 230) / 3
+    )
+    assert np.isnan(wearers(Steady(1), DAY_ONE + 900, DAY_ONE + 902).mean_bpm[0])
+
+
+def test_the_truth_is_over_all_devices_and_clipped():
+    fleet = Fleet(make_lock(), Steady(1000))
+    (answers,) = fleet.close_window(DAY_ONE + 2700)
+    values = {(row.cohort, row.statistic): row.value for row in Truth(fleet).rows(answers)}
+    assert values["a", "mean_bpm"] == values["", "mean_bpm"] == 200
+    assert np.isnan(values["b", "mean_bpm"])
+    assert (values["a", "reports"], values["b", "reports"]) == (len(answers.reports), 0)
+
+
+@pytest.mark.parametrize("pack", [1, 50])
+def test_the_network_delays_repeats_and_damages_as_asked(pack):
+    lock = make_lock(time__period="15m")
+    (answers,) = run_fleet(lock, Steady(20_000), 900)
+    courier = Courier(lock, Network(late=0.2, duplicates=0.1, corrupt=0.01, pack=pack))
+    courier.post(answers.reports, DAY_ONE, np.zeros(20_000))
+    values, arrivals = courier.collect(END_OF_TIME_MS)
+    assert arrivals == sorted(arrivals)
+    unpacked, first = wire.ReportCodec.of(lock).unpack(values), {}
+    sent = {row.tobytes() for row in answers.reports}
+    delivered = [
+        (arrivals[i], row.tobytes()) for i, row in zip(unpacked.records, unpacked.rows, strict=True)
+    ]
+    good = sorted(pair for pair in delivered if pair[1] in sent)
+    for arrival, report in good:
+        first.setdefault(report, arrival / 1000 - DAY_ONE)
+    late = sum(delay >= 120 for delay in first.values())
+    broken = len(unpacked.fragments) + len(delivered) - len(good)
+    assert first.keys() == sent
+    for count, share in ((late, 0.2), (len(good) - 20_000, 0.1), (broken, 0.011)):
+        assert fits([count, 20_000 - count], [share, 1 - share])
+    assert max(first.values()) <= DAY + 30

@@ -1,0 +1,292 @@
+"""Promises 3 to 6, 8 and 9, through the real job on a log written record by record."""
+
+import logging
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import hushbeat
+from hushbeat_pipelines import metrics, passes
+from hushbeat_privacy import randomness
+from hushbeat_privacy.times import DAY
+from hushbeat_releases.store import Store
+from hushbeat_schemas import reports as wire
+from hushbeat_schemas.address import open_log
+from support.plans import DAY_ONE, EXACT, write_plan
+from support.statistics import has_variance, uncorrelated
+
+GRACE, REVISION = 120, 3600
+SMALL = {"time__period": "1h", "time__revisions": ["1h"], "heart_rate__range_bpm": [60, 70]}
+
+
+class Deployment:
+    def __init__(self, folder, **changes):
+        self.plan = write_plan(folder / "plan.toml", **changes)
+        self.store, self.folder = folder / "store.db", folder / "log"
+        self.lock = hushbeat.init(self.plan, self.store)
+        self.log = open_log(str(self.folder))
+        self.log.prepare(replay=True, keep_seconds=0)
+        self.writer = self.log.writer()
+        self.mark(0)
+
+    def report(self, window=0, cohort=0, symbol=0, question=0):
+        number, symbols = DAY_ONE // 900 + window, np.array([[symbol]], np.uint8)
+        codec = wire.ReportCodec.of(self.lock)
+        return codec.encode(
+            np.array([cohort]), question, number, randomness.nonces(1), symbols
+        ).tobytes()
+
+    def send(self, second, *values):
+        self.writer.append(values, [round(1000 * (DAY_ONE + second))] * len(values))
+
+    def mark(self, second):
+        self.writer.mark(round(1000 * (DAY_ONE + second)))
+
+    def seal(self, second=3600):
+        self.writer.seal(DAY_ONE + second)
+
+    def run(self, until=None, **options):
+        """Run the job, and return what became of the reports."""
+        before = metrics.outcomes()
+        options = {"log": self.folder, "store": self.store, **options}
+        hushbeat.run(self.plan, until=until and DAY_ONE + until, **options)
+        return {
+            key: value - before[key]
+            for key, value in metrics.outcomes().items()
+            if value != before[key]
+        }
+
+    def counts(self, cohort="a", view="window", **filters):
+        rows = hushbeat.read_releases(self.store, view, cohort=cohort, **filters).to_pylist()
+        return [row["value"] for row in rows if row["statistic"] == "reports"]
+
+
+@pytest.fixture
+def exact(tmp_path):
+    return Deployment(tmp_path, **SMALL, **EXACT)
+
+
+@pytest.fixture
+def noisy(tmp_path):
+    return Deployment(tmp_path, **SMALL)
+
+
+@pytest.mark.parametrize("shards", [1, 7])
+def test_a_report_counts_once_in_the_tier_of_its_first_arrival(exact, shards):
+    prompt, late = [exact.report() for _ in range(20)], exact.report()
+    exact.send(901, *prompt, b"".join(prompt))
+    exact.send(900 + GRACE, *prompt, late, late)
+    exact.send(900 + REVISION, late)
+    exact.seal()
+    assert exact.run(shards=shards) == {"counted": 21, "duplicate": 41, "too_late": 1}
+    assert (exact.counts(revision=0), exact.counts()) == ([20, 0, 0, 0], [21, 0, 0, 0])
+
+
+def test_a_copy_is_known_across_passes_and_restarts(exact, monkeypatch):
+    monkeypatch.setattr(passes, "_BYTES_A_PASS", 4)
+    report = exact.report()
+    exact.send(901, report)
+    exact.mark(1500)
+    exact.run(until=1500)
+    exact.send(1501, report, exact.report())
+    exact.mark(2000)
+    exact.send(2001, report)
+    exact.seal()
+    exact.run()
+    assert (exact.counts(revision=0)[0], exact.counts()[0]) == (1, 2)
+
+
+def test_a_report_counts_under_its_own_fingerprint_only(exact):
+    exact.send(901, exact.report(), exact.report()[:-8] + b"otherone")
+    exact.seal()
+    assert exact.run() == {"counted": 1, "rejected": 1}
+
+
+def test_a_forged_twin_does_not_push_a_report_out(exact):
+    report = exact.report()
+    twins = [bytearray(report) for _ in range(3)]
+    twins[0][wire.SYMBOLS.start] = 1
+    twins[1][wire.COHORT.stop - 1] = 1
+    twins[2][wire.NONCE.stop - 2] ^= 1
+    exact.send(901, *map(bytes, twins), report)
+    exact.seal()
+    assert exact.run() == {"counted": 4}
+    assert (exact.counts()[0], exact.counts("b")[0]) == (3, 1)
+
+
+def test_a_window_closes_at_a_mark_and_nothing_arrives_behind_one(exact):
+    class Quiet:
+        """A stop that comes once the job has had time to release."""
+
+        looks = 0
+
+        def is_set(self):
+            self.looks += 1
+            return self.looks > 3
+
+    exact.send(900 + GRACE - 0.001, exact.report())
+    exact.mark(900 + GRACE - 0.001)
+    exact.send(2000, exact.report(window=1))  # a record's own time closes nothing
+    exact.run(stop=Quiet())
+    assert exact.counts() == []
+    exact.mark(900 + GRACE)
+    exact.send(901, exact.report())
+    exact.run(until=900 + GRACE)
+    assert exact.counts() == [1]
+    exact.seal()
+    exact.run()
+    assert (exact.counts(revision=0)[0], exact.counts()[0]) == (1, 2)
+
+
+def test_every_cohort_is_released_in_every_window(noisy):
+    noisy.send(901, noisy.report())
+    noisy.seal(2 * 3600)
+    noisy.run()
+    for cohort in ("a", "b", ""):
+        counts = noisy.counts(cohort)
+        assert len(set(counts)) == 8
+        assert None not in counts
+
+
+def test_until_releases_all_that_is_due_and_no_more(exact):
+    exact.seal()
+    exact.run(until=3600 + GRACE - 1)
+    assert len(exact.counts()) == 3
+    exact.run(until=2 * 3600 + GRACE)
+    assert len(exact.counts()) == 8
+
+
+def test_parents_hold_the_same_reports_after_a_restart(tmp_path):
+    job = Deployment(tmp_path, **SMALL, **EXACT, release__mechanism="binary-tree")
+    for window in range(8):
+        job.send(900 * window + 901, *(job.report(window) for _ in range(window + 1)))
+        job.mark(900 * window + 900 + GRACE)
+        if window in (0, 2, 6, 7):
+            job.run(until=900 * window + 900 + GRACE)
+    assert job.counts(view="to-date") == [1, 3, 6, 10, 5, 11, 18, 26]
+    assert job.counts(view="every:1h") == [10, 26]
+
+
+def test_running_again_changes_no_released_value(noisy):
+    noisy.send(901, *(noisy.report() for _ in range(50)))
+    noisy.seal()
+    noisy.run(until=2000)
+    early = noisy.counts(revision=0)
+    noisy.run()
+    whole = hushbeat.read_releases(noisy.store)
+    noisy.run(since=DAY_ONE - DAY)
+    assert noisy.counts(revision=0)[:2] == early
+    assert hushbeat.read_releases(noisy.store) == whole
+
+
+def test_stored_noise_has_the_stated_variance_and_is_never_reused(tmp_path):
+    cohorts = [str(number) for number in range(60)]
+    job = Deployment(tmp_path, cohorts=cohorts, time__revisions=["1h"])
+    job.seal(2 * DAY)
+    job.run()
+    store, lock = Store(job.store), job.lock
+    for level, scale in enumerate(lock.noise_scales[0]):
+        tiers = [store.nodes((0, tier), level, 0, 2**40).sums for tier in (0, 1)]
+        assert has_variance(tiers, scale**2)
+        assert not has_variance(tiers, (0.7 * scale) ** 2)
+        assert not has_variance(tiers, (1.3 * scale) ** 2)
+        assert uncorrelated(*tiers)
+        assert uncorrelated(*np.split(tiers[0], 2))
+        assert uncorrelated(tiers[0][:, :-4], tiers[0][:, 4:])
+        assert len(np.unique(np.vstack(tiers), axis=0)) == 2 * len(tiers[0])
+    spent = sum(lock.questions[0].squared_sensitivity / (2 * s**2) for s in lock.noise_scales[0])
+    assert spent == pytest.approx(lock.rho)
+
+
+def test_the_first_store_to_claim_a_log_wins(noisy, tmp_path):
+    noisy.seal()
+    noisy.run(until=2000)
+    hushbeat.init(noisy.plan, tmp_path / "second.db")
+    with pytest.raises(hushbeat.UserError, match="Another store has claimed"):
+        noisy.run(store=tmp_path / "second.db")
+    assert hushbeat.status(tmp_path / "second.db")["since"] is None
+
+
+def test_a_restored_store_does_not_draw_the_noise_again(noisy, tmp_path):
+    noisy.seal(3 * 3600)
+    noisy.run(until=1100)
+    with closing(sqlite3.connect(noisy.store)) as live:
+        live.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
+    noisy.run(until=3000)
+    noisy.store = tmp_path / "backup.db"
+    with pytest.raises(hushbeat.UserError, match="older copy"):
+        noisy.run()
+    noisy.run(accept_gap=True)
+    assert hushbeat.status(noisy.store)["missing_windows"] == 3
+    assert len(noisy.counts()) == 1 + 8
+
+
+def test_a_store_changes_logs_between_periods_only(exact, tmp_path):
+    exact.seal()
+    shutil.copytree(exact.folder, tmp_path / "other")
+    exact.run(until=2000)
+    with pytest.raises(hushbeat.UserError, match="out of another log"):
+        exact.run(log=tmp_path / "other")
+    exact.run()
+    exact.run(log=tmp_path / "other", until=3600 + 1100)
+    assert len(exact.counts()) == 5
+
+
+def test_a_fleet_moves_to_a_successor_plan(exact, tmp_path):
+    exact.send(901, exact.report())
+    exact.mark(1100)
+    exact.run(until=1100)
+    plan = write_plan(tmp_path / "next.toml", **SMALL, **EXACT, name="next")
+    new = hushbeat.init(plan, tmp_path / "next.db", after=exact.store, at=DAY_ONE + 3600)
+    for second, window in ((3601, 3), (4501, 4)):
+        renamed = exact.report(window)[:-8] + bytes.fromhex(new.fingerprint)
+        exact.send(second, exact.report(window), renamed)
+    exact.seal(2 * 3600)
+    exact.run()
+    assert exact.counts() == [1, 0, 0, 1]
+    exact.plan, exact.store = plan, tmp_path / "next.db"
+    exact.run()
+    assert exact.counts() == [1, 0, 0, 0]
+    assert hushbeat.status(exact.store)["budget_spent"]["local_epsilon"] == 20_000
+
+
+def test_each_bad_record_is_counted_and_set_aside(exact):
+    good = [exact.report() for _ in range(3)]
+    bad = [
+        ("truncated", exact.report()[:30]),
+        ("oversized", exact.report()[:25] + b"\x04\0" + exact.report()[26:]),
+        ("foreign", b"72 bpm"),
+        ("future-dated", exact.report(window=2)),
+        ("out-of-alphabet", exact.report(symbol=12)),
+        ("out-of-alphabet", exact.report(cohort=2)),
+        ("out-of-alphabet", exact.report(question=1)),
+        ("out-of-span", exact.report(window=-1)),
+    ]
+    exact.send(
+        901, *(value for _, value in bad), good[0] + bad[0][1] + good[1] + bad[4][1] + good[2]
+    )
+    exact.seal()
+    assert exact.run() == {"counted": 3, "rejected": len(bad) + 2}
+    found = sorted(exact.log.rejections(), key=lambda r: (r.offset, r.byte))
+    assert [r.reason for r in found] == [reason for reason, _ in bad] + [
+        "truncated",
+        "out-of-alphabet",
+    ]
+    assert [r.byte for r in found[-2:]] == [35, 100]
+
+
+def test_logs_hold_no_payload_and_no_exact_count(noisy, caplog):
+    reports = [noisy.report() for _ in range(7919)]
+    noisy.send(901, b"".join(reports), b"secret-reading")
+    noisy.seal()
+    with caplog.at_level(logging.DEBUG):
+        assert noisy.run()["counted"] == 7919
+    words = set(" ".join(caplog.messages).replace(",", "").split())
+    assert words
+    assert "7919" not in words
+    for leak in ("secret-reading", reports[0][wire.NONCE].hex(), repr(reports[0])[2:-1]):
+        assert leak not in caplog.text
+    assert 7919 not in noisy.counts()

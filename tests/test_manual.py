@@ -1,0 +1,76 @@
+"""The manual's `sh` and `python` blocks run as written, page by page, and its links resolve."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hushbeat import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(text_of(p))], ids=lambda p: p.name
+)
+def test_the_examples_run(page, tmp_path):
+    shutil.copytree(
+        ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*.lock.json")
+    )
+    environment = {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    for language, code in BLOCK.findall(text_of(page)):
+        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
+        assert "Traceback" not in done.stderr, code
+        assert not re.search(r"^error: ", done.stderr, re.MULTILINE), f"{code}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_resolve(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(linked), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)\)", text_of(PAGES[0])))
+    assert listed == {page.name for page in PAGES[1:]}
+
+
+def test_commands_that_need_a_server_use_real_options():
+    """Those stand in `console` blocks, which are not run."""
+    import typer.main
+
+    commands = typer.main.get_command(cli.app).commands
+    shown = [
+        line.split(" -- ")[0].split(" | ")[0]
+        for page in PAGES
+        for line in re.findall(
+            r"^\$ hushbeat (.*)", text_of(page).replace("\\\n", ""), re.MULTILINE
+        )
+    ]
+    assert shown
+    for line in shown:
+        options = {
+            option for parameter in commands[line.split()[0]].params for option in parameter.opts
+        }
+        assert set(re.findall(r" (--[\w-]+)", line)) <= options, line
