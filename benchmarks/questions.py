@@ -10,7 +10,7 @@ The derivations take the lock's tables and the people, and nothing from `read`.
 import argparse
 import sys
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from scipy.interpolate import BSpline
@@ -249,6 +249,23 @@ def measure(label, wearers, runs, epsilon, growth):
     return good
 
 
+def compare_methods():
+    """The 95% margin that `read` states for 100,000 reports over equally common candidates."""
+    print("| candidates | ε | direct | sketch | rappor |\n|---|---|---|---|---|")
+    for count, epsilon in product((7, 200, 1000), (1.0, 4.0, 8.0)):
+        cells = []
+        for method in ("direct", "sketch", "rappor"):
+            if method == "direct" and count > 255:
+                cells.append("")
+                continue
+            table = {**CATEGORY, "method": method, "candidates": [*map(str, range(count))]}
+            lock = lock_for(table, 200_000, epsilon)
+            question, (scale,) = lock.questions[1], lock.noise_scales[1]
+            totals = Totals(1e5 * question.typical_features()[None], np.array([scale**2]), 0.5)
+            cells.append(f"{196 * np.sqrt(question.read(totals)['q.share_0'].variance[0]):.2f}")
+        print(f"| {count:,} | {epsilon:g} |", *(f"{cell} |" for cell in cells), flush=True)
+
+
 def extent(values, digits):
     return "–".join(dict.fromkeys(f"{value:.{digits}f}" for value in (values.min(), values.max())))
 
@@ -259,7 +276,11 @@ def main():
     parser.add_argument("--epsilon", type=float, default=4.0, help="per device per day")
     parser.add_argument("--growth", type=int, default=1, help="multiplies the fleets")
     parser.add_argument("--only", choices=CASES, action="append")
+    parser.add_argument("--methods", action="store_true", help="compare the category methods")
     options = parser.parse_args()
+    if options.methods:
+        compare_methods()
+        return 0
     wearers = built_in_wearers()
     print("| kind | devices | statistics | sampling / local / release, % ", end="")
     print("| variance ÷ derived | coverage, % |\n|---|---|---|---|---|---|")

@@ -19,7 +19,8 @@ TABLES = {
 
 def lock_of(kind, keys=None, **changes):
     """A lock whose question 1 is named `q`."""
-    return make_lock(question=[{"name": "q", **TABLES[kind], **(keys or {})}], **changes)
+    table = {"name": "q", **TABLES[kind], **(keys or {})}
+    return make_lock(question=[table], release__mechanism="independent", **changes)
 
 
 def question_of(kind, keys=None, **changes):
