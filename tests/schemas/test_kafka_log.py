@@ -4,6 +4,8 @@ import logging
 import re
 import socket
 import subprocess
+import sys
+import threading
 import time
 from contextlib import closing
 
@@ -11,14 +13,13 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.record import MemoryRecords
-from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from hushbeat_privacy.errors import UnavailableError, UserError
 from hushbeat_schemas.address import open_log
 from hushbeat_schemas.avro_codec import encode
 from hushbeat_schemas.log import END_OF_TIME_MS, Cursor, DataLostError, Rejection
 from hushbeat_schemas.marks import Mark
-from hushbeat_schemas.topic.batches import parse_batches
+from hushbeat_schemas.topic.network import Network
 from support.kafka import admin, read_to_end
 
 T = 1_700_000_000_000
@@ -119,6 +120,7 @@ def test_no_payload_reaches_even_a_debug_log(live, caplog):
         live.writer().append([b"private"])
         assert len(read_to_end(live.reader(Cursor(0)))) == 1
     assert "private" not in caplog.text
+    assert not [record for record in caplog.records if record.name.startswith("kafka")]
 
 
 def test_other_producers_and_consumers_agree_with_ours(broker, live, topic):
@@ -134,21 +136,6 @@ def test_other_producers_and_consumers_agree_with_ours(broker, live, topic):
     with closing(KafkaConsumer(topic, bootstrap_servers=broker.server, **options)) as consumer:
         theirs = [next(consumer) for _ in range(8)]
     assert sorted(ours) == sorted((record.timestamp, record.value or b"") for record in theirs)
-
-
-@pytest.mark.parametrize("compression", [0, 1])
-def test_the_batch_parser_agrees_with_kafka_pythons(compression):
-    builder = DefaultRecordBatchBuilder(2, compression, False, -1, -1, -1, 1 << 20)
-    for n in range(300):
-        value = None if n % 7 == 0 else bytes([n % 256]) * n
-        headers = [("h", b"v" * n)] * (n % 3)
-        builder.append(3 * n, T + (-n) ** 3, b"k" * n if n % 2 else None, value, headers)
-    data = bytes(builder.build())
-    slow = [(r.offset, r.timestamp, r.value or b"") for r in next(MemoryRecords(data))]
-    records, next_offset = parse_batches(data + data[:100], 0, 10, live=False)
-    fast = zip(records.offsets, records.arrivals_ms, records.values, strict=True)
-    assert (list(fast), next_offset) == (slow[4:], 898)
-    assert not parse_batches(data, 0, 0, live=True).stamped.arrivals_ms.any()
 
 
 def test_a_default_topic_is_refused_with_a_command_that_mends_it(broker, log, topic):
@@ -276,17 +263,62 @@ def test_a_topic_made_again_is_not_the_same_log(broker, live, topic):
     assert live.claim("plan", "second").log_id != first.log_id
 
 
+def test_a_live_topic_that_stops_stamping_is_noticed(broker, live, topic):
+    writer = live.writer()
+    with admin(broker) as client:
+        client.alter_configs(
+            [ConfigResource("topic", topic, {"message.timestamp.type": "CreateTime"})]
+        )
+    with pytest.raises(UserError, match="no longer stamps"):
+        eventually(lambda: writer.append([b"report"]))
+
+
+def test_a_process_that_closes_nothing_exits_in_silence(live):
+    script = """if True:
+        import sys
+        from hushbeat_schemas.address import open_log
+        from hushbeat_schemas.log import Cursor
+
+        log = open_log(sys.argv[1])
+        log.writer().append([b"report"])
+        reader = log.reader(Cursor(0))
+        reader.mark()
+        reader.read(1 << 20, 5)
+        reader.read(1 << 20, 0.01)
+    """
+    command = [sys.executable, "-c", script, live.address]
+    done = subprocess.run(command, capture_output=True, timeout=60, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_no_client_lets_a_broker_create_a_topic_with_its_defaults(broker, topic):
+    with closing(Network(topic, bootstrap_servers=broker.server)) as network:
+        assert network.cluster.metadata_request().allow_auto_topic_creation is False
+
+
 def test_a_refused_record_is_an_error(live):
     with pytest.raises(UserError, match="too large"):
         live.writer().append([b"fine", bytes(2_000_000)])
 
 
 @pytest.mark.parametrize("silent", [False, True])
-def test_an_unreachable_broker_is_explained(silent):
+def test_an_unreachable_broker_is_explained(silent, tmp_path):
+    config = tmp_path / "client.properties"  # the library sets no limit on a TLS handshake
+    config.write_text("security.protocol=SSL")
+    before = set(threading.enumerate())
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if silent:
             port.listen()
         cause = "timed out" if silent else "refused"
         with pytest.raises(UnavailableError, match=f"{cause}.*hushbeat broker"):
-            open_log(f"kafka://127.0.0.1:{port.getsockname()[1]}").state()
+            open_log(f"kafka://127.0.0.1:{port.getsockname()[1]}", config).state()
+    assert set(threading.enumerate()) <= before
+
+
+def test_one_dead_server_in_the_address_is_passed_over(broker, live, topic):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        log = open_log(f"kafka://127.0.0.1:{port.getsockname()[1]},{broker.server}/{topic}")
+        log.writer().append([b"report"])
+        assert len(read_to_end(log.reader(Cursor(0)))) == 1

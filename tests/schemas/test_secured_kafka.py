@@ -64,6 +64,8 @@ def test_the_documented_rights_are_enough_and_no_more_is_given(secured, tmp_path
     job.set_aside([LETTER])
     with pytest.raises(UserError, match="denies this user the right Read"):
         read_to_end(relay.reader(Cursor(0)))
+    with pytest.raises(UserError, match="denies this user the right DescribeConfigs"):
+        open_log(f"{job.address}.rejected", tmp_path / "job").state()
     with pytest.raises(UserError, match=r"denies this user .*\.claims"):
         relay.claim("plan", "store")
     assert "hunter2" not in caplog.text
@@ -109,6 +111,9 @@ def test_a_killed_broker_loses_nothing_and_a_writer_rides_it_out(secured):
     log.prepare(replay=False, keep_seconds=60)
     writer, reader, claim = log.writer(), log.reader(Cursor(0)), log.claim("plan", "store")
     writer.append([b"before"])
+    midway = log.reader(Cursor(0))
+    midway.mark()
+    assert len(read_to_end(midway)) == 1
     secured.kill()
     with ThreadPoolExecutor() as pool:
         try:
@@ -119,4 +124,8 @@ def test_a_killed_broker_loses_nothing_and_a_writer_rides_it_out(secured):
             secured.start()
         appended.result()
     assert {value for _, value in read_to_end(reader)} == {b"before", b"during"}
+    clock_ms = midway.cursor.clock_ms
+    midway.mark()
+    assert {value for _, value in read_to_end(midway)} == {b"during"}
+    assert midway.cursor.clock_ms > clock_ms
     assert log.claim("plan", "rival") == claim

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.times import DAY
 from hushbeat_schemas.log import END_OF_TIME_MS
-from hushbeat_schemas.topic.client import TopicClient
+from hushbeat_schemas.topic.access import Topic
 
 PARTITIONS = 4
 _ANY_TIME = str(2**63 - 1)
@@ -47,7 +47,7 @@ def is_replay(actual: Mapping[str, str]) -> bool | None:
 
 
 def check_reports_settings(
-    client: TopicClient, actual: Mapping[str, str], *, replay: bool, keep_seconds: int
+    topic: Topic, actual: Mapping[str, str], *, replay: bool, keep_seconds: int
 ) -> None:
     wanted = reports_settings(replay=replay, keep_seconds=keep_seconds)
     exact = ("message.timestamp.type", "cleanup.policy", *_NO_LOST_WRITES)
@@ -58,25 +58,23 @@ def check_reports_settings(
     if replay:
         wrong += [key for key in _STAMP_LIMITS if int(actual.get(key, _ANY_TIME)) < END_OF_TIME_MS]
     role = "a replay log" if replay else "a live log"
-    _refuse(client, role, actual, {name: wanted[name] for name in wrong})
+    _refuse(topic, role, actual, {name: wanted[name] for name in wrong})
 
 
-def check_claims_settings(client: TopicClient, actual: Mapping[str, str]) -> None:
+def check_claims_settings(topic: Topic, actual: Mapping[str, str]) -> None:
     wrong = [name for name, value in _NO_LOST_WRITES.items() if actual.get(name, value) != value]
     limited = any(int(actual[name]) >= 0 for name in ("retention.ms", "retention.bytes"))
     if "delete" in actual["cleanup.policy"] and limited:
         wrong.append("cleanup.policy")
-    _refuse(client, "lasting claims", actual, {name: CLAIMS_SETTINGS[name] for name in wrong})
+    _refuse(topic, "lasting claims", actual, {name: CLAIMS_SETTINGS[name] for name in wrong})
 
 
-def _refuse(
-    client: TopicClient, role: str, actual: Mapping[str, str], changes: Mapping[str, str]
-) -> None:
+def _refuse(topic: Topic, role: str, actual: Mapping[str, str], changes: Mapping[str, str]) -> None:
     if changes:
         has = ", ".join(f"{name}={actual[name]}" for name in changes)
         needs = ",".join(f"{name}={value}" for name, value in changes.items())
         raise UserError(
-            f"The topic {client.name} is wrongly configured for {role}: it has {has}. Use a new "
-            f"topic, or run: kafka-configs.sh --bootstrap-server {client.bootstrap} --alter "
-            f"--entity-type topics --entity-name {client.name} --add-config {needs}"
+            f"The topic {topic.name} is wrongly configured for {role}: it has {has}. Use a new "
+            f"topic, or run: kafka-configs.sh --bootstrap-server {topic.bootstrap} --alter "
+            f"--entity-type topics --entity-name {topic.name} --add-config {needs}"
         )
