@@ -1,0 +1,49 @@
+#!/bin/sh
+# Write fresh passwords, a dashboard token and Kafka's certificate to secrets/, beside this file.
+set -eu
+cd "$(dirname "$0")"
+
+if [ -e secrets ]; then
+    echo "$PWD/secrets exists, and the volumes may depend on it. Nothing was changed." >&2
+    exit 1
+fi
+umask 077
+draft=$(mktemp -d secrets.XXXXXX)
+trap 'rm -rf "$draft"' EXIT
+
+random() { openssl rand -hex 24; }
+save() { cat >>"$draft/$1"; }
+
+password=$(random)
+echo "POSTGRES_PASSWORD=$password" | save postgres.env
+for role in owner job reader; do
+    password=$(random)
+    echo "PGPASSWORD=$password" | save "postgres-$role.env"
+    echo "HUSHBEAT_$(echo "$role" | tr '[:lower:]' '[:upper:]')_PASSWORD=$password" |
+        save postgres.env
+done
+
+for user in job relay; do
+    password=$(random)
+    echo "hushbeat-$user $password" | save kafka-users
+    save "kafka-$user.properties" <<END
+security.protocol=SASL_SSL
+sasl.mechanism=SCRAM-SHA-512
+sasl.username=hushbeat-$user
+sasl.password=$password
+ssl.ca.location=/run/secrets/kafka.crt
+END
+done
+
+random | save dashboard-token
+
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 825 \
+    -subj /CN=kafka -addext subjectAltName=DNS:kafka \
+    -keyout "$draft/kafka.pem" -out "$draft/kafka.crt"
+save kafka.pem <"$draft/kafka.crt"
+
+# Compose mounts a secret with its owner and mode, and the containers run as other users. It is
+# the folder that keeps this machine's users out.
+chmod 644 "$draft"/kafka* "$draft/dashboard-token"
+mv "$draft" secrets
+echo "Wrote $PWD/secrets. The dashboard's token is in dashboard-token."

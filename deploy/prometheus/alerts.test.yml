@@ -1,0 +1,101 @@
+# promtool test rules alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a job that stops, beside one that is well and one that fails at every start
+    interval: 1m
+    input_series:
+      - {series: 'up{job="hushbeat", instance="stops"}', values: 1x9 0x20}
+      - {series: 'hushbeat_release_epsilon_cap{job="hushbeat", instance="stops"}', values: 5x9 stale}
+      - {series: 'up{job="hushbeat", instance="well"}', values: 1x30}
+      - {series: 'hushbeat_release_epsilon_cap{job="hushbeat", instance="well"}', values: 5x30}
+      - {series: 'up{job="hushbeat", instance="fails"}', values: 0 1 0 1 0 1 0x24}
+      - series: 'hushbeat_release_epsilon_cap{job="hushbeat", instance="fails"}'
+        values: _ 0 stale 0 stale 0 stale
+    alert_rule_test:
+      - {alertname: HushbeatJobDown, eval_time: 4m, exp_alerts: []}
+      - alertname: HushbeatJobDown
+        eval_time: 6m
+        exp_alerts:
+          - &fails
+            exp_labels: {severity: critical, job: hushbeat, instance: fails}
+            exp_annotations: &down
+              summary: The job is not running, or cannot be scraped.
+      - alertname: HushbeatJobDown
+        eval_time: 16m
+        exp_alerts:
+          - *fails
+          - exp_labels: {severity: critical, job: hushbeat, instance: stops}
+            exp_annotations: *down
+
+  - name: no target at all
+    interval: 1m
+    input_series:
+      - {series: 'up{job="another"}', values: 1x10}
+    alert_rule_test:
+      - alertname: HushbeatJobDown
+        eval_time: 6m
+        exp_alerts:
+          - {exp_labels: {severity: critical, job: hushbeat}, exp_annotations: *down}
+
+  - name: a stuck job that recovers
+    interval: 1m
+    input_series:
+      - {series: hushbeat_release_overdue_seconds, values: 0+60x12 0}
+    alert_rule_test:
+      - {alertname: HushbeatReleaseOverdue, eval_time: 10m, exp_alerts: []}
+      - alertname: HushbeatReleaseOverdue
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: A release is 11m 0s overdue.}
+      - {alertname: HushbeatReleaseOverdue, eval_time: 13m, exp_alerts: []}
+
+  - name: a burst passes, and lasting lag over two lanes does not
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_log_lag_records{lane="0"}', values: 900000x9 0x9 6000x20}
+      - {series: 'hushbeat_log_lag_records{lane="1"}', values: 0x19 6000x20}
+    alert_rule_test:
+      - {alertname: HushbeatLagging, eval_time: 9m, exp_alerts: []}
+      - {alertname: HushbeatLagging, eval_time: 34m, exp_alerts: []}
+      - alertname: HushbeatLagging
+        eval_time: 36m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The job has been over 10,000 records behind the log for 15 minutes.
+
+  - name: rejections matter when they are both many and a large share
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_reports_total{instance="bad", outcome="counted"}', values: 0+1000x90}
+      - {series: 'hushbeat_reports_total{instance="bad", outcome="rejected"}', values: 0+20x90}
+      - {series: 'hushbeat_reports_total{instance="busy", outcome="counted"}', values: 0+9000x90}
+      - {series: 'hushbeat_reports_total{instance="busy", outcome="rejected"}', values: 0+20x90}
+      - {series: 'hushbeat_reports_total{instance="idle", outcome="counted"}', values: 0x90}
+      - {series: 'hushbeat_reports_total{instance="idle", outcome="rejected"}', values: 0+1x90}
+    alert_rule_test:
+      - {alertname: HushbeatReportsRejected, eval_time: 15m, exp_alerts: []}
+      - alertname: HushbeatReportsRejected
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: Over 1% of the last hour's reports were rejected.}
+
+  - name: a cap, no cap, and a job that is still starting
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_release_epsilon_spent{instance="capped"}', values: 8 9}
+      - {series: 'hushbeat_release_epsilon_cap{instance="capped"}', values: 10 10}
+      - {series: 'hushbeat_release_epsilon_spent{instance="uncapped"}', values: 900 900}
+      - {series: 'hushbeat_release_epsilon_cap{instance="uncapped"}', values: Inf Inf}
+      - {series: 'hushbeat_release_epsilon_spent{instance="starting"}', values: 0 0}
+      - {series: 'hushbeat_release_epsilon_cap{instance="starting"}', values: 0 0}
+    alert_rule_test:
+      - {alertname: HushbeatCapNearlySpent, eval_time: 0m, exp_alerts: []}
+      - alertname: HushbeatCapNearlySpent
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: capped}
+            exp_annotations: {summary: Releases have spent 90% of the lifetime cap.}

@@ -1,0 +1,45 @@
+# These expect the scrape job to be named `hushbeat`. docs/runbook.md says what to do about each.
+groups:
+  - name: hushbeat
+    rules:
+      # A job that fails its checks at every start answers a scrape now and then, but sets the
+      # cap only once it has passed them.
+      - alert: HushbeatJobDown
+        expr: >-
+          (up{job="hushbeat"} unless on (job, instance) hushbeat_release_epsilon_cap > 0)
+          or absent(up{job="hushbeat"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The job is not running, or cannot be scraped.
+
+      # The gauge is itself a waiting time, so the rule needs no `for`.
+      - alert: HushbeatReleaseOverdue
+        expr: hushbeat_release_overdue_seconds > 600
+        labels: {severity: critical}
+        annotations:
+          summary: A release is {{ $value | humanizeDuration }} overdue.
+
+      - alert: HushbeatLagging
+        expr: sum without (lane) (hushbeat_log_lag_records) > 10000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The job has been over 10,000 records behind the log for 15 minutes.
+
+      # Reports are counted at their deadlines, in steps, so the range must span several windows.
+      # No value goes in the text: counts are exact, and alerts travel further than metrics.
+      - alert: HushbeatReportsRejected
+        expr: >-
+          sum without (outcome) (increase(hushbeat_reports_total{outcome="rejected"}[1h])) > 100
+          > 0.01 * sum without (outcome) (increase(hushbeat_reports_total[1h]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the last hour's reports were rejected.
+
+      - alert: HushbeatCapNearlySpent
+        expr: hushbeat_release_epsilon_spent / hushbeat_release_epsilon_cap > 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: Releases have spent {{ $value | humanizePercentage }} of the lifetime cap.
