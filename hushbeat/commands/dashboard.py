@@ -1,0 +1,54 @@
+"""`hushbeat dashboard`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hushbeat.commands.options import StoreArgument
+from hushbeat.commands.terminal import stop_on_signal
+
+
+def dashboard(
+    store: StoreArgument,
+    host: Annotated[
+        str, typer.Option(metavar="H", help="Beyond loopback, it needs a token or --public.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="P", help="0 takes a free one.")
+    ] = 8050,
+    token_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Readers must give this token. Or set HUSHBEAT_TOKEN."),
+    ] = None,
+    public: Annotated[
+        bool, typer.Option("--public", help="Let anyone who can reach the address read.")
+    ] = False,
+    allowed_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A host name that a proxy passes on. May be repeated."),
+    ] = None,
+) -> None:
+    """Serve the live page and its JSON API. Looking costs no privacy."""
+    with stop_on_signal() as stop:
+        from hushbeat.dashboard.access import Access, read_token
+
+        token = read_token(token_file) if token_file else os.environ.get("HUSHBEAT_TOKEN") or None
+        access = Access.of(host, token, public, allowed_host or ())
+
+        from hushbeat.dashboard.app import create_app
+        from hushbeat.dashboard.server import listen, serving
+        from hushbeat_releases.store import Store
+
+        with (
+            Store(store) as opened,
+            listen(host, port) as listener,
+            serving(create_app(opened, access), listener) as url,
+        ):
+            print(url, flush=True)
+            sign_in = " Sign in with any name, and the token as the password." if token else ""
+            print(f"The dashboard is ready.{sign_in} Ctrl-C stops it.", file=sys.stderr)
+            while not stop.wait(0.5):
+                pass

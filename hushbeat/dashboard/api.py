@@ -1,0 +1,105 @@
+"""The read-only JSON API."""
+
+import io
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+
+from hushbeat.dashboard import parameters
+from hushbeat.dashboard.board import Board, read_board, read_rows
+from hushbeat.dashboard.description import Description, Status, describe_plan, describe_status
+from hushbeat.dashboard.flags import Flags, find_flags
+from hushbeat.dashboard.paging import Page, parse_cursor, read_page
+from hushbeat.dashboard.parameters import bad_request, check_names, parse_span, parse_view
+from hushbeat.dashboard.selection import Selection, select
+from hushbeat.dashboard.source import Source, version_of
+from hushbeat_privacy.times import format_time
+from hushbeat_releases import series
+from hushbeat_releases.export import write_csv
+
+ViewName = Annotated[str, Query(description="window, to-date, trailing:1h or every:1d.")]
+Since = Annotated[str | None, Query(description="ISO 8601: windows that start then or later.")]
+Until = Annotated[str | None, Query(description="ISO 8601: windows that start before then.")]
+Range = Annotated[
+    str | None, Query(alias="range", description="Without `since`: a length such as 7d, or all.")
+]
+Names = Annotated[list[str] | None, Query(description="May be repeated; all by default.")]
+
+
+def api_router(source: Source) -> APIRouter:
+    router = APIRouter(prefix="/api/v1", responses={400: {"description": "A mistake, explained."}})
+    plan, description = source.lock.plan, describe_plan(source)
+
+    def selection(
+        cohort: Annotated[str, Query(description="Empty for the whole fleet.")] = series.FLEET,
+        view: ViewName = "window",
+        length: Range = None,
+        since: Since = None,
+        until: Until = None,
+    ) -> Selection:
+        progress = source.progress()
+        with bad_request():
+            return select(progress, cohort, view, length, since, until)
+
+    @router.get("/plan")
+    def get_plan() -> Description:
+        """The cohorts, statistics, guarantees and limits. They never change."""
+        return description
+
+    @router.get("/status")
+    def get_status() -> Status:
+        """The newest window, what is missing or overdue, and the budget spent. Cheap to poll."""
+        return describe_status(source)
+
+    @router.get("/series")
+    def get_series(
+        view: ViewName = "window",
+        since: Since = None,
+        until: Until = None,
+        cohort: Names = None,
+        statistic: Names = None,
+        revision: Annotated[int | None, Query(ge=0, description="Show none newer.")] = None,
+        limit: Annotated[
+            int, Query(ge=1, le=parameters.MAX_PAGE_ROWS)
+        ] = parameters.DEFAULT_PAGE_ROWS,
+        cursor: str | None = None,
+    ) -> Page:
+        """The rows of `hushbeat export`, a page at a time."""
+        with bad_request():
+            parse_view(view, plan.time)
+            check_names("cohort", cohort or (), [*plan.cohorts, series.FLEET])
+            check_names("statistic", statistic or (), (n for own in source.statistics for n in own))
+            query = series.Query(view, *parse_span(since, until), cohort, revision, statistic)
+            place = parse_cursor(cursor)
+        return read_page(source, query, limit, place)
+
+    @router.get("/flags")
+    def get_flags(length: Range = None, since: Since = None, until: Until = None) -> Flags:
+        """Changes in any cohort's mean that exceed the noise, in the span's last 7 days."""
+        chosen = selection(length=length, since=since, until=until)
+        return find_flags(source, chosen.since, chosen.until)
+
+    @router.get("/board", response_model=Board)
+    def get_board(chosen: Annotated[Selection, Depends(selection)]) -> Response:
+        """All that the page draws. A long span comes in blocks, from the coarser nodes."""
+        progress = source.progress()
+        text = source.once(
+            (version_of(progress), chosen),
+            lambda: read_board(source, progress, chosen).model_dump_json(),
+        )
+        return Response(text, media_type="application/json")
+
+    @router.get(
+        "/board.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+    )
+    def get_board_csv(chosen: Annotated[Selection, Depends(selection)]) -> Response:
+        """The same as rows of CSV, below comment lines that say how they were made."""
+        file = io.BytesIO()
+        rows = read_rows(source, source.progress(), chosen).distinct()
+        write_csv([rows], file, description.guarantee)
+        name = f"hushbeat {plan.name} {chosen.view} {format_time(chosen.until)}"
+        attachment = f'attachment; filename="{re.sub("[^A-Za-z0-9]+", "-", name)}.csv"'
+        return Response(file.getvalue(), 200, {"content-disposition": attachment}, "text/csv")
+
+    return router

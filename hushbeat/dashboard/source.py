@@ -1,0 +1,64 @@
+"""The store as many readers share it: one look at its progress, one computation an answer."""
+
+import hashlib
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from threading import Lock
+from typing import Any, TypeVar, cast
+
+from hushbeat_releases.progress import Progress
+from hushbeat_releases.series import statistic_names
+from hushbeat_releases.store import Store
+
+_Answer = TypeVar("_Answer")
+_FRESH_SECONDS = 0.1
+_ANSWERS_KEPT = 32
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """What only the demo has: a clock of its own, and the truth."""
+
+    now: Callable[[], int]
+    mean_bpm: Callable[[str, int, int], float | None]  # of a cohort, from a start to an end
+    running: Callable[[], bool]
+
+
+@dataclass
+class _Slot:
+    lock: Lock = field(default_factory=Lock)
+    answer: Any = None
+
+
+class Source:
+    def __init__(self, store: Store, simulated: Simulated | None = None) -> None:
+        self.store, self.lock, self.simulated = store, store.lock, simulated
+        self.statistics = [statistic_names(question) for question in store.lock.questions]
+        self._slot = lru_cache(_ANSWERS_KEPT)(lambda _: _Slot())
+        self._looking = Lock()
+        self._progress, self._looked_at = store.progress(), -float("inf")
+
+    def progress(self) -> Progress:
+        with self._looking:
+            if time.monotonic() - self._looked_at > _FRESH_SECONDS:
+                self._progress, self._looked_at = self.store.progress(), time.monotonic()
+            return self._progress
+
+    def now(self) -> float:
+        return self.simulated.now() if self.simulated else time.time()
+
+    def once(self, key: Hashable, compute: Callable[[], _Answer]) -> _Answer:
+        """Readers who ask for the same key wait for the first one's answer."""
+        slot = self._slot(key)
+        with slot.lock:
+            if slot.answer is None:
+                slot.answer = compute()
+            return cast(_Answer, slot.answer)
+
+
+def version_of(progress: Progress) -> str:
+    """Changes whenever anything is released, and says nothing about when."""
+    state = (progress.lock.fingerprint, progress.since, sorted(progress.next_span.items()))
+    return hashlib.sha256(repr(state).encode()).hexdigest()[:16]

@@ -1,0 +1,28 @@
+// The changes that the server flagged, and how often it would do so by chance.
+
+import { perText, secondsOf, spanText, timeText } from "./clock.js";
+import { byId, el, fill } from "./dom.js";
+import { BPM } from "./figures.js";
+import { cohortLabel } from "./series.js";
+
+export function showChanges(plan, board) {
+  const { flags, compared, since } = board.changes;
+  const cycle = perText(plan.flags.cycle_seconds);
+  const earlier = cycle === "day" ? "days" : "periods";
+  const none = compared ? "No change beyond the noise." : `Nothing to compare yet. That takes released means from earlier ${earlier}.`;
+  fill(byId("changes"), flags.length ? flags.map(flagItem) : [el("li", none)]);
+  byId("changes-method").textContent =
+    (compared && secondsOf(since) > board.since ? `Searched since ${timeText(secondsOf(since))}. ` : "") +
+    `Flagged: a mean clearly more than ${plan.flags.smallest_change_bpm} bpm from the same time on most earlier ${earlier}. ` +
+    `The chance of any false alarm, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}.`;
+}
+
+function flagItem(flag) {
+  const [arrow, word] = flag.change_bpm > 0 ? ["▲", "higher"] : ["▼", "lower"];
+  return el(
+    "li.flag",
+    el("b", `${arrow} `, el("bdi", cohortLabel(flag.cohort))),
+    ` about ${BPM.text(Math.abs(flag.change_bpm))} bpm ${word}`,
+    el("p", spanText(secondsOf(flag.start), secondsOf(flag.end))),
+  );
+}

@@ -1,0 +1,30 @@
+// Each cohort's latest mean. Its rows are made once, so that they keep the keyboard's focus.
+
+import { byId, el, fill, key } from "./dom.js";
+import { BPM, absenceText, hasValue } from "./figures.js";
+import { cohortColour } from "./palette.js";
+import { FLEET, cohortLabel, latest } from "./series.js";
+import { choose } from "./state.js";
+
+export function showCohorts(plan, board) {
+  const list = byId("cohorts");
+  const means = plan.questions[0].statistics.includes("mean_bpm");
+  [FLEET, ...plan.cohorts].forEach((cohort, index) => {
+    const button = (list.children[index] ?? list.appendChild(row(cohort))).firstChild;
+    const point = latest(board, "mean_bpm", cohort);
+    const margin = hasValue(point) && Math.max(point.high - point.value, point.value - point.low);
+    button.ariaPressed = String(cohort === board.cohort);
+    fill(button, [
+      key(cohortColour(plan, cohort, board.cohort)),
+      el("bdi", cohortLabel(cohort)),
+      hasValue(point) && el("b", BPM.text(point.value)),
+      means && el("small", hasValue(point) ? `±${BPM.text(margin)}` : absenceText(point)),
+    ]);
+  });
+}
+
+function row(cohort) {
+  const button = Object.assign(el("button"), { type: "button", title: cohortLabel(cohort) });
+  button.addEventListener("click", () => choose({ cohort }));
+  return el("li", button);
+}

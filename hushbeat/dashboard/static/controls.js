@@ -1,0 +1,75 @@
+// The controls: they write to the URL, and show what it says.
+
+import { DAY, durationCode, fromWall, perText, secondsOf, toWall } from "./clock.js";
+import { byId, el } from "./dom.js";
+import { choice, choose, fixSpan, followNewest, isFixed, isoTime } from "./state.js";
+
+const LENGTHS = [60, 600, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
+let shown; // the span on screen, and the span that has releases
+
+export function makeControls(plan) {
+  const { window_seconds: window, period_seconds: period, default_range_seconds: usual } = plan;
+  const blocks = LENGTHS.filter((seconds) => seconds > window && seconds % window === 0).slice(0, 3);
+  const soFar = `${period === DAY ? "Day" : "Period"} so far (UTC)`;
+  byId("cohort").append(new Option("All cohorts", ""), ...plan.cohorts.map((name) => new Option(name, name)));
+  byId("view").append(
+    new Option(`Each window (${durationCode(window)})`, ""),
+    ...blocks.map((seconds) => new Option(`Trailing ${perText(seconds)}`, `trailing:${durationCode(seconds)}`)),
+    ...blocks.map((seconds) => new Option(`Every ${perText(seconds)}`, `every:${durationCode(seconds)}`)),
+    new Option(soFar, "to-date"),
+  );
+  for (const name of ["cohort", "view", "zone", "theme"]) {
+    byId(name).addEventListener("change", (event) => choose({ [name]: event.target.value }));
+  }
+  byId("truth-control").hidden = !plan.simulated;
+  byId("truth").addEventListener("change", (event) => choose({ truth: event.target.checked && "1" }));
+
+  const shorter = LENGTHS.filter((seconds) => seconds < usual && seconds >= 4 * window).slice(-1);
+  const longer = LENGTHS.filter((seconds) => seconds > usual && seconds <= plan.limits.windows * window).slice(0, 3);
+  for (const code of [...[...shorter, usual, ...longer].map(durationCode), "all"]) {
+    const button = Object.assign(el("button", code === "all" ? "All" : code), { type: "button", value: code });
+    button.addEventListener("click", () => choose({ range: code, since: "", until: "" }));
+    byId("ranges").append(button);
+  }
+  byId("follow").addEventListener("click", followNewest);
+  byId("earlier").addEventListener("click", () => move(-1));
+  byId("later").addEventListener("click", () => move(1));
+  for (const name of ["since", "until"]) byId(name).addEventListener("change", typeSpan);
+}
+
+function move(direction) {
+  if (!shown || byId(direction < 0 ? "earlier" : "later").ariaDisabled === "true") return;
+  const shift = direction * Math.ceil((shown.until - shown.since) / shown.window / 2) * shown.window;
+  if (direction > 0 && shown.until + shift >= shown.newest) followNewest();
+  else fixSpan(shown.since + shift, shown.until + shift);
+}
+
+function typeSpan() {
+  const [since, until] = ["since", "until"].map((name) => fromWall(byId(name).valueAsNumber / 1000));
+  if (since > 0 && since < until) fixSpan(since, until);
+}
+
+export function showChoices(plan) {
+  const view = choice("view") === "window" ? "" : choice("view");
+  if (![...byId("view").options].some((option) => option.value === view)) byId("view").append(new Option(view, view));
+  byId("view").value = view;
+  for (const name of ["cohort", "zone", "theme"]) byId(name).value = choice(name);
+  byId("truth").checked = Boolean(choice("truth"));
+  document.documentElement.dataset.theme = choice("theme");
+  const range = choice("range") || durationCode(plan.default_range_seconds);
+  for (const button of byId("ranges").children) button.ariaPressed = String(!isFixed() && button.value === range);
+  byId("fixed").hidden = !isFixed();
+}
+
+export function showSpan(plan, status, board) {
+  const { since, until } = board;
+  shown = { since, until, window: plan.window_seconds, newest: secondsOf(status.newest_window_end) };
+  byId("earlier").ariaDisabled = String(since <= secondsOf(status.since));
+  byId("later").ariaDisabled = String(!isFixed());
+  for (const [name, time] of Object.entries({ since, until })) {
+    byId(name).step = plan.window_seconds % 60 ? 1 : 60;
+    if (byId(name) !== document.activeElement) byId(name).valueAsNumber = 1000 * toWall(time);
+  }
+  const query = { cohort: board.cohort, view: choice("view") || "window", since: isoTime(since), until: isoTime(until) };
+  byId("download").href = `api/v1/board.csv?${new URLSearchParams(query)}`;
+}

@@ -1,0 +1,39 @@
+// Numbers with their units and intervals.
+
+import { el } from "./dom.js";
+
+const fixed = (digits) => {
+  const options = { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay: "negative" };
+  const format = new Intl.NumberFormat(undefined, options);
+  return (value) => format.format(value).replace("-", "−");
+};
+
+export const BPM = { text: fixed(1), unit: "bpm" };
+export const WHOLE_BPM = { text: fixed(0), unit: "bpm" };
+export const COUNT = { text: fixed(0), unit: "" };
+export const SHARE = { text: (value) => `${BPM.text(100 * value)}%`, unit: "", tickformat: ".1~%" };
+export const precise = (unit) => ({
+  text: (value) => value.toLocaleString(undefined, { maximumSignificantDigits: 3 }).replace("-", "−"),
+  unit,
+});
+
+export const hasValue = (point) => point?.value != null;
+export const intervalText = (point, kind) => `${kind.text(point.low)} to ${kind.text(point.high)}`;
+export const absenceText = (point) => (point?.state === "suppressed" ? "Suppressed" : "Missing");
+
+/** Rounded up, as the written guarantee does: never below the true loss. */
+export function epsilonText(epsilon) {
+  const scale = epsilon < 10 ? 100 : epsilon < 100 ? 10 : 1;
+  return (Math.ceil(epsilon * scale - 1e-6) / scale).toLocaleString("en");
+}
+
+/** A headline number above its interval. */
+export function figure(title, point, kind, remark = "") {
+  const shown = hasValue(point);
+  const number = shown
+    ? el("p.number", kind.text(point.value), el("small", kind.unit))
+    : el("p.number.none", absenceText(point));
+  const why = point?.state === "suppressed" ? "the noise drowns it" : "no release in this span";
+  const below = [shown ? intervalText(point, kind) : why, remark].filter(Boolean).join(" · ");
+  return el("div.figure", el("h2", title), number, el("p.quiet", below));
+}

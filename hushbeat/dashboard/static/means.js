@@ -1,0 +1,101 @@
+// The main panel: headline figures, and mean heart rate by cohort.
+
+import { parseDuration, perText, secondsOf, spanText } from "./clock.js";
+import { byId, el, fill, legendItem } from "./dom.js";
+import { BPM, COUNT, SHARE, WHOLE_BPM, figure } from "./figures.js";
+import { MAX_COLOURED_COHORTS, cohortColour, colour, faded } from "./palette.js";
+import { FLEET, cohortLabel, latest, overTime } from "./series.js";
+import { choice } from "./state.js";
+import { column, columnsTrace, drawTimeline, lineTraces } from "./timeline.js";
+
+export function showHeadline(plan, board) {
+  const has = (statistic) => plan.questions[0].statistics.includes(statistic);
+  const reports = latest(board, "reports");
+  const when = reports && spanText(reports.start, reports.end) + (reports.state === "provisional" ? " · provisional" : "");
+  const figures = [
+    ["mean_bpm", "Mean heart rate", BPM],
+    ["p50_bpm", "Median", WHOLE_BPM],
+    ["share_worn", "Devices worn", SHARE],
+    ["reports", "Reports", COUNT],
+  ]
+    .filter(([statistic]) => has(statistic))
+    .map(([statistic, title, kind], index) => figure(title, latest(board, statistic), kind, index ? "" : when));
+  figures[0].classList.add("lead");
+  figures[0].firstChild.append(" ", el("small", el("bdi", cohortLabel(board.cohort))));
+  fill(byId("headline"), figures);
+}
+
+export function showMeans(plan, board) {
+  const released = plan.questions[0].statistics.includes("mean_bpm");
+  const [chart, note] = [byId("means"), byId("means-note")];
+  chart.hidden = !released;
+  if (!released) {
+    note.textContent = "This plan releases no mean heart rate.";
+    return;
+  }
+  const few = plan.cohorts.length <= MAX_COLOURED_COHORTS;
+  const line = (cohort, style) => ({
+    cohort,
+    statistic: "mean_bpm",
+    label: cohortLabel(cohort),
+    colour: cohortColour(plan, cohort, board.cohort),
+    points: overTime(board, "mean_bpm", cohort),
+    ...style,
+  });
+  // A plan's only cohort is the fleet over again.
+  const others = plan.cohorts.length === 1 ? [] : board.cohort ? [FLEET] : few ? plan.cohorts : [];
+  const lines = [line(board.cohort), ...others.map((cohort) => line(cohort, cohort ? {} : { band: false, width: 1 }))];
+  const sent = new Set(column(board.series, "cohort"));
+  const rest = few ? [] : plan.cohorts.filter((cohort) => cohort !== board.cohort && sent.has(cohort));
+  const backdrop = rest.map((cohort) => line(cohort, { band: false, width: 1, colour: faded(colour("quiet"), 0.35) }));
+  const truths = choice("truth") && board.truth ? lines.map((one) => truthOf(one, board)) : [];
+  const flags = board.changes.flags.filter((flag) => !board.cohort || flag.cohort === board.cohort);
+  const flagged = flags.map((flag) => [secondsOf(flag.start), secondsOf(flag.end)]);
+
+  fill(byId("means-legend"), [
+    ...lines.map((one) => legendItem(one.colour, one.label)),
+    backdrop.length && legendItem(backdrop[0].colour, "Other cohorts"),
+    truths.length && legendItem(colour("ink"), "The simulation’s truth, which no real fleet has", "truth"),
+    flags.length && legendItem(faded(colour("flag"), 0.45), "Flagged change"),
+  ]);
+  note.textContent = remark(board, lines);
+  drawTimeline(chart, board, {
+    lines: [...lines, ...truths],
+    kind: BPM,
+    traces: [
+      columnsTrace("flags", flagged, { color: faded(colour("flag"), 0.14) }),
+      ...[...backdrop, ...lines.toReversed()].flatMap(lineTraces),
+      ...lines.slice(1).map(suppressedMarks),
+      ...truths.map(truthTrace),
+    ],
+  });
+}
+
+function truthOf(line, board) {
+  const values = board.truth[line.cohort] ?? [];
+  return { ...line, label: `${line.label}, truth`, points: line.points.map(({ x }, index) => ({ x, value: values[index] })) };
+}
+
+function truthTrace({ cohort, points, colour: ink }) {
+  const marker = { symbol: "circle-open", size: 5, color: ink, line: { width: 1.2 } };
+  return { type: "scatter", mode: "markers", meta: { role: "truth", cohort }, x: column(points, "x"), y: column(points, "value"), marker };
+}
+
+/** A row of dots at the foot of the chart, where one of the further cohorts is suppressed. */
+function suppressedMarks({ cohort, points, colour: ink }, row) {
+  const x = column(points.filter((point) => point.state === "suppressed"), "x");
+  const y = x.map(() => 0.02 + 0.022 * row);
+  return { type: "scatter", mode: "markers", meta: { role: "suppressed", cohort }, yaxis: "y2", x, y, marker: { size: 3.5, color: ink } };
+}
+
+function remark(board, lines) {
+  const remarks = [];
+  if (!lines[0].points.some((point) => point.state !== "missing")) remarks.push("No release fits this view and span.");
+  if (board.view !== (choice("view") || "window")) {
+    remarks.push(`At this range each point covers one block per ${perText(parseDuration(board.view))}. Zoom in for the chosen view.`);
+  }
+  if (lines.some((line) => line.points.some((point) => point.state === "suppressed"))) {
+    remarks.push("Dots mark windows with too few readings to rise above the noise. A longer view may show them.");
+  }
+  return remarks.join(" ");
+}

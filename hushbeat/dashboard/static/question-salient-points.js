@@ -1,0 +1,50 @@
+// A salient-points question: the latest period's curve, and where its peaks and troughs lie.
+
+import { fill, legendItem } from "./dom.js";
+import { BPM, SHARE, hasValue } from "./figures.js";
+import { colour, faded } from "./palette.js";
+import { column, drawTimeline, lineTraces } from "./timeline.js";
+
+const SIDES = [
+  { side: "peak", label: "Peaks", symbol: "triangle-up", shade: "series-2" },
+  { side: "trough", label: "Troughs", symbol: "triangle-down", shade: "series-1" },
+];
+
+export function showSalientPoints({ card, question, read, board }) {
+  const points = read("curve_bpm");
+  const curve = { cohort: board.cohort, statistic: `${question.name}.curve_bpm`, label: "Curve", colour: colour("series-0"), points };
+  const turns = SIDES.map((one) => ({ ...one, colour: colour(one.shade), heights: read(`${one.side}_bpm`), shares: read(`${one.side}_share`) }));
+  const largest = Math.max(1e-9, ...turns.flatMap((turn) => column(turn.shares, "value")));
+  const alongCurve = (slots) => points.map(({ x }) => slots.find((slot) => slot.start <= x && x < slot.end));
+  const lines = turns.flatMap(({ label, colour: ink, heights, shares }) => [
+    { label: `${label}, bpm`, colour: ink, points: alongCurve(heights) },
+    { label: `${label}, share`, colour: ink, points: alongCurve(shares), kind: SHARE },
+  ]);
+  card.subject.textContent = `each wearer’s curve in ${question.settings.points} points, averaged, in bpm`;
+  fill(card.legend, [
+    legendItem(curve.colour, "Reconstructed curve"),
+    ...turns.map((turn) => legendItem(turn.colour, `${turn.label} ${turn.side === "peak" ? "▲" : "▼"}, sized by their share`)),
+  ]);
+  const span = { since: points[0].start, until: points.at(-1).end, step_seconds: points[0].end - points[0].start };
+  const traces = [...lineTraces(curve), ...turns.map((turn) => turnTrace(turn, largest))];
+  drawTimeline(card.chart, span, { lines: [curve, ...lines], kind: BPM, traces, zooms: false });
+}
+
+function turnTrace({ side, symbol, colour: ink, heights, shares }, largest) {
+  const shown = heights.map((height, index) => ({ ...height, share: shares[index].value })).filter(hasValue);
+  return {
+    type: "scatter",
+    mode: "markers",
+    meta: { role: side },
+    x: column(shown, "x"),
+    y: column(shown, "value"),
+    marker: { symbol, color: ink, opacity: 1, line: { width: 0 }, size: shown.map(({ share }) => 4 + 13 * Math.sqrt(share / largest)) },
+    error_y: {
+      array: shown.map((turn) => turn.high - turn.value),
+      arrayminus: shown.map((turn) => turn.value - turn.low),
+      color: faded(ink, 0.6),
+      thickness: 1.2,
+      width: 0,
+    },
+  };
+}

@@ -1,0 +1,49 @@
+// A card for each further question of the plan. Each kind draws its own.
+
+import { spanText } from "./clock.js";
+import { byId, el } from "./dom.js";
+import { COUNT } from "./figures.js";
+import { showCategory } from "./question-category.js";
+import { showRegression } from "./question-regression.js";
+import { showSalientPoints } from "./question-salient-points.js";
+import { showYesNo } from "./question-yes-no.js";
+import { released } from "./series.js";
+
+const KINDS = {
+  category: showCategory,
+  regression: showRegression,
+  "salient-points": showSalientPoints,
+  "yes-no": showYesNo,
+};
+const cards = new Map();
+
+export function showQuestions(plan, board) {
+  const questions = plan.questions.slice(1);
+  // All cards are placed first, since a chart takes the width that its card has when it is drawn.
+  for (const question of questions) if (!cards.has(question)) cards.set(question, makeCard(question));
+  for (const question of questions) {
+    const card = cards.get(question);
+    const read = (statistic) => released(board.questions, board.cohort, `${question.name}.${statistic}`);
+    const reports = read("reports").at(-1);
+    const span = question.span_seconds === plan.period_seconds ? "period" : "window";
+    card.body.hidden = !reports;
+    card.note.textContent = reports
+      ? `${spanText(reports.start, reports.end)} · about ${COUNT.text(Math.max(reports.value, 0))} reports · ${reports.state}`
+      : `No answers in this span yet. They are released once a ${span} has ended.`;
+    if (reports) KINDS[question.kind]({ card, question, read, board, byPeriod: span === "period" });
+  }
+}
+
+function makeCard(question) {
+  const card = {
+    subject: el("small"),
+    figures: el("div.headline"),
+    chart: Object.assign(el("div.chart"), { ariaLabel: `The question ${question.name}` }),
+    legend: el("ul.legend"),
+    note: el("p.quiet"),
+  };
+  card.body = el("div.answer", card.figures, card.chart, card.legend);
+  const section = el(`section.card.${question.kind}`, el("h2", question.name, " ", card.subject), card.body, card.note);
+  byId("questions").append(section);
+  return card;
+}

@@ -1,0 +1,48 @@
+// The server's columns as points, each final, provisional, suppressed or missing.
+
+export const FLEET = "";
+export const cohortLabel = (cohort) => cohort || "Whole fleet";
+
+const find = (list, cohort, statistic) => list.find((one) => one.cohort === cohort && one.statistic === statistic);
+
+/** The released points of one statistic. */
+export function released(list, cohort, statistic) {
+  const series = find(list, cohort, statistic);
+  return (series?.end ?? []).map((end, index) => {
+    const [start, value, low, high, revision, final] = ["start", "value", "low", "high", "revision", "final"].map(
+      (column) => series[column][index],
+    );
+    const state = value === null ? "suppressed" : final ? "final" : "provisional";
+    return { start, end, x: (start + end) / 2, value, low, high, revision, state };
+  });
+}
+
+/** A point for each end, with the missing ones filled in. It is drawn amid its last step. */
+export function onGrid(points, ends, step) {
+  const byEnd = new Map(points.map((point) => [point.end, point]));
+  const missing = (end) => ({ start: end - step, end, value: null, low: null, high: null, state: "missing" });
+  return ends.map((end) => ({ ...(byEnd.get(end) ?? missing(end)), x: end - step / 2 }));
+}
+
+export function overTime(board, statistic, cohort = board.cohort) {
+  return onGrid(released(board.series, cohort, statistic), board.ends, board.step_seconds);
+}
+
+export const latest = (board, statistic, cohort = board.cohort) => released(board.latest, cohort, statistic).at(-1);
+
+/** Stretches of neighbours that pass the test. */
+export function runs(points, test) {
+  const found = [];
+  points.forEach((point, index) => {
+    if (!test(point)) return;
+    if (!index || !test(points[index - 1])) found.push([]);
+    found.at(-1).push(point);
+  });
+  return found;
+}
+
+/** The heart-rate statistics whose names match, with the numbers in those names. */
+export function statisticsLike(plan, pattern) {
+  const matches = plan.questions[0].statistics.map((name) => name.match(pattern)).filter(Boolean);
+  return matches.map(([name, ...numbers]) => ({ name, numbers: numbers.map(Number) }));
+}

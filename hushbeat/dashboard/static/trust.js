@@ -1,0 +1,42 @@
+// The two guarantees in the plan's own words, and the budget spent so far.
+
+import { perText } from "./clock.js";
+import { byId, el, fill } from "./dom.js";
+import { epsilonText } from "./figures.js";
+
+const heading = (title, ...number) => el("div.figure", el("h2", title), el("p.number", ...number));
+
+export function showTrust(plan, status) {
+  const { words, local, release } = plan.guarantee;
+  const per = `per device per ${perText(plan.period_seconds)}`;
+  // The first sentence of each gives its ε, which the heading shows.
+  const rest = (text) => el("p", text.slice(text.indexOf(". ") + 2));
+  fill(byId("trust-local"), [heading("On the device", `ε = ${local.epsilon}`, el("small", per)), rest(words.local)]);
+  fill(byId("trust-release"), [
+    heading("In the releases", `ε = ${release.epsilon}`, el("small", `δ = ${release.delta.toExponential()}, ${per}`)),
+    rest(words.release),
+  ]);
+
+  const spent = status.budget_spent;
+  const cap = spent.release_lifetime_epsilon;
+  const periods = `${spent.periods.toLocaleString()} ${perText(plan.period_seconds) === "day" ? "day" : "period"}${spent.periods === 1 ? "" : "s"}`;
+  fill(byId("trust-budget"), [
+    heading(
+      `Spent so far per device, in ${periods}`,
+      `ε ≤ ${epsilonText(spent.local_epsilon)}`,
+      el("small", "local "),
+      ` ε ≤ ${epsilonText(spent.release_epsilon)}`,
+      el("small", cap ? `of ${cap} in releases` : "in releases"),
+    ),
+    cap && Object.assign(el("meter"), { max: cap, value: spent.release_epsilon, ariaLabel: "Share of the lifetime cap spent" }),
+    el("p", words.totals),
+  ]);
+  const plain = [
+    "A smaller ε means more privacy. Intervals are 95% and count sampling, the devices’ randomness and the release noise.",
+    words.method,
+    words.households,
+    `The plan’s fingerprint is ${plan.fingerprint}.`,
+  ];
+  fill(byId("trust-method"), plain.map((text) => el("p", text)));
+  byId("trust").hidden = false;
+}

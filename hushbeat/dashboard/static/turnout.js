@@ -1,0 +1,22 @@
+// How many reports came in, and how many of the devices were being worn.
+
+import { byId } from "./dom.js";
+import { COUNT, SHARE } from "./figures.js";
+import { colour } from "./palette.js";
+import { overTime } from "./series.js";
+import { drawTimeline } from "./timeline.js";
+
+export const hasWear = (plan) => plan.questions[0].statistics.includes("share_worn");
+
+export function showTurnout(plan, board) {
+  const lines = (statistic, label) => [
+    { cohort: board.cohort, statistic, label, colour: colour("series-0"), points: overTime(board, statistic), width: 1.5 },
+  ];
+  const reports = lines("reports", "Reports");
+  const bounds = reports[0].points.flatMap((point) => [point.low, point.high]);
+  const range = [Math.min(0, ...bounds), 1.2 * Math.max(1, ...bounds)];
+  drawTimeline(byId("reports"), board, { lines: reports, kind: COUNT, yaxis: { range, nticks: 4, tickformat: "~s" } });
+  if (hasWear(plan)) {
+    drawTimeline(byId("wear"), board, { lines: lines("share_worn", "Worn"), kind: SHARE, yaxis: { range: [0, 1.02], dtick: 0.5 } });
+  }
+}

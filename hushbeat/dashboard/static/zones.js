@@ -1,0 +1,37 @@
+// The share of worn devices in each zone, stacked over time.
+
+import { byId, fill, legendItem } from "./dom.js";
+import { SHARE } from "./figures.js";
+import { ramp } from "./palette.js";
+import { overTime, statisticsLike } from "./series.js";
+import { column, drawTimeline } from "./timeline.js";
+
+export const zonesOf = (plan) => statisticsLike(plan, /^share_zone_(.+)_(.+)$/);
+
+export function showZones(plan, board) {
+  const zones = zonesOf(plan);
+  if (!zones.length) return;
+  const lines = zones.map(({ name, numbers: [low, high] }, index) => ({
+    statistic: name,
+    label: !index ? `under ${high}` : index === zones.length - 1 ? `${low} and over` : `${low}–${high}`,
+    colour: ramp(index, zones.length),
+    points: overTime(board, name),
+  }));
+  let base = board.ends.map(() => 0);
+  const traces = lines.map(({ statistic, colour, points }) => {
+    const trace = {
+      type: "bar",
+      meta: { role: "zone", cohort: board.cohort, statistic },
+      x: column(points, "x"),
+      y: column(points, "value"),
+      base,
+      width: board.step_seconds,
+      marker: { color: colour, line: { width: 0 }, opacity: points.map((point) => (point.state === "final" ? 1 : 0.65)) },
+    };
+    base = base.map((height, index) => height + (points[index].value ?? 0));
+    return trace;
+  });
+  fill(byId("zones-legend"), lines.map((line) => legendItem(line.colour, line.label)));
+  const yaxis = { range: [0, 1], dtick: 0.25, showgrid: false };
+  drawTimeline(byId("zones"), board, { lines: lines.toReversed(), kind: SHARE, traces, yaxis });
+}

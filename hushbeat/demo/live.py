@@ -1,0 +1,52 @@
+"""The demo's live part: the dashboard, over a fleet and a job that go on at a quickened pace."""
+
+import socket
+import time
+from threading import Event
+
+from rich.console import Console
+
+from hushbeat.dashboard import server
+from hushbeat.dashboard.access import Access
+from hushbeat.dashboard.app import create_app
+from hushbeat.dashboard.source import Simulated
+from hushbeat.demo.city import FEVER, City
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.times import DAY, describe_duration
+
+LIVE_DAYS = 30
+_SECONDS_A_WINDOW = 2.0
+
+
+def listen(port: int | None) -> socket.socket:
+    try:
+        return server.listen("127.0.0.1", server.DEFAULT_PORT if port is None else port)
+    except UserError:
+        if port is not None:
+            raise
+        return server.listen("127.0.0.1", 0)
+
+
+def go_live(city: City, listener: socket.socket, notes: Console, stop: Event) -> None:
+    """Returns once `stop` is set."""
+    window, ended = city.store.lock.plan.time.window, Event()
+    simulated = Simulated(city.now, city.truth.mean_bpm, lambda: not ended.is_set())
+    with server.serving(create_app(city.store, Access(), simulated), listener) as url:
+        notes.print(
+            f"\nThe fleet goes on: {describe_duration(window)} every {_SECONDS_A_WINDOW:g} seconds."
+            f" On its second morning a fever adds {FEVER['bpm']} bpm to the oldest cohort."
+        )
+        notes.print(f"Open {url} to watch. Ctrl-C stops it.", style="bold")
+        due = time.monotonic()
+        while city.simulation.time < city.start + LIVE_DAYS * DAY:
+            due = max(due + _SECONDS_A_WINDOW, time.monotonic())
+            if stop.wait(due - time.monotonic()):
+                return
+            city.simulate(city.simulation.time + window)
+            city.await_releases()
+            city.trim_log()
+        city.finish()
+        ended.set()
+        notes.print(f"The fleet stops here, after {LIVE_DAYS} simulated days. The page stays up.")
+        while not stop.wait(0.5):
+            pass

@@ -1,0 +1,83 @@
+"""The dashboard in real Chromium, over stores that are quick to make."""
+
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from hushbeat.dashboard.access import Access
+from hushbeat.dashboard.app import create_app
+from hushbeat.dashboard.server import listen, serving
+from hushbeat_releases.store import Level, Store
+
+
+@contextmanager
+def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if program is None:
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def served(address, access=None, simulated=None):
+    """The URL of a dashboard on a free loopback port."""
+    with (
+        Store(address) as store,
+        listen("127.0.0.1", 0) as listener,
+        serving(create_app(store, access or Access(), simulated), listener) as url,
+    ):
+        yield url
+
+
+@contextmanager
+def visit(browser, url, *, expect_errors=False, **options):
+    """A page that must show no console error or dialog, and ask no other server for anything."""
+    options = {"viewport": {"width": 1440, "height": 900}, "locale": "en-GB", **options}
+    with browser.new_context(**options) as context:
+        page, faults, requests = context.new_page(), [], []
+        page.set_default_timeout(60_000)
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        if not expect_errors:
+            page.on("console", lambda note: note.type == "error" and faults.append(note.text))
+        try:
+            page.goto(url)
+            page.wait_for_selector("#trust:visible")
+            yield page
+        finally:
+            assert not faults, faults
+        assert [seen for seen in requests if not seen.startswith(url.partition("?")[0])] == []
+
+
+def traces(page, chart, role, **meta):
+    """The Plotly traces in a chart that play that role."""
+    drawn = page.eval_on_selector(f"{chart} .plot", "plot => plot.data")
+    return [trace for trace in drawn if {"role": role, **meta}.items() <= trace["meta"].items()]
+
+
+def release(store, until, *, tiers=None, reports=lambda start, cohort: 3000):
+    """Release every stream, or those of some tiers, as if typical reports had come in time."""
+    lock, random = store.lock, np.random.default_rng()
+    period, cohorts = lock.plan.time.period, range(len(lock.plan.cohorts))
+    for (number, tier), start in store.progress().next_span.items():
+        span, typical = lock.span_seconds(number), lock.questions[number].typical_features()
+        while (tiers is None or tier in tiers) and start + span <= until:
+            first = start // period * period
+            end = min(until // span * span, first + period)
+            counts = [
+                [reports(at, c) * (tier == 0) for c in cohorts] for at in range(first, end, span)
+            ]
+            leaves = np.multiply.outer(counts, typical).reshape(len(counts), -1).astype(np.int64)
+            levels = []
+            for level, due, sums in lock.strategy_of(number).nodes(leaves, (start - first) // span):
+                noise = random.normal(0, lock.noise_scales[number][level], sums.shape)
+                levels.append(Level(level, first + due * span, (sums + noise).round()))
+            store.write((number, tier), start, end, levels)
+            start = end
