@@ -51,7 +51,7 @@ def check_conformance(lock: Lock, runs: list[Sent]) -> Check:
             _on_schedule(lock, sent) for sent in runs
         ),
         "A nonce was used twice.": any(
-            len(np.unique(sent.reports[:, NONCE].copy().view("V16"))) < len(sent.reports)
+            len(set(sent.reports[:, NONCE].copy().view("S16")[:, 0].tolist())) < len(sent.reports)
             for sent in runs
         ),
     }
@@ -69,7 +69,7 @@ def _traits(lock: Lock, sent: Sent, lives: int) -> Iterator[tuple[str, Ints]]:
 
     def tallied(devices: Ints, values: Ints, size: int) -> Ints:
         """Values by lives. A device counts once for a value, however often it shows it."""
-        distinct = np.unique(devices * size + np.clip(values, 0, size - 1))
+        distinct = _distinct(devices * size + np.clip(values, 0, size - 1))
         cells = distinct % size * lives + distinct // size // sent.each
         return np.bincount(cells, minlength=size * lives).reshape(size, lives)
 
@@ -114,4 +114,10 @@ def _on_schedule(lock: Lock, sent: Sent) -> bool:
         phases = chosen[firsts] * allowed + offset
         strays = (phases[owner] - chosen * allowed) % windows >= allowed
         fits |= np.bincount(owner[strays], minlength=len(firsts)) == 0
-    return bool(fits.all()) and len(np.unique(devices * windows + chosen)) == len(chosen)
+    return bool(fits.all()) and len(_distinct(devices * windows + chosen)) == len(chosen)
+
+
+def _distinct(numbers: Ints) -> Ints:
+    """Several times as fast as `np.unique` on numbers that are nearly in order."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=-1) > 0]

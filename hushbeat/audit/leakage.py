@@ -17,7 +17,7 @@ from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateAsk
 from hushbeat_privacy.release.tuning import range_variances
 
 MECHANISMS = ("optimal", "laplace", "randomized-response", "one-bit")
-EPSILONS = (0.5, 1.0, 2.0, 4.0, 8.0)
+EPSILONS = (1.0, 2.0, 4.0, 8.0)  # solving the optimal table takes seconds at each
 _SHARE_WITH_TRAIT = 0.2
 
 

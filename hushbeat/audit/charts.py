@@ -1,0 +1,139 @@
+"""The report's plots, as Plotly figures. They hold numbers and fixed words, never a plan's text."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from hushbeat.audit.differencing import Differencing
+from hushbeat.audit.leakage import MECHANISMS, Leakage, Point
+from hushbeat.audit.linkage import Linkage
+from hushbeat.audit.release import ReleaseAudit
+from hushbeat_privacy.arrays import Floats
+
+Figure = dict[str, Any]
+_INK, _GREY, _RULE = "#1c2530", "#7b8794", "#e4e8ec"
+_BLUE, _ORANGE, _GREEN, _PURPLE = "#0b6aa8", "#c8590a", "#14866d", "#9557a8"
+
+
+def release_game(release: ReleaseAudit) -> Figure:
+    edges = np.histogram_bin_edges(release.scores, 30)
+    traces = [
+        _steps(name, colour, edges, np.histogram(scores, edges)[0] / len(scores))
+        for name, colour, scores in zip(
+            ("Took part", "Did not"), (_BLUE, _ORANGE), release.scores, strict=True
+        )
+    ]
+    return _figure(traces, _axis("Attacker's score (the device adds 1)"), _share_axis("Trials"))
+
+
+def noise_shape(release: ReleaseAudit) -> Figure:
+    edges = np.linspace(-4, 4, 41)
+    seen = np.histogram(np.clip(release.normals, -4, 4), edges)[0] / len(release.normals)
+    stated = _line("Stated", _INK, (edges[1:] + edges[:-1]) / 2, np.diff(ndtr(edges)), dash="dot")
+    traces = [_steps("Measured", _BLUE, edges, seen), stated]
+    return _figure(traces, _axis("Noise, in stated standard deviations"), _share_axis("Draws"))
+
+
+def differencing(result: Differencing) -> Figure:
+    traces = [
+        {
+            "name": name,
+            "x": _numbers(result.true_bpm),
+            "y": _numbers(guesses),
+            "mode": "markers",
+            "marker": {"color": colour, "size": 6, "opacity": 0.6},
+        }
+        for name, colour, guesses in (
+            ("From exact totals", _ORANGE, result.from_exact_totals),
+            ("From Hushbeat's releases", _BLUE, result.from_releases),
+        )
+    ]
+    return _figure(traces, _axis("The person's heart rate (bpm)"), _axis("Attacker's guess (bpm)"))
+
+
+def linkage(result: Linkage) -> Figure:
+    known = result.known_readings
+    traces = [
+        _line("Readings under pseudonyms", _ORANGE, known, result.share_pseudonymous),
+        _line("Hushbeat's reports", _BLUE, known, result.share_reports),
+        _line("Chance", _GREY, known, [result.share_by_chance] * len(known), dash="dot"),
+    ]
+    x_axis = _axis("Readings known about each person", tickvals=list(known))
+    return _figure(traces, x_axis, _axis("Re-identified", tickformat=".1~%", range=[-0.04, 1.04]))
+
+
+def leakage(result: Leakage) -> Figure:
+    traces = []
+    for name, colour in zip(MECHANISMS, (_BLUE, _ORANGE, _GREEN, _PURPLE), strict=True):
+        points = [point for point in result.curves if point.mechanism == name]
+        traces.append({**_points(name, points), "line": {"color": colour, "width": 2}})
+    traces[0] |= {"mode": "lines+markers+text", "textposition": "top right", "cliponaxis": False}
+    own = result.plan
+    if own.error_bpm is None:
+        errors = [point.error_bpm or 0 for point in result.curves]
+        span = [min(errors), max(errors)]
+        traces.append(_line("This plan", _INK, [own.leakage_bits] * 2, span, dash="dot"))
+    else:
+        ring = {"symbol": "circle-open", "size": 18, "color": _INK, "line": {"width": 3}}
+        traces.append({**_points("This plan", [own]), "mode": "markers", "marker": ring})
+    x_axis = _axis("Leakage about the trait (bits a report)", type="log", exponentformat="none")
+    return _figure(traces, x_axis, _axis("Error of a window's mean (bpm)", type="log", dtick="D2"))
+
+
+def _points(name: str, points: list[Point]) -> dict[str, Any]:
+    return {
+        "name": name,
+        "x": [point.leakage_bits for point in points],
+        "y": [point.error_bpm for point in points],
+        "text": [f"ε = {point.epsilon:.3g}" for point in points],
+        "mode": "lines+markers",
+        "hovertemplate": "%{text}: %{x:.3g} bits, %{y:.3g} bpm",
+    }
+
+
+def _line(name: str, colour: str, x: Any, y: Any, dash: str = "solid") -> dict[str, Any]:
+    return {
+        "name": name,
+        "x": _numbers(x),
+        "y": _numbers(y),
+        "mode": "lines+markers" if dash == "solid" else "lines",
+        "line": {"color": colour, "width": 2, "dash": dash},
+    }
+
+
+def _steps(name: str, colour: str, edges: Floats, shares: Floats) -> dict[str, Any]:
+    return {
+        "name": name,
+        "x": _numbers(edges),
+        "y": _numbers(np.append(shares, shares[-1])),
+        "mode": "lines",
+        "line": {"color": colour, "width": 1.5, "shape": "hv"},
+        "fill": "tozeroy",
+        "fillcolor": f"{colour}26",
+    }
+
+
+def _numbers(values: Any) -> list[float]:
+    return [float(f"{value:.5g}") for value in values]
+
+
+def _axis(title: str, **more: Any) -> dict[str, Any]:
+    lines = {"gridcolor": _RULE, "zeroline": False, "automargin": True, "fixedrange": True}
+    return {"title": {"text": title, "standoff": 10}, **lines, **more}
+
+
+def _share_axis(title: str) -> dict[str, Any]:
+    return _axis(title, tickformat=".0%", rangemode="tozero")
+
+
+def _figure(traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any]) -> Figure:
+    layout = {
+        "xaxis": x,
+        "yaxis": y,
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": _INK},
+        "margin": {"l": 56, "r": 24, "t": 8, "b": 48},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+    }
+    config = {"displayModeBar": False, "responsive": True}
+    return {"data": traces, "layout": layout, "config": config}

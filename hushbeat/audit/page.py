@@ -1,0 +1,166 @@
+"""The report: one HTML file that needs no network, written for a privacy officer."""
+
+import time
+from html import escape
+from importlib.metadata import version
+from importlib.resources import files
+
+from plotly.offline import get_plotlyjs
+
+from hushbeat.audit import attack_sections, charts
+from hushbeat.audit import markup as html
+from hushbeat.audit.checks import FALSE_ALARM
+from hushbeat.audit.findings import Audit
+from hushbeat_privacy.guarantee import guarantee
+from hushbeat_privacy.times import describe_duration, format_time
+
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+_DRAW = (
+    "for (const plot of document.querySelectorAll('.plot')) "
+    "Plotly.newPlot(plot, JSON.parse(plot.dataset.figure));"
+)
+
+
+def render(audit: Audit) -> str:
+    title = escape(f"Privacy audit of {audit.lock.plan.name}")
+    style = (files(__package__) / "page.css").read_text(encoding="utf-8")
+    words = guarantee(audit.lock)["words"]
+    body = [
+        _summary(audit),
+        _local(audit),
+        _release(audit),
+        attack_sections.differencing(audit),
+        attack_sections.linkage(audit),
+        attack_sections.leakage(audit),
+        html.section("The guarantee in full", *map(html.paragraph, words.values())),
+    ]
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<link rel="icon" href="data:,"><title>{title}</title><style>{style}</style></head>\n'
+        f"<body><main><h1>{title}</h1>\n" + "\n".join(body) + "</main>\n"
+        f"<script>{get_plotlyjs()}</script><script>{_DRAW}</script></body></html>\n"
+    )
+
+
+def _summary(audit: Audit) -> str:
+    plan, failures, count = audit.lock.plan, audit.failures, len(audit.checks)
+    period = describe_duration(plan.time.period)
+    odds = f"An honest plan fails by bad luck less than once in {1 / FALSE_ALARM:,.0f} audits."
+    if failures:
+        headline = f"Failed: {len(failures)} of {count} checks contradict the guarantee"
+        explanation = f"Do not collect or publish with this lock file and code. {odds}"
+    else:
+        headline = "Passed: nothing measured contradicts the guarantee"
+        explanation = (
+            f"All {count} checks of the real device and release code passed. A pass is evidence "
+            f"and not proof: an audit finds only the faults that it looks for. {odds}"
+        )
+    cautions = plan.warnings()
+    if audit.recorded_people:
+        cautions.append(
+            "The attacks below use real readings, and show some of them without noise. "
+            "Keep this report as confidential as the readings."
+        )
+    local, release = audit.local, audit.release
+    parts = [
+        html.paragraph(
+            f"Lock {audit.lock.fingerprint} · Hushbeat {version('hushbeat')} · "
+            f"{format_time(time.time())} · {'recorded' if audit.recorded_people else 'built-in'} "
+            "people",
+            "aside",
+        ),
+        html.verdict(headline, explanation, failures),
+        *(html.paragraph(f"Caution: {caution}", "caution") for caution in cautions),
+        html.pair(
+            html.card(
+                "On the device",
+                f"Per device per {period}, against everyone",
+                local.epsilon_stated,
+                local.epsilon_lower_bound,
+            ),
+            html.card(
+                "In the releases",
+                f"Per device per {period}, against readers, at δ = {release.delta:g}",
+                release.epsilon_stated,
+                release.epsilon_lower_bound,
+            ),
+        ),
+        html.paragraph(
+            "ε measures how much an observer can learn about one person: what they see can change "
+            "the odds of any claim about that person by a factor of at most e to the power of ε. "
+            "Smaller is more private. The audit plays the attacker, and reports the ε that its "
+            f"attack shows with {1 - FALSE_ALARM:.4%} confidence. Just under the promise means "
+            "that the attack is sharp and the promise holds. Over it means that the promise is "
+            "broken."
+        ),
+    ]
+    return "".join(parts)
+
+
+def _local(audit: Audit) -> str:
+    rows = [
+        (
+            loss.question,
+            f"{loss.game.hits / loss.game.trials:.2%}",
+            f"{loss.game.false_hits / loss.game.trials:.2%}",
+            f"{loss.game.epsilon_lower_bound:.3f}",
+            f"{loss.epsilon_stated:.5g}",
+        )
+        for loss in audit.local.questions
+    ]
+    heads = ("Question", "Seen from one wearer", "From the other", "Measured ε", "Allowed a report")
+    return html.section(
+        "What does a device give away?",
+        html.paragraph(
+            "For each question the attacker picks the two wearers who are easiest to tell apart, "
+            "and the reports that point most strongly to the first. ε limits how much more often "
+            "the first may send those than the second."
+        ),
+        html.table(heads, rows),
+        html.checklist(audit.local.checks),
+        html.notes(
+            "The attack is tuned on one set of real reports and counted on another, with exact "
+            "binomial limits. Whole periods then run through the simulated fleet and through "
+            "single devices, for wearers who are fast, slow, partly worn or never worn. Fisher's "
+            "exact test compares when and on what they report.",
+            "With several reports a period the measured ε falls well short of the promise, as the "
+            "telling outcomes are too rare to see: rely on the figures for one report. Single "
+            "devices run only hundreds of periods, which shows gross faults alone. Firmware, the "
+            "network and the system's random numbers are not tested.",
+        ),
+    )
+
+
+def _release(audit: Audit) -> str:
+    release = audit.release
+    gaussian = release.epsilon_lower_bound_gaussian
+    modelled = (
+        "This noise is too slight to follow a bell curve, so there is no sharper figure."
+        if gaussian is None
+        else f"Taking the noise as Gaussian, at its measured size, gives ε ≥ {gaussian:.3f}."
+    )
+    return html.section(
+        "Do the releases show that someone took part?",
+        html.paragraph(
+            "An attacker who knows every other report, and what the most conspicuous device would "
+            f"send, guessed right in {release.share_guessed_right:.1%} of "
+            f"{release.scores.size:,} trials whether it took part. A coin gets 50%."
+        ),
+        html.pair(
+            html.plot(charts.release_game(release), "The more these overlap, the less is shown."),
+            html.plot(charts.noise_shape(release), "The noise must be as wide as stated."),
+        ),
+        html.checklist(release.checks),
+        html.notes(
+            "Sums with and without the device go through the code that adds the release noise. "
+            "Counting the attacker's successes assumes nothing about that noise, and gives "
+            f"ε ≥ {release.epsilon_lower_bound_direct:.3f}. {modelled} The noise is also tested "
+            "for size, shape and reuse.",
+            f"Counting alone says little, because the promise concerns events as rare as δ = "
+            f"{release.delta:g}. The sharper figure trusts the bell curve that far into its tails, "
+            "where no test can see. A generator that is predictable but looks random would pass. "
+            "The log, the store and crashes are not tested.",
+        ),
+    )

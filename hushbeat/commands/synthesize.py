@@ -1,0 +1,59 @@
+"""`hushbeat synthesize`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hushbeat.commands.options import StoreArgument
+
+MAX_PEOPLE = 1_000_000
+MAX_READINGS = 2_000_000_000
+
+
+def synthesize(
+    store: StoreArgument,
+    people: Annotated[int, typer.Option(metavar="N", help="How many people to invent.")],
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="From here. By default, the newest whole day or period."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Windows that start before then.")
+    ] = None,
+    cohort: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only this cohort; '' is the fleet. May be repeated."),
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="S", help="Draw the same people from the same releases.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+) -> None:
+    """Write synthetic heart-rate series as CSV, drawn from released statistics alone."""
+    from hushbeat.files import output
+    from hushbeat.synthesis.cohorts import fit
+    from hushbeat.synthesis.series import write_csv
+    from hushbeat_privacy.errors import UserError
+    from hushbeat_privacy.times import parse_optional_time
+    from hushbeat_releases.store import Store
+
+    if not 1 <= people <= MAX_PEOPLE:
+        raise UserError(f"--people is out of range. Give 1 to {MAX_PEOPLE:,}.")
+    if seed is not None and seed < 0:
+        raise UserError("A seed cannot be negative. Give 0 or more.")
+    with Store(store) as opened:
+        if out and out.exists() and Path(opened.address).exists() and out.samefile(opened.address):
+            raise UserError("--out names the store itself. Choose another file.")
+        model = fit(opened, parse_optional_time(since), parse_optional_time(until), cohort)
+    if people * len(model.minutes) > MAX_READINGS:
+        raise UserError(
+            f"That is over {MAX_READINGS:,} readings. Ask for fewer people or a shorter span."
+        )
+    for note in model.notes:
+        print(f"note: {note}", file=sys.stderr)
+    with output(out) as file:
+        write_csv(model, people, seed, file)
