@@ -1,0 +1,161 @@
+"""The deployment's files as their own tools read them, and a way to run what they name."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from hushbeat.broker import Broker, free_port
+from support.kafka import require_kafka
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+KAFKA_PROGRAMS = {
+    "kafka-acls.sh": "org.apache.kafka.tools.AclCommand",
+    "kafka-server-start.sh": "kafka.Kafka",
+    "kafka-storage.sh": "kafka.tools.StorageTool",
+    "kafka-topics.sh": "org.apache.kafka.tools.TopicCommand",
+}
+PORTS = ("5432", "8050", "9090", "9092", "9093", "9094", "9464")
+
+
+def _require(program):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program} on PATH")
+
+
+def _tool(program, *arguments):
+    _require(program)
+    done = subprocess.run([program, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Run a program from PATH, or skip, and return its output."""
+    return _tool
+
+
+@pytest.fixture(scope="session")
+def deploy(tmp_path_factory):
+    """A copy of deploy/ with new secrets, whose certificate names loopback."""
+    _require("openssl")
+    copy = tmp_path_factory.mktemp("project") / "deploy"
+    shutil.copytree(DEPLOY, copy, ignore=shutil.ignore_patterns("secrets"))
+    script = copy / "compose" / "make-secrets.sh"
+    script.write_text(script.read_text().replace("DNS:kafka", "IP:127.0.0.1"))
+    _tool(script)
+    return copy
+
+
+@pytest.fixture(scope="session")
+def compose(deploy):
+    file = deploy / "compose" / "compose.yaml"
+    return json.loads(_tool("docker-compose", "--file", file, "config", "--format", "json"))
+
+
+class Host:
+    """Runs a container's command as a plain process, with its own mounts and variables.
+
+    Its mount points move into a folder, its host names to loopback and its ports to free ones.
+    Nothing else is changed, and nothing is confined.
+    """
+
+    def __init__(self, folder):
+        self.folder, self.processes = folder, {}
+        self.ports = {port: free_port() for port in PORTS}
+        self._settings = {}
+        (folder / "bin").mkdir()
+
+    def install_kafka(self):
+        require_kafka()
+        for name, main_class in KAFKA_PROGRAMS.items():
+            script = self.folder / "bin" / name
+            script.write_text(f'#!/bin/sh\nexec {shlex.join(Broker.java_command(main_class))} "$@"')
+            script.chmod(0o755)
+
+    def create(self, name, environment, files, volumes):
+        """`files` and `volumes` map paths in the container to text, and to a volume's name."""
+        root = self.folder / name
+        self._settings[name] = (environment, [*files, *volumes])
+        for target, volume in volumes.items():
+            (self.folder / "volumes" / volume).mkdir(parents=True, exist_ok=True)
+            (root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
+            (root / target[1:]).symlink_to(self.folder / "volumes" / volume)
+        for target, text in files.items():
+            (root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
+            (root / target[1:]).write_text(self.localize(name, text))
+
+    def localize(self, name, text):
+        text = re.sub(r"\b(kafka|postgres|job)(?=:\d{4}\b)|0\.0\.0\.0", "127.0.0.1", text)
+        text = re.sub(rf"\b({'|'.join(PORTS)})\b", lambda port: str(self.ports[port[0]]), text)
+        targets = "|".join(map(re.escape, self._settings[name][1])) or "(?!)"
+        return re.sub(rf"(?<![\w/])({targets})", lambda to: f"{self.folder / name}{to[0]}", text)
+
+    def start(self, name, command):
+        with (self.folder / f"{name}.log").open("a") as log:
+            self.processes[name] = subprocess.Popen(
+                **self._call(name, command), stdout=log, stderr=log, start_new_session=True
+            )
+
+    def run(self, name, command):
+        """As `docker exec`."""
+        return subprocess.run(**self._call(name, command), capture_output=True, text=True)
+
+    def finish(self, name):
+        assert self.processes.pop(name).wait() == 0, self.output(name)
+
+    def output(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def get(self, port, path, **options):
+        return httpx.get(f"http://127.0.0.1:{self.ports[port]}{path}", trust_env=False, **options)
+
+    def query(self, expression):
+        """Ask Prometheus for each matching series' labels."""
+        answer = self.get("9090", "/api/v1/query", params={"query": expression})
+        return [series["metric"] for series in answer.raise_for_status().json()["data"]["result"]]
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 180
+        while time.monotonic() < deadline:
+            for name, process in self.processes.items():
+                assert not process.poll(), self.output(name)
+            with suppress(httpx.HTTPError):
+                if found := condition():
+                    return found
+            time.sleep(0.3)
+        raise AssertionError({name: self.output(name)[-2000:] for name in self.processes})
+
+    def kill(self, name):
+        process = self.processes.pop(name)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, 9)
+        process.wait()
+
+    def _call(self, name, command):
+        given = {key: self.localize(name, value) for key, value in self._settings[name][0].items()}
+        path = [self.folder / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+        return {
+            "args": [self.localize(name, word) for word in command],
+            "env": {**given, "PATH": os.pathsep.join(map(str, path)), "OPENBLAS_NUM_THREADS": "1"},
+            "cwd": self.folder,
+        }
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    _require("prometheus")
+    made = Host(tmp_path_factory.mktemp("host"))
+    yield made
+    for name in list(made.processes):
+        made.kill(name)
