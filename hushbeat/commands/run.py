@@ -1,6 +1,8 @@
 """`hushbeat run`."""
 
+import gc
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,7 +65,12 @@ def run(
 ) -> None:
     """Run the job: live until stopped, or up to --until or the end of a past span."""
     show_notices(verbose=verbose)
-    with stop_on_signal() as stop:
+    with stop_on_signal() as stop, ExitStack() as starting:
+        # Imports make no garbage, yet looking through them for some is a quarter of a short run.
+        gc.disable()
+        starting.callback(gc.enable)
+        starting.callback(gc.freeze)
+
         from hushbeat import running
         from hushbeat_pipelines import metrics
         from hushbeat_privacy.times import format_time
@@ -73,6 +80,7 @@ def run(
 
         def watch(progress: "Progress") -> None:
             nonlocal told
+            starting.close()
             newest = newest_window_end(progress)
             news = f"Released up to {format_time(newest)}." if newest else "Reading the log."
             if news != told:

@@ -25,7 +25,7 @@ class PublishReleases(beam.PTransform):
         super().__init__()
         self._job = job
 
-    def expand(self, feed: Any) -> dict[str, Any]:
+    def expand(self, feed: Any) -> Any:
         job = self._job
         records, ticks, old_batches, old_sums = feed | "Sort the feed" >> beam.Partition(
             lambda element, _: _KINDS.index(type(element)), len(_KINDS)

@@ -27,14 +27,18 @@ _IDLE_LOCK = Lock()
 
 
 class ReadLog(beam.PTransform):
-    """The feed of `PublishReleases`, read in parallel lanes that share out the partitions."""
+    """The feed of `PublishReleases`. With `parallel`, a lane reads each partition.
 
-    def __init__(self, job: Job) -> None:
+    Only a runner that holds its watermark for the slowest lane may read in parallel. Flink does.
+    Prism takes that of whichever lane ran last, and would drop the others' reports as late.
+    """
+
+    def __init__(self, job: Job, *, parallel: bool = False) -> None:
         super().__init__()
-        self._job = job
+        self._job, self._parallel = job, parallel
 
     def expand(self, pipeline: Any) -> Any:
-        state = self._job.log.state()
+        state = self._job.log.state() if self._parallel else None
         lanes = state.partitions if state else 1
         cursors = [self._job.first_cursor(lane, lanes) for lane in range(lanes)]
         return (

@@ -18,6 +18,8 @@ from apache_beam.options.pipeline_options import (
     SetupOptions,
     StandardOptions,
 )
+from apache_beam.portability.api import beam_job_api_pb2, beam_job_api_pb2_grpc
+from apache_beam.runners.worker import sdk_worker
 
 from hushbeat_pipelines import prism
 from hushbeat_pipelines.following import Monitor, Watcher
@@ -30,6 +32,7 @@ from hushbeat_schemas.patience import patiently
 _LOGGER = logging.getLogger(__name__)
 _LOOK_EVERY_SECONDS = 0.5
 _CONNECT_SECONDS = 6
+_DESCRIBE_SECONDS = 120
 _CANCEL_SECONDS = 20
 _TEN_YEARS_SECONDS = 3650 * 86_400
 
@@ -73,6 +76,18 @@ def _require_job_server(endpoint: str) -> None:
             ) from None
 
 
+def _is_flink(options: Any) -> bool:
+    """A job server is known by the options that it takes."""
+    endpoint = options.view_as(PortableOptions).job_endpoint
+    if not endpoint:
+        return "flink" in options.view_as(StandardOptions).runner.lower()
+    with grpc.insecure_channel(endpoint) as channel:
+        described = beam_job_api_pb2_grpc.JobServiceStub(channel).DescribePipelineOptions(
+            beam_job_api_pb2.DescribePipelineOptionsRequest(), timeout=_DESCRIBE_SECONDS
+        )
+    return any(option.name == "flink_master" for option in described.options)
+
+
 def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
     """Submit the pipeline, and watch the store, not the runner, to know how it is doing."""
     monitor, stop = Monitor(job, watch), job.control.stop
@@ -87,7 +102,7 @@ def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
         "Beam's job service and worker pool listen on every interface and run code for whoever "
         "connects. Use them on a private network only."
     )
-    _log_lost_connections()
+    _quieten_workers()
     with ExitStack() as stack:
         stack.callback(close_idle_followers, job)
         portable = options.view_as(PortableOptions)
@@ -112,8 +127,9 @@ def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
 
 
 @cache
-def _log_lost_connections() -> None:
-    """Beam's worker threads end with a traceback when the runner goes, even after the job has."""
+def _quieten_workers() -> None:
+    """Keep to the log the tracebacks that Beam's workers print, even at an orderly stop."""
+    vars(sdk_worker)["print"] = lambda *_, **__: None  # it logs each failed bundle as well
     usual = threading.excepthook
 
     def hook(failure: threading.ExceptHookArgs) -> None:
@@ -133,7 +149,8 @@ class _Submission(threading.Thread):
         self._job, self.outcome = job, "it ended before the log did"
         try:
             pipeline = beam.Pipeline(options=options)
-            pipeline | "Read the log" >> ReadLog(job) | "Publish" >> PublishReleases(job)
+            read = ReadLog(job, parallel=_is_flink(options))
+            pipeline | "Read the log" >> read | "Publish" >> PublishReleases(job)
             self._result = pipeline.run()
         except UserError:
             raise
