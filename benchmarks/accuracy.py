@@ -1,6 +1,6 @@
 """Accuracy of the real path (fleet, folder log, Beam, store, export) on real heart rates.
 
-    python benchmarks/accuracy.py [--data ../shared/data] [--days 30] [--plot FILE]
+    python benchmarks/accuracy.py [--data ../shared/data] [--days 30] [--plot FILE | --mechanisms]
 
 Prints a Markdown table, and exits 1 if a target is missed.
 """
@@ -15,7 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import hushbeat
+from hushbeat.plans import lock_of
 from hushbeat_device_sim.readers import read_readings
+from hushbeat_privacy.forecast import forecast, noise_of
 from hushbeat_privacy.local.optimal import plain_table
 from hushbeat_privacy.times import DAY, parse_time
 
@@ -171,11 +173,18 @@ def measure(folder, readings, days):
             yield f"coverage of {group}, {view}", share, 0.92, most
 
 
+def compare_mechanisms(folder):
+    print("| | one window | an hour | the whole day |\n|---|---|---|---|")
+    for mechanism in ("tree", "sqrt", "independent", "binary-tree"):
+        lock = lock_of(write_plan(folder, release=mechanism, local="one-bit"))
+        unit = lock.questions[0].squared_sensitivity / (2 * lock.rho)
+        variances = [scale**2 / unit for scale in lock.noise_scales[0]]
+        figures = (f"{noise_of(lock.strategy, variances, 96, spans):.1f}" for spans in (1, 4, 96))
+        print(f"| `{mechanism}` | {' | '.join(figures)} |")
+
+
 def plot(folder, path):
     import matplotlib.pyplot as plt
-
-    from hushbeat.plans import lock_of
-    from hushbeat_privacy.forecast import forecast
 
     def rmse(**changes):
         return forecast(lock_of(write_plan(folder, **changes)))[0].rmse
@@ -208,8 +217,11 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--days", type=int, default=30)
     parser.add_argument("--plot", type=Path, help="draw the planner's errors instead")
+    parser.add_argument("--mechanisms", action="store_true", help="compare release noise instead")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        if arguments.mechanisms:
+            return compare_mechanisms(folder)
         if arguments.plot:
             return plot(folder, arguments.plot)
         readings = read_readings(sorted((arguments.data / "population").glob("*.csv.gz")))

@@ -29,7 +29,7 @@ class Device:
         ledger: a file that outlives restarts and updates. Never restore an older copy.
         max_epsilon_per_day: the device's own cap. A plan that could cost more is refused.
         lifetime_epsilon: the device's own cap on all that it ever spends.
-        since: no report covers an earlier time. By default, the first call of `reports`.
+        since: windows that end by then go unreported. By default, the first `reports` call.
     """
 
     def __init__(

@@ -8,6 +8,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from hushbeat_device_sim.fleet import Answers, Fleet
+from hushbeat_privacy.arrays import Floats
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.times import format_time
 from hushbeat_releases.export import spreadsheet_text
@@ -28,7 +29,7 @@ class Truth:
     def __init__(self, fleet: Fleet) -> None:
         self._lock, self._population = fleet.lock, fleet.population
         self._active = np.empty(0, np.bool_)
-        self._devices_per_profile = np.empty(0)
+        self._devices_per_profile: Floats = np.empty(0)
         self._statistics = [
             question.read(Totals(question.typical_features()[None], np.ones(1), 1.0))
             for question in self._lock.questions
@@ -40,7 +41,7 @@ class Truth:
         if not np.array_equal(active, self._active):
             profiles = people.profile_of_device[active]
             self._active = active
-            self._devices_per_profile = np.bincount(profiles, None, len(answers.observations)) * 1.0
+            self._devices_per_profile = np.bincount(profiles, minlength=len(answers.observations)).astype(float)
         reporting = people.cohort_of_profile[people.profile_of_device[answers.devices]]
         for index, cohort in enumerate((*self._lock.plan.cohorts, FLEET)):
             members = (people.cohort_of_profile == index) | (cohort == FLEET)

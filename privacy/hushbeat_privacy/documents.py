@@ -3,10 +3,18 @@
 import codecs
 import difflib
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    ValidationError,
+)
 from pydantic_core import ErrorDetails
 
 from hushbeat_privacy.errors import UserError
@@ -30,6 +38,15 @@ def _seconds(value: object) -> int:
         raise ValueError(str(error).removesuffix(".")) from None
 
 
+def _label(text: str) -> str:
+    if not text.strip() or len(text) > 100:
+        raise ValueError("a name has 1 to 100 characters, and not only spaces")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("a name cannot hold line breaks or other control characters")
+    return text
+
+
+Label = Annotated[str, AfterValidator(_label)]
 Duration = Annotated[int, BeforeValidator(_seconds), PlainSerializer(format_duration)]
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -1,13 +1,12 @@
 """The plan: everything that an operator decides, frozen and validated."""
 
-import unicodedata
 from fractions import Fraction
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from hushbeat_privacy.documents import Duration, Section
+from hushbeat_privacy.documents import Duration, Label, Section
 from hushbeat_privacy.questions import AnyAsk
 from hushbeat_privacy.questions.base import Ask, Span
 from hushbeat_privacy.questions.heart_rate import HeartRateAsk
@@ -21,15 +20,6 @@ MAX_SQRT_WINDOWS = 2_880
 MAX_COHORT_WINDOWS = 1_000_000
 
 
-def _label(text: str) -> str:
-    if not text.strip() or len(text) > 100:
-        raise ValueError("a name has 1 to 100 characters, and not only spaces")
-    if any(unicodedata.category(character) == "Cc" for character in text):
-        raise ValueError("a name cannot hold line breaks or other control characters")
-    return text
-
-
-Label = Annotated[str, AfterValidator(_label)]
 Epsilon = Annotated[float, Field(ge=0.001, le=MAX_EPSILON, strict=True)]
 Cap = Annotated[float, Field(gt=0, strict=True)]
 

@@ -5,6 +5,7 @@ import sqlite3
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, make_url
@@ -20,7 +21,6 @@ class Database:
     def __init__(self, address: str | os.PathLike[str], *, writable: bool) -> None:
         address = os.fspath(address)
         self.path: Path | None = None
-        self._writable = writable
         if "://" in address:
             url = _postgres_url(address)
             public = url._replace(password=None).difference_update_query(_SECRET_PARAMETERS)
@@ -30,26 +30,10 @@ class Database:
             self.path = Path(address).absolute()
             self.address = str(self.path)
             self.engine = create_engine(
-                "sqlite://", creator=self._sqlite, poolclass=QueuePool, max_overflow=-1
+                "sqlite://", creator=partial(_sqlite, self.path, writable), poolclass=QueuePool, max_overflow=-1
             )
         # Closing the last connection folds SQLite's write-ahead log into the file.
-        self.close = weakref.finalize(self, self.engine.dispose)
-
-    def _sqlite(self) -> sqlite3.Connection:
-        assert self.path is not None
-        mode = "rw"
-        if not (self._writable or os.access(self.path.parent, os.W_OK)):
-            mode = "ro" if Path(f"{self.path}-wal").exists() else "ro&immutable=1"
-        connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode={mode}",
-            uri=True,
-            timeout=10,
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute(f"PRAGMA query_only = {not self._writable}")
-        return connection
+        weakref.finalize(self, self.engine.dispose)
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
@@ -76,6 +60,23 @@ class Database:
             f"Cannot use the store {self.address}: {cause}. "
             "Check that `hushbeat init` made it, and that this user may use it."
         )
+
+
+def _sqlite(path: Path, writable: bool) -> sqlite3.Connection:
+    """Never creates the file. In a read-only folder there is no room for a write-ahead log."""
+    mode = "rw"
+    if not (writable or os.access(path.parent, os.W_OK)):
+        mode = "ro" if Path(f"{path}-wal").exists() else "ro&immutable=1"
+    connection = sqlite3.connect(
+        f"{path.as_uri()}?mode={mode}",
+        uri=True,
+        timeout=10,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(f"PRAGMA query_only = {not writable}")
+    return connection
 
 
 def _postgres_url(address: str) -> URL:

@@ -138,9 +138,8 @@ def _rows(
     totals = Totals(
         with_fleet[:, cohorts].reshape(-1, question.width), noise, lock.plan.sampling_rate(number)
     )
-    starts, stops, revisions = (
-        np.repeat(column[shown], len(cohorts)) for column in (starts, stops, revisions)
-    )
+    each = np.repeat(shown, len(cohorts))
+    starts, stops, revisions = starts[each], stops[each], revisions[each]
     order = np.tile(cohorts, len(shown))
     names = pa.array([*lock.plan.cohorts, FLEET]).take(order)
     final = revisions == len(lock.plan.time.revisions)

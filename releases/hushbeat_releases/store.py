@@ -95,7 +95,6 @@ class Store:
             with database.engine.connect() as connection:
                 # With a write-ahead log, readers never hold up the job.
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        database.close()
         return cls(address, writable=True)
 
     def __enter__(self) -> Self:

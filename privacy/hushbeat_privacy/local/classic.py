@@ -35,7 +35,7 @@ def laplace_with_absence(inputs: int, epsilon: float) -> Floats:
 def one_bit_histogram(inputs: int, epsilon: float) -> Floats:
     """Name an input at random, and say by randomized response whether it is the true one."""
     yes, no = randomized_response(2, epsilon)
-    return (np.kron(np.eye(inputs), yes) + np.kron(1 - np.eye(inputs), no)) / inputs
+    return _normalised(np.kron(np.eye(inputs), yes) + np.kron(1 - np.eye(inputs), no))
 
 
 def _normalised(weights: Floats) -> Floats:

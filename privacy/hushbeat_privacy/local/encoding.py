@@ -10,7 +10,7 @@ from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.features import FEATURE_LENGTH, Goal, best_readout
-from hushbeat_privacy.local.table import Table
+from hushbeat_privacy.local.table import Table, count_symbols
 
 # A ratio is shown once its denominator stands this many deviations clear of the noise, which an
 # empty cohort manages about once in 30,000 rows.
@@ -53,13 +53,14 @@ class Encoding(Section):
         readout = best_readout(table.probabilities, goal)
         if not np.isfinite(readout.cost):
             raise ValueError("the table cannot estimate the targets without bias")
+        decoder: Floats
         if plain_counts:
             features, decoder = np.eye(table.symbols), readout.estimators
         else:
             stretch = readout.stretch * FEATURE_LENGTH
             if spread_of is not None:
                 stretch *= np.sqrt(1 - _SPREAD_SHARE)
-            features, decoder = readout.estimators @ stretch, np.linalg.inv(stretch)
+            features, decoder = readout.estimators @ stretch, np.linalg.inv(stretch).astype(float)
             if spread_of is not None:
                 squares = readout.estimators[:, spread_of] ** 2
                 spread = (2 * squares / squares.max() - 1) * FEATURE_LENGTH * _SPREAD_SHARE**0.5
@@ -90,12 +91,11 @@ class Encoding(Section):
         return np.array(self.decoder)
 
     def typical_features(self) -> Floats:
-        return np.array(self.prior) @ self.table.probabilities @ self.feature_matrix
+        mean: Floats = np.array(self.prior) @ self.table.probabilities @ self.feature_matrix
+        return mean
 
     def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
-        size = self.table.symbols
-        counts = np.bincount(groups * size + symbols, minlength=group_count * size)
-        return counts.reshape(group_count, size) @ self.feature_matrix
+        return count_symbols(symbols, self.table.symbols, groups, group_count) @ self.feature_matrix
 
     @cached_property
     def _gain(self) -> tuple[Floats, Floats, Floats]:
@@ -113,7 +113,8 @@ class Encoding(Section):
         values, vectors, cross = self._gain
         surprise = (totals.sums / reports[:, None] - self.typical_features()) @ vectors
         shrunk = surprise / (values + (totals.noise_variance / reports**2)[:, None])
-        return np.array(self.prior) + shrunk @ cross.T
+        shares: Floats = np.array(self.prior) + shrunk @ cross.T
+        return shares
 
 
 class Reading:
@@ -139,9 +140,9 @@ class Reading:
         weights = encoding.decoder_matrix @ combinations.T
         by_symbol = encoding.feature_matrix @ weights
         probabilities = encoding.table.probabilities
-        pairs = (coefficients[:, :, None] * coefficients[:, None, :]).reshape(len(coefficients), -1)
-        means = _products(probabilities @ by_symbol)
-        local = np.maximum(pairs @ (probabilities @ _products(by_symbol) - means).T, 0)
+        pairs = outer_products(coefficients)
+        means = outer_products(probabilities @ by_symbol)
+        local = np.maximum(pairs @ (probabilities @ outer_products(by_symbol) - means).T, 0)
         # Noisy shares can leave the simplex; no mix of inputs has less variance than the best one.
         per_report = np.maximum((self._shares * local).sum(axis=1), local.min(axis=1))
         if sampling:
@@ -171,5 +172,6 @@ class Reading:
         return Estimate.normal(value, variance / bottom**2).only_where(self.clear(denominator))
 
 
-def _products(vectors: Floats) -> Floats:
+def outer_products(vectors: Floats) -> Floats:
+    """Each row times its own transpose, flattened."""
     return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), -1)

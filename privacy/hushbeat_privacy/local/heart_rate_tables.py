@@ -89,7 +89,8 @@ def _on_grid(grid: Grid, matrix: Floats) -> Floats:
 
 
 def _on_cells(grid: Grid, matrix: Floats) -> Floats:
-    return matrix[np.append(grid.cell_of_knot, grid.cells)]
+    """A table for cells and, in its last row, no reading, as one for the grid's inputs."""
+    return matrix.take(np.append(grid.cell_of_knot, -1), axis=0)
 
 
 def _with_cells(grid: Grid, for_mean: list[Floats], for_cells: Floats) -> list[Floats]:
@@ -116,8 +117,7 @@ def _randomized_response(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]
 
 
 def _laplace(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]:
-    for_cells = classic.laplace_with_absence(max(3, grid.cells | 1), epsilon)
-    for_cells = for_cells[np.append(grid.cell_of_knot, -1)]
+    for_cells = _on_cells(grid, classic.laplace_with_absence(max(3, grid.cells | 1), epsilon))
     return _with_cells(grid, [_on_grid(grid, classic.laplace_with_absence(17, epsilon))], for_cells)
 
 

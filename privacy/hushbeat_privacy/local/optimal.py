@@ -73,7 +73,7 @@ def refine(starts: list[Floats], workload: Floats, prior: Floats, epsilon: float
 
     for _ in range(24):
         stack = np.array(blends)
-        used = stack.any(axis=0)
+        used = np.flatnonzero(stack.sum(axis=0))
         for _ in range(60):
             shares *= np.sqrt(stack[:, used] @ slopes(shares @ stack, used))
             shares /= shares.sum()

@@ -78,3 +78,9 @@ class Table(Section):
         draws = inputs * TOTAL_WEIGHT + randomness.bits(WEIGHT_BITS, len(inputs))
         cells = np.searchsorted(self._boundaries, draws, side="right")
         return (cells % self.symbols).astype(np.uint8)
+
+
+def count_symbols(symbols: Bytes, size: int, groups: Ints, group_count: int) -> Ints:
+    """Groups by symbols."""
+    counts = np.bincount(groups * size + symbols, minlength=group_count * size)
+    return counts.reshape(group_count, size)

@@ -5,24 +5,11 @@ silence. What cannot be read counts as absent.
 """
 
 import unicodedata
-from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator
 
 from hushbeat_privacy.arrays import Floats
 from hushbeat_privacy.questions.base import Wearers
-
-
-def _name(text: str) -> str:
-    if not text.strip() or len(text) > 100:
-        raise ValueError("a name has 1 to 100 characters, and not only spaces")
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
-        raise ValueError("a name cannot hold line breaks or other control characters")
-    return text
-
-
-Name = Annotated[str, AfterValidator(_name)]
 
 
 def texts(wearers: Wearers, attribute: str) -> list[str]:

@@ -14,10 +14,11 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from hushbeat_privacy.arrays import Bytes, Floats, Ints
+from hushbeat_privacy.documents import Label
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.table import MAX_SYMBOLS
-from hushbeat_privacy.questions.attributes import Name, texts
+from hushbeat_privacy.questions.attributes import texts
 from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
 from hushbeat_privacy.questions.hashed import MAX_CANDIDATES, Hashed, Rows
 from hushbeat_privacy.questions.rappor import BloomBits, BloomHashes, Rappor
@@ -39,9 +40,9 @@ def _candidate(text: str) -> str:
 
 class CategoryAsk(Ask):
     kind: Literal["category"]
-    attribute: Name
+    attribute: Label
     candidates: Annotated[
-        tuple[Annotated[Name, AfterValidator(_candidate)], ...],
+        tuple[Annotated[Label, AfterValidator(_candidate)], ...],
         Field(min_length=1, max_length=MAX_CANDIDATES),
     ]
     method: Literal["direct", "sketch", "rappor"] = "direct"

@@ -77,7 +77,7 @@ class HeartRateAsk(Section):
     @property
     def shares(self) -> dict[str, tuple[float, float]]:
         """The statistics that are a share of the worn devices, each with its range of bpm."""
-        shares = {}
+        shares: dict[str, tuple[float, float]] = {}
         if "zones" in self.wanted:
             shares |= {f"share_zone_{a:g}_{b:g}": (a, b) for a, b in pairwise(self.zone_bounds)}
         if "histogram" in self.wanted:

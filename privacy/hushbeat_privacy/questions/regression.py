@@ -14,16 +14,17 @@ from pydantic import Field, model_validator
 
 from hushbeat_privacy import randomness
 from hushbeat_privacy.arrays import Bytes, Floats, Ints
+from hushbeat_privacy.documents import Label
 from hushbeat_privacy.estimates import Estimate, Totals
-from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE
+from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE, outer_products
 from hushbeat_privacy.local.grid import Grid
-from hushbeat_privacy.local.table import MAX_SYMBOLS, Table
+from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols
 from hushbeat_privacy.questions import spline
-from hushbeat_privacy.questions.attributes import Name, numbers
+from hushbeat_privacy.questions.attributes import numbers
 from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
 from hushbeat_privacy.questions.heart_rate import Bpm
 from hushbeat_privacy.questions.histogram import Histogram, response_cost
-from hushbeat_privacy.questions.shares import count_symbols, response_table
+from hushbeat_privacy.questions.shares import response_table
 
 Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
 # For choosing the grid: a line that rises this much from the middle of x to its end.
@@ -34,7 +35,7 @@ _WORST_OVER_MEAN_ROUNDING = 1.5
 
 class RegressionAsk(Ask):
     kind: Literal["regression"]
-    attribute: Name
+    attribute: Label
     attribute_range: tuple[Bound, Bound]
     range_bpm: tuple[Bpm, Bpm] | None = None
     span: Span = "period"
@@ -192,8 +193,8 @@ class Regression(Question):
             spline.rounding(_midpoints(-1, 1, 4 * self.intervals), self.intervals),
             self.grid.rounding(bpm)[:, :-1],
         )
-        products = _products(values)
-        rounding = chances @ products[:-1] - _products(chances @ values[:-1])
+        products = outer_products(values)
+        rounding = chances @ products[:-1] - outer_products(chances @ values[:-1])
         products[:-1] -= _WORST_OVER_MEAN_ROUNDING * (chances / chances.sum(axis=0)).T @ rounding
         return products
 
@@ -224,7 +225,3 @@ def _prior(intervals: int, grid: Grid, share_worn: float) -> Floats:
 
 def _midpoints(low: float, high: float, count: int) -> Floats:
     return low + (np.arange(count) + 0.5) * (high - low) / count
-
-
-def _products(vectors: Floats) -> Floats:
-    return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), -1)

@@ -18,10 +18,11 @@ from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.documents import Duration
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.local.table import count_symbols
 from hushbeat_privacy.questions import curves
 from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
 from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateAsk
-from hushbeat_privacy.questions.shares import count_symbols, weighted_mean
+from hushbeat_privacy.questions.shares import weighted_mean
 from hushbeat_privacy.questions.turning_points import MAX_SLOTS, SIDES, TurningPoints
 from hushbeat_privacy.times import format_duration
 

@@ -13,7 +13,7 @@ from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.classic import randomized_response
 from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE
-from hushbeat_privacy.local.table import MAX_USEFUL_EPSILON, Table
+from hushbeat_privacy.local.table import MAX_USEFUL_EPSILON, Table, count_symbols
 
 
 class Naming(Section):
@@ -152,12 +152,6 @@ class Direct(Naming):
 def response_table(inputs: int, epsilon: Fraction) -> Table:
     loss = min(float(epsilon), MAX_USEFUL_EPSILON)
     return Table.rounded(randomized_response(inputs, loss), epsilon)
-
-
-def count_symbols(symbols: Bytes, size: int, groups: Ints, group_count: int) -> Ints:
-    """Groups by symbols."""
-    counts = np.bincount(groups * size + symbols, minlength=group_count * size)
-    return counts.reshape(group_count, size)
 
 
 def shown_share(share: Estimate) -> Estimate:

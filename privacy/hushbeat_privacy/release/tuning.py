@@ -62,8 +62,8 @@ def _candidates(windows: int) -> Iterator[tuple[Tree, tuple[float, ...]]]:
     if windows < 8:
         yield Tree(sizes=(1,)), (1.0,)
     fans = [fan for fan in (2, 3, 4, 5, 6, 8, 10, 12, 15, 16, 20, 24, 30) if fan < windows]
-    chains = [(fan,) for fan in fans] + [(a, b) for a in fans for b in fans if 4 <= a <= b]
-    chains += [(fan,) * 3 for fan in fans[2:]]
+    chains = [[fan] for fan in fans] + [[a, b] for a in fans for b in fans if 4 <= a <= b]
+    chains += [[fan] * 3 for fan in fans[2:]]
     trees = [(1, *np.cumprod(chain).tolist()) for chain in chains]
     trees = [sizes for sizes in trees if sizes[-1] < windows]
     # Levels that divide the period let long ranges be read from a few coarse nodes.
