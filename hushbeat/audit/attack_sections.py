@@ -9,6 +9,17 @@ from hushbeat.audit.linkage import KNOWN_ERROR_BPM
 _FEW_PEOPLE = 20
 
 
+def at_a_glance(audit: Audit) -> str:
+    guess, found = audit.differencing, audit.linkage
+    errors = guess.error_bpm_exact_totals, guess.error_bpm_releases, guess.error_bpm_no_data
+    shares = found.share_pseudonymous[-1], found.share_reports[-1], found.share_by_chance
+    rows = [
+        ("Error in one person's rate, from totals", *(f"{error:.1f} bpm" for error in errors)),
+        ("People found again without their names", *(f"{share:.1%}" for share in shares)),
+    ]
+    return html.table(("Attack", "Unprotected", "With this plan", "Blind guess"), rows)
+
+
 def differencing(audit: Audit) -> str:
     result = audit.differencing
     return html.section(

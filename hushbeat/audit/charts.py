@@ -68,7 +68,7 @@ def leakage(result: Leakage) -> Figure:
     for name, colour in zip(MECHANISMS, (_BLUE, _ORANGE, _GREEN, _PURPLE), strict=True):
         points = [point for point in result.curves if point.mechanism == name]
         traces.append({**_points(name, points), "line": {"color": colour, "width": 2}})
-    traces[0] |= {"mode": "lines+markers+text", "textposition": "top right", "cliponaxis": False}
+    traces[0] |= {"mode": "lines+markers+text", "textposition": "top center", "cliponaxis": False}
     own = result.plan
     if own.error_bpm is None:
         errors = [point.error_bpm or 0 for point in result.curves]
@@ -77,8 +77,8 @@ def leakage(result: Leakage) -> Figure:
     else:
         ring = {"symbol": "circle-open", "size": 18, "color": _INK, "line": {"width": 3}}
         traces.append({**_points("This plan", [own]), "mode": "markers", "marker": ring})
-    x_axis = _axis("Leakage about the trait (bits a report)", type="log", exponentformat="none")
-    return _figure(traces, x_axis, _axis("Error of a window's mean (bpm)", type="log", dtick="D2"))
+    x_axis = _log_axis("Leakage about the trait (bits a report)", (1, 3))
+    return _figure(traces, x_axis, _log_axis("Error of the mean (bpm)", (1, 2, 3, 5)))
 
 
 def _points(name: str, points: list[Point]) -> dict[str, Any]:
@@ -121,6 +121,12 @@ def _numbers(values: Any) -> list[float]:
 def _axis(title: str, **more: Any) -> dict[str, Any]:
     lines = {"gridcolor": _RULE, "zeroline": False, "automargin": True, "fixedrange": True}
     return {"title": {"text": title, "standoff": 10}, **lines, **more}
+
+
+def _log_axis(title: str, digits: tuple[int, ...]) -> dict[str, Any]:
+    """Plotly's own ticks drop the power of ten, and so write 0.5 as 5."""
+    ticks = _numbers([digit * 10.0**power for power in range(-12, 13) for digit in digits])
+    return _axis(title, type="log", tickvals=ticks, ticktext=[f"{tick:g}" for tick in ticks])
 
 
 def _share_axis(title: str) -> dict[str, Any]:

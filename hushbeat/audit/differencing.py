@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import softmax
 
-from hushbeat.audit.heart_rate import heart_rate_of, report_symbols, symbol_chances, symbol_features
+from hushbeat.audit.heart_rate import heart_rate_of, report_symbols, symbol_chances
 from hushbeat.audit.neighbours import Lens
 from hushbeat.audit.people import People, WindowMeans
 from hushbeat_privacy.arrays import Floats
@@ -42,7 +42,7 @@ def difference(lock: Lock, people: People) -> Differencing:
     true = np.resize(random.permutation(rates), np.clip(affordable, _FEWEST_TARGETS, _MOST_TARGETS))
 
     from_exact = np.diff(np.cumsum(true), prepend=0)
-    features = symbol_features(question)
+    features = question.encoding.feature_matrix
     seen = lens.see(features[report_symbols(lock, true)])
     fit = (seen @ features.T - (features**2).sum(axis=1) / 2) / lens.variance
     belief = softmax(fit, axis=1) @ symbol_chances(question, rates).T

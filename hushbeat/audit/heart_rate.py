@@ -4,7 +4,6 @@ from typing import cast
 
 import numpy as np
 
-from hushbeat.audit.reports import features_of
 from hushbeat_device_sim import answers
 from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.lock import Lock
@@ -20,10 +19,6 @@ def symbol_chances(question: HeartRate, bpm: Floats) -> Floats:
     """Readings by symbols, exactly."""
     inputs = question.grid.rounding(np.clip(bpm, *question.ask.range_bpm))
     return inputs @ question.encoding.table.probabilities
-
-
-def symbol_features(question: HeartRate) -> Ints:
-    return features_of(question, np.arange(question.alphabet[0]).astype(np.uint8)[:, None])
 
 
 def report_symbols(lock: Lock, bpm: Floats) -> Ints:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import entr
 
-from hushbeat.audit.heart_rate import heart_rate_of, symbol_features
+from hushbeat.audit.heart_rate import heart_rate_of
 from hushbeat.audit.people import MINUTES, People, WindowMeans
 from hushbeat_privacy.arrays import Bools, Floats
 from hushbeat_privacy.estimates import Totals
@@ -51,7 +51,8 @@ def trade_off(lock: Lock, people: People) -> Leakage:
 
     def point(question: HeartRate, epsilon: float) -> Point:
         joint = joint_chances(question, means, trait)
-        sums = plan.expected_reports(0) * joint.sum(axis=1).mean(axis=0) @ symbol_features(question)
+        symbols = plan.expected_reports(0) * joint.sum(axis=1).mean(axis=0)
+        sums = symbols @ question.encoding.feature_matrix
         variance = np.array([noise * question.squared_sensitivity])
         mean = question.read(Totals(sums[None], variance, plan.sampling_rate(0))).get("mean_bpm")
         error = None if mean is None else float(np.sqrt(mean.variance[0]))

@@ -53,7 +53,7 @@ def verdict(headline: str, explanation: str, failures: Sequence[Check]) -> str:
     )
 
 
-def card(title: str, against: str, stated: float, measured: float) -> str:
+def card(title: str, against: str, stated: float, measured: float, basis: str) -> str:
     """The stated ε as a mark, and the measured one as a bar that must stop short of it."""
     full = 1.1 * max(stated, measured)
     return (
@@ -62,7 +62,8 @@ def card(title: str, against: str, stated: float, measured: float) -> str:
         f"<div><dt>Measured, at least</dt><dd>{measured:,.2f}</dd></div></dl>"
         f'<div class="gauge{" over" * (measured > stated)}">'
         f'<div style="width:{measured / full:.1%}"></div>'
-        f'<span style="left:{stated / full:.1%}"></span></div></div>'
+        f'<span style="left:{stated / full:.1%}"></span></div>'
+        f"<small>{escape(basis)}</small></div>"
     )
 
 

@@ -15,6 +15,7 @@ from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.times import describe_duration, format_time
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+_COUNTED = "From counting how often an attack succeeds."
 _DRAW = (
     "for (const plot of document.querySelectorAll('.plot')) "
     "Plotly.newPlot(plot, JSON.parse(plot.dataset.figure));"
@@ -64,6 +65,7 @@ def _summary(audit: Audit) -> str:
             "Keep this report as confidential as the readings."
         )
     local, release = audit.local, audit.release
+    counted = release.epsilon_lower_bound == release.epsilon_lower_bound_direct
     parts = [
         html.paragraph(
             f"Lock {audit.lock.fingerprint} · Hushbeat {version('hushbeat')} · "
@@ -79,12 +81,14 @@ def _summary(audit: Audit) -> str:
                 f"Per device per {period}, against everyone",
                 local.epsilon_stated,
                 local.epsilon_lower_bound,
+                _COUNTED,
             ),
             html.card(
                 "In the releases",
                 f"Per device per {period}, against readers, at δ = {release.delta:g}",
                 release.epsilon_stated,
                 release.epsilon_lower_bound,
+                _COUNTED if counted else "From the noise's measured size, taking it as Gaussian.",
             ),
         ),
         html.paragraph(
@@ -92,9 +96,9 @@ def _summary(audit: Audit) -> str:
             "the odds of any claim about that person by a factor of at most e to the power of ε. "
             "Smaller is more private. The audit plays the attacker, and reports the ε that its "
             f"attack shows with {1 - FALSE_ALARM:.4%} confidence. Just under the promise means "
-            "that the attack is sharp and the promise holds. Over it means that the promise is "
-            "broken."
+            "that the attack is sharp and did not break it. Over it means that it is broken."
         ),
+        attack_sections.at_a_glance(audit),
     ]
     return "".join(parts)
 
@@ -153,6 +157,11 @@ def _release(audit: Audit) -> str:
             html.plot(charts.noise_shape(release), "The noise must be as wide as stated."),
         ),
         html.checklist(release.checks),
+        html.paragraph(
+            "The lock is the file that fixes a plan's tables and noise. A node is one noisy sum, "
+            "over a window or a longer stretch, and ρ is the budget from which ε is worked out.",
+            "aside",
+        ),
         html.notes(
             "Sums with and without the device go through the code that adds the release noise. "
             "Counting the attacker's successes assumes nothing about that noise, and gives "

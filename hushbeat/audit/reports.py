@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushbeat.audit.bounds import Game, best_threshold, play
+from hushbeat.audit.heart_rate import symbol_chances
 from hushbeat_device_sim import answers
 from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.questions.base import Question
+from hushbeat_privacy.questions.heart_rate import HeartRate
 from hushbeat_schemas.reports import SYMBOLS
 
 _TRIALS = 400_000
@@ -66,9 +68,12 @@ def attack_question(lock: Lock, number: int, alarm: float, effort: float) -> Att
         return [draw_symbols(lock, number, row, count) for row in pair]
 
     attackers = []
-    if (rows := _pair_by_counts(scouts)) is not None:
-        score = _likelihood_ratio(*draw(extremes[rows], trials // 4))
-        attackers.append(Attacker(extremes[rows], score, trials))
+    keys, counts = _counts(scouts)
+    if len(keys) <= _MOST_CELLS:
+        pair = extremes[_clearest_pair(counts.astype(np.float64))]
+        attackers.append(Attacker(pair, _likelihood_ratio(*draw(pair, trials // 4)), trials))
+    if isinstance(question, HeartRate):
+        attackers.append(_table_reader(question, extremes, trials))
     if len(question.alphabet) > 1 or not attackers:
         means = np.array([_mean_features(question, symbols) for symbols in scouts])
         gaps = ((means[:, None] - means) ** 2).sum(axis=2)
@@ -100,18 +105,24 @@ def _counts(samples: list[Bytes]) -> tuple[Ints, Ints]:
     return keys, np.array([np.bincount(row, minlength=len(keys)) for row in rows])
 
 
-def _pair_by_counts(scouts: list[Bytes]) -> list[int] | None:
-    """The two wearers whose reports differ most, unless reports seldom repeat."""
-    keys, counts = _counts(scouts)
-    if len(keys) > _MOST_CELLS:
-        return None
+def _clearest_pair(counts: Floats) -> list[int]:
+    """The two rows that differ most, and in reports common enough to show it."""
     promise = []
     for own in counts:
         order = np.argsort((counts + 1) / (own + 1), axis=1)
         hits, false_hits = own[order].cumsum(1), np.take_along_axis(counts, order, 1).cumsum(1)
         cautious = (hits - 3 * np.sqrt(hits)) / (false_hits + 3 * np.sqrt(false_hits) + 9)
         promise.append(cautious.max(axis=1))
-    return list(divmod(int(np.argmax(promise)), len(scouts)))
+    return list(divmod(int(np.argmax(promise)), len(counts)))
+
+
+def _table_reader(question: HeartRate, extremes: Floats, trials: int) -> Attacker:
+    """The best attacker there is if the code follows the table. The others assume nothing."""
+    chances = symbol_chances(question, extremes[:, 0])
+    first, second = _clearest_pair(chances * trials)
+    ratios = np.zeros(256)
+    ratios[: chances.shape[1]] = np.log(chances[first] / chances[second])
+    return Attacker(extremes[[first, second]], lambda symbols: ratios[symbols[:, 0]], trials)
 
 
 def _likelihood_ratio(first: Bytes, second: Bytes) -> Callable[[Bytes], Floats]:

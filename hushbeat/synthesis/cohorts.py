@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from hushbeat.synthesis import distributions
-from hushbeat.synthesis.released import Rows, read_blocks, read_total, released_runs
+from hushbeat.synthesis.released import Rows, read_blocks, read_total, released_runs, show_wear
 from hushbeat_device_sim.people import persistent_normals
 from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.errors import UserError
@@ -41,10 +41,11 @@ def fit(store: Store, since: int | None, until: int | None, wanted: Sequence[str
     if "histogram" not in plan.heart_rate.wanted:
         raise UserError(
             f"The plan {plan.name!r} does not release the histogram statistic, which synthesis "
-            'needs. Add `statistics = ["mean_bpm", "histogram", "share_worn"]` under [heart_rate] '
+            'needs. Add `statistics = ["mean_bpm", "histogram"]` under [heart_rate] '
             "in a new plan, and release with that."
         )
     runs = released_runs(store.progress(), since, until)
+    show_wear(store)
     minutes = np.arange(runs[0].start, runs[-1].stop, 60)
     names = list(dict.fromkeys(wanted or plan.cohorts))
     cohorts = [Cohort(name, np.full(len(minutes), -1)) for name in names]
@@ -121,14 +122,11 @@ def _notes(
     plan, start, stop = store.lock.plan, runs[0].start, runs[-1].stop
     lengths = sorted({cohort.block_seconds for cohort in cohorts if cohort.quantiles})
     grain = " to ".join(map(describe_duration, dict.fromkeys([lengths[0], lengths[-1]])))
-    wear = "share_worn" in plan.heart_rate.wanted
     notes = [
         f"Drawn from the releases for {format_time(start)} to {format_time(stop)}, at no further "
         "privacy cost. No row is a real person's.",
-        f"Kept: the cohorts' sizes, and each one's distribution of heart rates per {grain}"
-        + (", with the share worn." if wear else "."),
-        "Only modelled: one person's course, the spread within a window, and "
-        + ("when a device is off." if wear else "that devices are always worn."),
+        f"Kept: the cohorts' sizes, and each one's heart-rate distribution and wear per {grain}.",
+        "Only modelled: one person's course, the spread within a window, and when a device is off.",
     ]
     asked = (stop if until is None else until) - (start if since is None else since)
     if asked - sum(map(len, runs)) >= plan.time.window:

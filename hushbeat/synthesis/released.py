@@ -69,6 +69,17 @@ def released_runs(progress: Progress, since: int | None, until: int | None) -> l
     return inside
 
 
+def show_wear(store: Store) -> None:
+    """Make this reader give `share_worn` among its rows, whether or not the plan lists it.
+
+    It is the denominator of every share, so the released nodes always hold it. Without it the
+    hours in which few wear a device would count as much as the rest.
+    """
+    ask, (heart_rate, *others) = store.lock.plan.heart_rate, store.lock.questions
+    wider = ask.model_copy(update={"statistics": (*ask.wanted, "share_worn")})
+    store.lock.questions = (heart_rate.model_copy(update={"ask": wider}), *others)
+
+
 def read_total(store: Store, cohorts: Sequence[str], span: range) -> Rows:
     """One row a cohort, for the whole span."""
     last = span.stop - store.lock.plan.time.window

@@ -1,0 +1,52 @@
+"""How sharp the audit's bounds are on each example plan, and how long it takes.
+
+    python benchmarks/audit.py [PLAN ...]
+
+Times are CPU seconds, deriving the lock included. Exits with 1 if a plan fails its audit, takes a
+minute, or has one report a period and a local bound below 90% of its ε.
+"""
+
+import argparse
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from hushbeat.audit.findings import run_audit
+from hushbeat.audit.page import render
+from hushbeat.plans import lock_of
+
+MOST_SECONDS = 60
+LEAST_SHARE = 0.9
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "plans"
+
+
+def measure(plan: Path) -> bool:
+    """Print the plan's row, and say whether it met the targets."""
+    began = time.process_time()
+    audit = run_audit(lock_of(plan))
+    render(audit)
+    seconds = time.process_time() - began
+    bounds = [
+        f"{part.epsilon_lower_bound:.2f} of {part.epsilon_stated:g}"
+        for part in (audit.local, audit.release)
+    ]
+    verdict = "failed" if audit.failures else "passed"
+    print(f"| {plan.stem} | {verdict} | {' | '.join(bounds)} | {seconds:.0f} |", flush=True)
+    sharp = audit.local.epsilon_lower_bound >= LEAST_SHARE * audit.local.epsilon_stated
+    several = audit.lock.plan.device.reports_per_period > 1
+    return not audit.failures and seconds < MOST_SECONDS and (sharp or several)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("plans", nargs="*", type=Path, default=sorted(EXAMPLES.glob("*.toml")))
+    plans = parser.parse_args().plans
+    print("| plan | verdict | local ε | release ε | seconds |\n|---|---|---|---|---|", flush=True)
+    # A new process for each, so that none is helped by tables that an earlier one solved.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        sys.exit(0 if all(list(pool.map(measure, plans))) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+"""An honest plan fails any one of these audits with a chance below 1e-6."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hushbeat.audit.local import audit_local
+from hushbeat_device_sim import device, fleet
+from hushbeat_device_sim.answers import make_reports
+from hushbeat_privacy import schedule
+from hushbeat_privacy.local.table import Table
+from hushbeat_schemas.reports import NONCE, SYMBOLS
+from support.audit_faults import claiming_less, failed
+from support.plans import make_lock
+
+QUICK = 0.05
+CANDIDATES = {"kind": "category", "attribute": "workout", "candidates": ["run", "swim", "yoga"]}
+QUESTIONS = [
+    {"name": "yes", "kind": "yes-no", "above_bpm": 120, "for_at_least": "10m"},
+    {"name": "direct", **CANDIDATES},
+    {"name": "sketch", "method": "sketch", **CANDIDATES},
+    {"name": "rappor", "method": "rappor", "bloom_bits": 16, **CANDIDATES},
+    {"name": "line", "kind": "regression", "attribute": "age", "attribute_range": [18, 90]},
+    {"name": "shape", "kind": "salient-points", "curve_step": "2h"},
+]
+
+
+@pytest.mark.parametrize("epsilon", [1.0, 4.0])
+def test_the_bound_reaches_nine_tenths_of_epsilon_on_half_the_trials(epsilon):
+    lock = make_lock(device__epsilon_per_period=epsilon, device__mechanism="optimal")
+    result = audit_local(lock, 0.5)
+    assert not failed(result)
+    assert 0.9 * epsilon <= result.epsilon_lower_bound <= epsilon
+
+
+def test_every_kind_of_question_is_attacked_in_earnest():
+    result = audit_local(make_lock(question=QUESTIONS), 0.15)
+    assert not failed(result)
+    bounds = {loss.question: loss.game.epsilon_lower_bound for loss in result.questions}
+    assert len(bounds) == 7
+    assert min(bounds.values()) > 2.5, bounds
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"device__reports_per_period": 24},
+        {"device__reports_per_period": 7, "time__period": "2h", "question": QUESTIONS[:1]},
+        {"time": {"window": "2s", "period": "2s"}},
+        {"time": {"window": "2s", "period": "2h"}},
+    ],
+    ids=["24 reports", "uneven reports", "one window", "short windows"],
+)
+def test_odd_plans_pass(changes):
+    assert not failed(audit_local(make_lock(**changes), 0.01))
+
+
+@pytest.mark.parametrize("reports", [1, 4])
+def test_a_table_that_exceeds_its_epsilon_is_measured(reports):
+    lock = claiming_less(make_lock(device__reports_per_period=reports), 2.0)
+    assert {"tables", "report_loss"} <= failed(audit_local(lock, QUICK))
+
+
+def test_an_excess_too_slight_to_measure_is_still_found():
+    assert failed(audit_local(claiming_less(make_lock(), 3.9999), QUICK)) == {"tables"}
+
+
+def test_a_sampler_that_strays_from_an_honest_table_is_measured(monkeypatch):
+    honest = Table.sample
+
+    def sample(table, inputs):
+        likeliest = table.probabilities.argmax(axis=1)[inputs].astype(np.uint8)
+        return np.where(np.arange(len(inputs)) % 4, likeliest, honest(table, inputs))
+
+    monkeypatch.setattr(Table, "sample", sample)
+    result = audit_local(make_lock(), QUICK)
+    assert "report_loss" in failed(result)
+    assert "tables" not in failed(result)
+    assert result.epsilon_lower_bound > 4
+
+
+@pytest.mark.parametrize("reports", [1, 4])
+def test_a_device_that_schedules_by_its_readings_is_caught(monkeypatch, reports):
+    honest = device.Device._draw_slots
+
+    def early_when_fast(self, period_start):
+        with monkeypatch.context() as patch:
+            if any(bpm > 150 for _, bpm in self._readings):
+                patch.setattr(schedule, "draw_phases", lambda *_: np.zeros(1, np.int64))
+            return honest(self, period_start)
+
+    monkeypatch.setattr(device.Device, "_draw_slots", early_when_fast)
+    lock = make_lock(device__reports_per_period=reports)
+    assert failed(audit_local(lock, QUICK)) == {"device_schedule"}
+
+
+def test_a_fleet_that_now_and_then_skips_empty_windows_is_caught(monkeypatch):
+    honest = fleet.Fleet.close_window
+
+    def close_window(self, start):
+        for answers in honest(self, start):
+            profiles = self.population.profile_of_device[answers.devices]
+            kept = ~np.isnan(answers.observations[profiles, 0]) | (answers.devices % 20 > 0)
+            yield replace(answers, reports=answers.reports[kept], devices=answers.devices[kept])
+
+    monkeypatch.setattr(fleet.Fleet, "close_window", close_window)
+    assert "fleet_schedule" in failed(audit_local(make_lock(), QUICK))
+
+
+def test_a_question_chosen_by_the_readings_is_caught(monkeypatch):
+    honest = device.Device._draw_slots
+
+    def heart_rate_if_worn(self, period_start):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                schedule, "draw_questions", lambda *_: np.array([0 if self._readings else 1])
+            )
+            return honest(self, period_start)
+
+    monkeypatch.setattr(device.Device, "_draw_slots", heart_rate_if_worn)
+    assert "device_schedule" in failed(audit_local(make_lock(question=QUESTIONS[:1]), QUICK))
+
+
+def test_a_reading_hidden_in_the_nonce_is_caught(monkeypatch):
+    def leaky(lock, question, start, cohorts, observations):
+        reports = make_reports(lock, question, start, cohorts, observations)
+        reports[:, NONCE][:, 5] = np.nan_to_num(observations[:, 0])
+        return reports
+
+    monkeypatch.setattr(fleet, "make_reports", leaky)
+    assert failed(audit_local(make_lock(), QUICK)) == {"fleet_schedule"}
+
+
+def test_a_device_that_sends_its_reading_as_it_is_is_caught(monkeypatch):
+    def bare(lock, question, start, cohorts, observations):
+        reports = make_reports(lock, question, start, cohorts, observations)
+        reports[:, SYMBOLS] = np.nan_to_num(observations)
+        return reports
+
+    monkeypatch.setattr(device, "make_reports", bare)
+    assert failed(audit_local(make_lock(), QUICK)) == {"device_answers"}
+
+
+@pytest.mark.parametrize("windows", [[3, 4], [3, 3], [3, 27, 51]], ids=str)
+def test_schedules_that_the_noise_was_not_sized_for_are_caught(monkeypatch, windows):
+    honest = device.Device._draw_slots
+
+    def draw_slots(self, start):
+        slot = honest(self, start)[0]
+        return [
+            replace(slot, span_start=start + 900 * w, span_end=start + 900 * w + 900)
+            for w in windows
+        ]
+
+    monkeypatch.setattr(device.Device, "_draw_slots", draw_slots)
+    assert failed(audit_local(make_lock(device__reports_per_period=2), 0.01)) == {"conformance"}
