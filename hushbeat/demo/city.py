@@ -24,6 +24,7 @@ from hushbeat_releases.store import Store
 from hushbeat_schemas.address import open_log
 from hushbeat_schemas.folder.disk import file_numbers, numbered_path
 from hushbeat_schemas.folder.segments import read_header
+from hushbeat_schemas.log import Log
 
 LATE_SHARE = 0.1
 FEVER = {"name": "fever", "cohorts": ["65+"], "since": "31h", "until": "39h", "bpm": 5}
@@ -36,7 +37,7 @@ class City:
     truth: TrueMeans
     start: int
     simulation: Simulation
-    _log: Path
+    log: Log
     _job: Future[None]
     _stop: Event
 
@@ -63,11 +64,12 @@ class City:
     def trim_log(self) -> None:
         """Drop what the job can no longer need, as a broker's retention would."""
         oldest_ms = 1000 * (self.simulation.time - self.store.lock.plan.time.keep_seconds)
-        for number, following in pairwise(file_numbers(self._log)):
-            header = read_header(self._log, following)
+        folder = Path(self.log.address)
+        for number, following in pairwise(file_numbers(folder)):
+            header = read_header(folder, following)
             if header is None or header.first_ms >= oldest_ms:
                 break
-            numbered_path(self._log, number).unlink()
+            numbered_path(folder, number).unlink()
 
 
 @contextmanager
@@ -92,4 +94,4 @@ def running_city(
             running.run, folder.plan, log=place, store=folder.store, since=start, stop=stop
         )
         stack.callback(stop.set)
-        yield City(store, truth, start, simulation, place, job, stop)
+        yield City(store, truth, start, simulation, log, job, stop)

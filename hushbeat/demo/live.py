@@ -2,9 +2,8 @@
 
 import socket
 import time
+from collections.abc import Callable
 from threading import Event
-
-from rich.console import Console
 
 from hushbeat.dashboard import server
 from hushbeat.dashboard.access import Access
@@ -15,7 +14,7 @@ from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.times import DAY, describe_duration
 
 LIVE_DAYS = 30
-_SECONDS_A_WINDOW = 2.0
+SECONDS_A_WINDOW = 2.0
 
 
 def listen(port: int | None) -> socket.socket:
@@ -27,19 +26,19 @@ def listen(port: int | None) -> socket.socket:
         return server.listen("127.0.0.1", 0)
 
 
-def go_live(city: City, listener: socket.socket, notes: Console, stop: Event) -> None:
+def go_live(city: City, listener: socket.socket, say: Callable[[str], object], stop: Event) -> None:
     """Returns once `stop` is set."""
     window, ended = city.store.lock.plan.time.window, Event()
     simulated = Simulated(city.now, city.truth.mean_bpm, lambda: not ended.is_set())
     with server.serving(create_app(city.store, Access(), simulated), listener) as url:
-        notes.print(
-            f"\nThe fleet goes on: {describe_duration(window)} every {_SECONDS_A_WINDOW:g} seconds."
+        say(
+            f"\nThe fleet goes on: {describe_duration(window)} every {SECONDS_A_WINDOW:g} seconds."
             f" On its second morning a fever adds {FEVER['bpm']} bpm to the oldest cohort."
         )
-        notes.print(f"Open {url} to watch. Ctrl-C stops it.", style="bold")
+        say(f"Open {url} to watch. Ctrl-C stops it.")
         due = time.monotonic()
         while city.simulation.time < city.start + LIVE_DAYS * DAY:
-            due = max(due + _SECONDS_A_WINDOW, time.monotonic())
+            due = max(due + SECONDS_A_WINDOW, time.monotonic())
             if stop.wait(due - time.monotonic()):
                 return
             city.simulate(city.simulation.time + window)
@@ -47,6 +46,6 @@ def go_live(city: City, listener: socket.socket, notes: Console, stop: Event) ->
             city.trim_log()
         city.finish()
         ended.set()
-        notes.print(f"The fleet stops here, after {LIVE_DAYS} simulated days. The page stays up.")
+        say(f"The fleet stops here, after {LIVE_DAYS} simulated days. The page stays up.")
         while not stop.wait(0.5):
             pass

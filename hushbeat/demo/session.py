@@ -47,7 +47,7 @@ def run_demo(
         show_day(city, devices, _console(stderr=False))
         notes.print(f"The plan, its lock, the store, releases.csv and truth.csv are in {out}")
         if serve:
-            live.go_live(city, listener, notes, stop)
+            live.go_live(city, listener, notes.print, stop)
             _export(city, folder)
 
 

@@ -15,7 +15,7 @@ class TrueMeans:
         self._values: dict[tuple[str, str, int], float] = {}
 
     def __call__(self, rows: Iterable[TruthRow]) -> None:
-        listed = [row._replace(value=float(row.value)) for row in rows]
+        listed = list(rows)
         self._write(listed)
         for row in listed:
             if row.statistic in ("mean_bpm", "share_worn") and not math.isnan(row.value):

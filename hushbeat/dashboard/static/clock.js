@@ -18,6 +18,8 @@ function format(options, utc = inUtc()) {
 }
 
 const DATE = { day: "numeric", month: "short" };
+const yearOf = (milliseconds) => new Date(milliseconds).getUTCFullYear();
+const dateOptions = (time) => (yearOf(1000 * time) === yearOf(Date.now()) ? DATE : { ...DATE, year: "numeric" });
 const clockOptions = (...times) => ({
   hour: "2-digit",
   minute: "2-digit",
@@ -26,16 +28,16 @@ const clockOptions = (...times) => ({
 });
 
 export function timeText(time) {
-  return format({ ...DATE, ...clockOptions(time), timeZoneName: "short" }).format(1000 * time);
+  return format({ ...dateOptions(time), ...clockOptions(time), timeZoneName: "short" }).format(1000 * time);
 }
 
 export function spanText(start, end, utc = inUtc()) {
   if (start % DAY === 0 && end % DAY === 0) {
-    return `${format(DATE, true).formatRange(1000 * start, 1000 * (end - 1))} (UTC)`;
+    return `${format(dateOptions(start), true).formatRange(1000 * start, 1000 * (end - 1))} (UTC)`;
   }
   const clock = clockOptions(start, end);
   const last = format({ ...(end - start < DAY ? {} : DATE), ...clock, timeZoneName: "short" }, utc);
-  return `${format({ ...DATE, ...clock }, utc).format(1000 * start)}–${last.format(1000 * end)}`;
+  return `${format({ ...dateOptions(start), ...clock }, utc).format(1000 * start)}–${last.format(1000 * end)}`;
 }
 
 const offset = (time) => (inUtc() ? 0 : -60 * new Date(1000 * time).getTimezoneOffset());
@@ -53,7 +55,7 @@ export function ticks(since, until, count) {
     for (let wall = Math.ceil(first / step) * step; wall <= last; wall += step) walls.push(wall);
   } else {
     const months = [1, 2, 3, 6].find((n) => 31 * n * DAY >= least) ?? 12 * Math.ceil(least / 366 / DAY);
-    const year = new Date(1000 * first).getUTCFullYear();
+    const year = yearOf(1000 * first);
     for (let month = 0; Date.UTC(year, month) / 1000 <= last; month += months) {
       walls.push(Date.UTC(year, month) / 1000);
     }

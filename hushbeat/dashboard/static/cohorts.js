@@ -9,10 +9,12 @@ import { choose } from "./state.js";
 export function showCohorts(plan, board) {
   const list = byId("cohorts");
   const means = plan.questions[0].statistics.includes("mean_bpm");
+  let chosen;
   [FLEET, ...plan.cohorts].forEach((cohort, index) => {
     const button = (list.children[index] ?? list.appendChild(row(cohort))).firstChild;
     const point = latest(board, "mean_bpm", cohort);
     const margin = hasValue(point) && Math.max(point.high - point.value, point.value - point.low);
+    if (cohort === board.cohort && button.ariaPressed !== "true") chosen = button;
     button.ariaPressed = String(cohort === board.cohort);
     fill(button, [
       key(cohortColour(plan, cohort, board.cohort)),
@@ -21,6 +23,7 @@ export function showCohorts(plan, board) {
       means && el("small", hasValue(point) ? `±${BPM.text(margin)}` : absenceText(point)),
     ]);
   });
+  if (chosen) list.scrollTop = chosen.offsetTop - list.offsetTop - list.clientHeight / 2;
 }
 
 function row(cohort) {

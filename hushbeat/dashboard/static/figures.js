@@ -24,7 +24,7 @@ export const absenceText = (point) => (point?.state === "suppressed" ? "Suppress
 /** Rounded up, as the written guarantee does: never below the true loss. */
 export function epsilonText(epsilon) {
   const scale = epsilon < 10 ? 100 : epsilon < 100 ? 10 : 1;
-  return (Math.ceil(epsilon * scale - 1e-6) / scale).toLocaleString("en");
+  return (Math.abs(Math.ceil(epsilon * scale - 1e-6)) / scale).toLocaleString("en");
 }
 
 /** A headline number above its interval. */

@@ -1,6 +1,6 @@
 // The main panel: headline figures, and mean heart rate by cohort.
 
-import { parseDuration, perText, secondsOf, spanText } from "./clock.js";
+import { perText, secondsOf, spanText } from "./clock.js";
 import { byId, el, fill, legendItem } from "./dom.js";
 import { BPM, COUNT, SHARE, WHOLE_BPM, figure } from "./figures.js";
 import { MAX_COLOURED_COHORTS, cohortColour, colour, faded } from "./palette.js";
@@ -63,7 +63,8 @@ export function showMeans(plan, board) {
     lines: [...lines, ...truths],
     kind: BPM,
     traces: [
-      columnsTrace("flags", flagged, { color: faded(colour("flag"), 0.14) }),
+      // The trace is faded as a whole, so that flags that overlap do not darken each other.
+      { ...columnsTrace("flags", flagged, { color: colour("flag") }), opacity: 0.13 },
       ...[...backdrop, ...lines.toReversed()].flatMap(lineTraces),
       ...lines.slice(1).map(suppressedMarks),
       ...truths.map(truthTrace),
@@ -92,7 +93,7 @@ function remark(board, lines) {
   const remarks = [];
   if (!lines[0].points.some((point) => point.state !== "missing")) remarks.push("No release fits this view and span.");
   if (board.view !== (choice("view") || "window")) {
-    remarks.push(`At this range each point covers one block per ${perText(parseDuration(board.view))}. Zoom in for the chosen view.`);
+    remarks.push(`This range is drawn with one point per ${perText(board.step_seconds)}. Zoom in for the chosen view.`);
   }
   if (lines.some((line) => line.points.some((point) => point.state === "suppressed"))) {
     remarks.push("Dots mark windows with too few readings to rise above the noise. A longer view may show them.");

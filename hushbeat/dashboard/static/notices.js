@@ -39,8 +39,8 @@ function showPulse(plan, status, offline) {
 }
 
 export function showEmpty(plan, status) {
-  const each = `Every ${perText(plan.window_seconds)}, the job releases a window, ${roughDuration(plan.revision_delays_seconds[0])} after it ends.`;
+  const each = `It releases one window per ${perText(plan.window_seconds)}.`;
   byId("empty-why").textContent = status.next_deadline
-    ? `${each} The first is due at ${when(status.next_deadline)}. If the job is not running, start it:`
+    ? `The job’s first release is due at ${when(status.next_deadline)}. ${each} If it is not running, start it:`
     : `The store is ready, but the job has not run on it. ${each} Start it with:`;
 }

@@ -38,7 +38,7 @@ export function draw(chart, { traces, xaxis, yaxis, stops, layout = {}, onZoom }
       barmode: "overlay",
       bargap: 0,
       xaxis: { ...axis, showgrid: false, tickangle: 0, fixedrange: !zooms, ...xaxis, range: [...xaxis.range] },
-      yaxis: { ...axis, nticks: 6, ...yaxis },
+      yaxis: { ...axis, nticks: 6, ticklabeloverflow: "allow", ...yaxis },
       ...layout,
     },
     CONFIG,

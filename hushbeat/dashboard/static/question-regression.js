@@ -24,7 +24,7 @@ export function showRegression({ card, question, read }) {
   const y = x.map((at) => intercept.value + slope.value * at);
   // The axis leaves room for the slope's whole interval, so that a doubtful slope looks slight.
   const room = Math.max(2, (slope.high - slope.low) * (range[1] - range[0]));
-  const dash = slope.state === "final" ? "solid" : "2px,2px";
+  const dash = slope.state === "final" ? "solid" : "4px,2px";
   const place = (at) => `${attribute} ${precise("").text(at)}`;
   draw(card.chart, {
     traces: [{ type: "scatter", mode: "lines", meta: { role: "regression" }, x, y, line: { color: ink, width: 2, dash } }],

@@ -23,7 +23,7 @@ export function showSalientPoints({ card, question, read, board }) {
   card.subject.textContent = `each wearer’s curve in ${question.settings.points} points, averaged, in bpm`;
   fill(card.legend, [
     legendItem(curve.colour, "Reconstructed curve"),
-    ...turns.map((turn) => legendItem(turn.colour, `${turn.label} ${turn.side === "peak" ? "▲" : "▼"}, sized by their share`)),
+    ...turns.map((turn) => legendItem(turn.colour, `${turn.label}, sized by their share`, turn.side)),
   ]);
   const span = { since: points[0].start, until: points.at(-1).end, step_seconds: points[0].end - points[0].start };
   const traces = [...lineTraces(curve), ...turns.map((turn) => turnTrace(turn, largest))];

@@ -22,11 +22,11 @@ export function lineTraces({ points, colour: ink, cohort, statistic, band = true
   const alone = stretches.filter((run) => run.length === 1).flat();
   const dots = points.length <= FEW_POINTS ? stretches.flat() : alone;
   return [
-    band && scatter("band", { x: outline("x", "x"), y: outline("low", "high"), mode: "none", fill: "toself", fillcolor: faded(ink, 0.2) }),
+    band && scatter("band", { x: outline("x", "x"), y: outline("low", "high"), mode: "none", fill: "toself", fillcolor: faded(ink, 0.17) }),
     scatter("final", { y: points.map((point, at) => (open(at) ? null : point.value)), line: { color: ink, width } }),
     scatter("provisional", {
       y: points.map((point, at) => (open(at - 1) || open(at) || open(at + 1) ? point.value : null)),
-      line: { color: ink, width, dash: "2px,2px" },
+      line: { color: ink, width, dash: "4px,2px" },
     }),
     scatter("dots", {
       x: column(dots, "x"),
@@ -80,6 +80,7 @@ function describe(point, lines, index, kind) {
   return [el("b", local), utc !== local && el("p.quiet", utc), el("ul", ...values), el("p.quiet", state)];
 }
 
+const bandsFirst = (a, b) => (b.meta.role === "band") - (a.meta.role === "band");
 const zoom = (since, until) => (since === undefined ? followNewest() : fixSpan(since, Math.max(until, since + 1)));
 
 /** `lines` go in the readout. The first of them decides how each window is marked. */
@@ -88,9 +89,9 @@ export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(
   const count = Math.max(2, chart.clientWidth / (5.2 * rem()));
   const blank = !lines.some((line) => line.points.some(hasValue));
   draw(chart, {
-    traces: [...stateTraces(points, span.step_seconds), ...traces],
+    traces: [...stateTraces(points, span.step_seconds), ...traces.toSorted(bandsFirst)],
     xaxis: { range: [span.since, span.until], ...ticks(span.since, span.until, count) },
-    yaxis: { overlaying: "y2", tickformat: kind.tickformat, visible: !blank, ...yaxis },
+    yaxis: { overlaying: "y2", tickmode: yaxis?.dtick ? "linear" : "auto", tickformat: kind.tickformat, visible: !blank, ...yaxis },
     layout: { yaxis2: { range: [0, 1], visible: false, fixedrange: true }, ...layout },
     stops: points.map((point, index) => ({ x: point.x, describe: () => describe(point, lines, index, kind) })),
     onZoom: zooms ? zoom : undefined,

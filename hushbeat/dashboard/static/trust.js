@@ -5,12 +5,13 @@ import { byId, el, fill } from "./dom.js";
 import { epsilonText } from "./figures.js";
 
 const heading = (title, ...number) => el("div.figure", el("h2", title), el("p.number", ...number));
+const prose = (text) => el("p", text.replaceAll(" = ", "\u00a0=\u00a0"));
 
 export function showTrust(plan, status) {
   const { words, local, release } = plan.guarantee;
   const per = `per device per ${perText(plan.period_seconds)}`;
   // The first sentence of each gives its ε, which the heading shows.
-  const rest = (text) => el("p", text.slice(text.indexOf(". ") + 2));
+  const rest = (text) => prose(text.slice(text.indexOf(". ") + 2));
   fill(byId("trust-local"), [heading("On the device", `ε = ${local.epsilon}`, el("small", per)), rest(words.local)]);
   fill(byId("trust-release"), [
     heading("In the releases", `ε = ${release.epsilon}`, el("small", `δ = ${release.delta.toExponential()}, ${per}`)),
@@ -29,7 +30,7 @@ export function showTrust(plan, status) {
       el("small", cap ? `of ${cap} in releases` : "in releases"),
     ),
     cap && Object.assign(el("meter"), { max: cap, value: spent.release_epsilon, ariaLabel: "Share of the lifetime cap spent" }),
-    el("p", words.totals),
+    prose(words.totals),
   ]);
   const plain = [
     "A smaller ε means more privacy. Intervals are 95% and count sampling, the devices’ randomness and the release noise.",
@@ -37,6 +38,6 @@ export function showTrust(plan, status) {
     words.households,
     `The plan’s fingerprint is ${plan.fingerprint}.`,
   ];
-  fill(byId("trust-method"), plain.map((text) => el("p", text)));
+  fill(byId("trust-method"), plain.map(prose));
   byId("trust").hidden = false;
 }

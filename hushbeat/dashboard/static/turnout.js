@@ -2,7 +2,7 @@
 
 import { byId } from "./dom.js";
 import { COUNT, SHARE } from "./figures.js";
-import { colour } from "./palette.js";
+import { cohortColour } from "./palette.js";
 import { overTime } from "./series.js";
 import { drawTimeline } from "./timeline.js";
 
@@ -10,7 +10,7 @@ export const hasWear = (plan) => plan.questions[0].statistics.includes("share_wo
 
 export function showTurnout(plan, board) {
   const lines = (statistic, label) => [
-    { cohort: board.cohort, statistic, label, colour: colour("series-0"), points: overTime(board, statistic), width: 1.5 },
+    { cohort: board.cohort, statistic, label, colour: cohortColour(plan, board.cohort, board.cohort), points: overTime(board, statistic), width: 1.5 },
   ];
   const reports = lines("reports", "Reports");
   const bounds = reports[0].points.flatMap((point) => [point.low, point.high]);

@@ -1,0 +1,156 @@
+"""The JSON API, against the export."""
+
+import io
+import json
+import sqlite3
+from contextlib import closing
+
+import httpx
+import pytest
+
+import hushbeat
+from hushbeat_releases.export import write_json
+from hushbeat_releases.store import Store
+from support.browser import release, served
+from support.plans import DAY_ONE, make_lock
+
+DAY = 86_400
+
+
+def export(store, *arguments, **options):
+    file = io.BytesIO()
+    write_json([hushbeat.read_releases(store, *arguments, **options)], file)
+    return json.loads(file.getvalue())
+
+
+def pages(api, **parameters):
+    page = api.get("series", params=parameters).json()
+    yield page["rows"]
+    while page["next"]:
+        page = api.get("series", params={**parameters, "cursor": page["next"]}).json()
+        yield page["rows"]
+
+
+@pytest.mark.parametrize(
+    ("view", "since", "until", "limit"),
+    [
+        ("window", "2026-03-09T18:00Z", "2026-03-10T04:00Z", 1000),
+        ("window", "2026-03-10T11:20Z", "2027-01-01", 50),
+        ("to-date", "2026-03-10T09:00Z", "2026-03-10T11:00Z", 700),
+        ("trailing:1h", "2026-03-09T23:00Z", "2026-03-10T02:00Z", 400),
+        ("every:1d", "2026-01-01", "2027-01-01", 300),
+    ],
+)
+def test_pages_add_up_to_the_export(api, varied_store, view, since, until, limit):
+    found = list(pages(api, view=view, since=since, until=until, limit=limit))
+    assert len(found) > 1
+    assert max(map(len, found)) <= limit
+    whole = export(varied_store, view, since=since, until=until)
+    assert [row for page in found for row in page] == whole
+
+
+def test_filters_take_names_as_text(api, varied_store):
+    for cohort in ["", *api.get("plan").json()["cohorts"]]:
+        wanted = {"cohort": cohort, "since": "2026-03-10T09:00Z", "revision": 0}
+        (rows,) = pages(api, statistic="mean_bpm", **wanted)
+        assert len(rows) == 12
+        assert rows == [r for r in export(varied_store, **wanted) if r["statistic"] == "mean_bpm"]
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("series?view=hourly", "not a view"),
+        ("series?view=trailing:7m", "does not fit the windows"),
+        ("series?cohort=c", "no cohort 'c'"),
+        ("series?statistic=pulse", "no statistic 'pulse'"),
+        ("series?since=yesterday", "not a time"),
+        ("series?since=2026-03-02&until=2026-03-01", "span is empty"),
+        ("series?cursor=next", "not a cursor"),
+        ("board?range=0s", "range is empty"),
+        ("board?range=long", "not a duration"),
+        ("board.csv?since=1970-01-01", "over 600,000 windows"),
+        ("flags?until=9999-01-01", "out of range"),
+    ],
+)
+def test_a_mistake_is_explained(api, query, cause):
+    response = api.get(query)
+    assert response.status_code == 400
+    assert cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "until=1970-01-01",
+        "until=2001-01-01&view=to-date",
+        "since=2100-01-01",
+        "range=1s",
+        "range=999999999d",
+        "range=all&view=trailing:366d",
+        "view=every:366d",
+        "since=2026-03-09T21:00Z&until=2026-03-09T22:00Z",
+    ],
+)
+def test_odd_spans_still_give_a_board(api, query):
+    assert api.get(f"board?{query}").json()["truth"] is None
+    assert api.get(f"board.csv?{query}").status_code == 200
+
+
+def test_it_is_described_limited_and_read_only(api, varied_url):
+    paths = api.get(f"{varied_url}openapi.json").json()["paths"]
+    assert {"/healthz", "/api/v1/series", "/api/v1/status"} < set(paths)
+    assert {method for path in paths.values() for method in path} == {"get"}
+    most = api.get("plan").json()["limits"]["page_rows"]
+    assert api.get("series", params={"limit": most + 1}).status_code == 422
+    assert api.post("series").status_code == 405
+    assert api.get(f"{varied_url}docs").status_code == 404
+    assert api.get(f"{varied_url}static/..%2Fapp.py").status_code == 404
+
+
+def test_scripts_are_compressed_and_cached_under_a_strict_policy(api, varied_url):
+    script = api.get(f"{varied_url}static/plotly.min.js")
+    assert script.num_bytes_downloaded < len(script.content) / 2
+    again = api.get(script.url, headers={"if-none-match": script.headers["etag"]})
+    assert again.status_code == 304
+    policy = api.get(varied_url).headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+
+
+def test_a_long_range_reads_no_single_windows(tmp_path):
+    with Store.create(tmp_path / "store.db", make_lock()) as store:
+        store.begin(DAY_ONE)
+        release(store, DAY_ONE + 200 * DAY)
+    daily = export(store.address, "every:1d", cohort="a")
+    # Without the leaves of all but the last month, only coarser nodes can give the answer.
+    with closing(sqlite3.connect(store.address, isolation_level=None)) as database:
+        for (name,) in list(
+            database.execute("SELECT name FROM sqlite_master WHERE type='trigger'")
+        ):
+            database.execute(f"DROP TRIGGER {name}")
+        database.execute("DELETE FROM nodes WHERE level=0 AND span_start<?", [DAY_ONE + 170 * DAY])
+    with served(store.address) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        board = client.get("api/v1/board?range=all&cohort=a").json()
+        damaged = client.get("api/v1/board?until=2026-03-05")
+    assert board["view"] == "every:1d"
+    (means,) = (s for s in board["series"] if (s["cohort"], s["statistic"]) == ("a", "mean_bpm"))
+    assert means["value"] == [row["value"] for row in daily if row["statistic"] == "mean_bpm"]
+    assert damaged.status_code == 503
+    assert tmp_path.name not in damaged.text
+
+
+def test_health_follows_the_store_and_readers_never_learn_its_address(tmp_path, caplog):
+    path = tmp_path / "secret-place.db"
+    Store.create(path, make_lock()).close()
+    with served(path) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        answers = [
+            client.get(f"api/v1/{n}") for n in ("plan", "status", "series", "board", "flags")
+        ]
+        assert {answer.status_code for answer in (*answers, client.get("healthz"))} == {200}
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("ALTER TABLE progress RENAME TO elsewhere")
+        answers.append(client.get("healthz"))
+    assert answers[-1].status_code == 503
+    assert not any("secret-place" in answer.text for answer in answers)
+    assert "secret-place" in caplog.text

@@ -1,0 +1,259 @@
+"""The page in real Chromium. `visit` fails on any console error, dialog or outside request."""
+
+import csv
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import hushbeat
+from hushbeat_releases.store import Store
+from support.browser import release, served, traces, visit
+from support.plans import DAY_ONE, make_lock
+
+HOUR = 3600
+TODAY = DAY_ONE + 9 * 24 * HOUR
+NEWEST = TODAY + 12 * HOUR
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def page(browser, varied_url):
+    """For the tests that only look."""
+    with visit(browser, varied_url, timezone_id="Asia/Kolkata") as opened:
+        opened.wait_for_selector("#board[data-version]")
+        yield opened
+
+
+def exported(store, view="window", since=NEWEST - 24 * HOUR, until=NEWEST):
+    rows = hushbeat.read_releases(store, view, since=since, until=until).to_pylist()
+    return [{**row, "end": row["window_end"].timestamp()} for row in rows]
+
+
+def column(rows, cohort, statistic, name="value"):
+    """By the middle of each row's last window, which is where it is drawn."""
+    own = (row for row in rows if (row["cohort"], row["statistic"]) == (cohort, statistic))
+    return {row["end"] - 450: row[name] for row in own if row[name] is not None}
+
+
+def points(*drawn):
+    pairs = (pair for trace in drawn for pair in zip(trace["x"], trace["y"], strict=True))
+    return {(x, y) for x, y in pairs if y is not None}
+
+
+def line(page, chart, cohort):
+    final, provisional = (traces(page, chart, r, cohort=cohort) for r in ("final", "provisional"))
+    return dict(points(*final, *provisional))
+
+
+def hours(page, role):
+    (trace,) = traces(page, "#means", role)
+    spans = zip(trace["x"], trace["width"], strict=True)
+    return [((x - w / 2 - TODAY) / HOUR, (x + w / 2 - TODAY) / HOUR) for x, w in spans]
+
+
+def x_range(page, chart="#means"):
+    return page.eval_on_selector(f"{chart} .plot", "plot => plot.layout.xaxis.range")
+
+
+def after(page, action):
+    """Do it, and wait until the charts are drawn again."""
+    page.eval_on_selector("#board", "board => delete board.dataset.version")
+    action()
+    page.wait_for_selector("#board[data-version]")
+
+
+def test_charts_hold_the_exported_values(page, varied_store):
+    rows = exported(varied_store)
+    for cohort in {row["cohort"] for row in rows}:
+        assert line(page, "#means", cohort) == column(rows, cohort, "mean_bpm") != {}
+        low, high = (column(rows, cohort, "mean_bpm", end).items() for end in ("low", "high"))
+        assert points(*traces(page, "#means", "band", cohort=cohort)) == {*low, *high}
+    assert line(page, "#reports", "") == column(rows, "", "reports")
+    assert line(page, "#wear", "") == column(rows, "", "share_worn")
+    zones = traces(page, "#zones", "zone")
+    assert len(zones) == 4
+    for zone in zones:
+        assert dict(points(zone)) == column(rows, "", zone["meta"]["statistic"])
+
+    last = {r["statistic"]: r["value"] for r in rows if (r["cohort"], r["end"]) == ("", NEWEST)}
+    bins = [last[f"share_bin_{low}_{low + 20}"] for low in range(40, 200, 20)]
+    assert traces(page, "#distribution", "histogram")[0]["y"] == bins
+    quantiles = [last[f"p{level}_bpm"] for level in (5, 25, 50, 75, 95)]
+    assert traces(page, "#distribution", "quantiles")[0]["x"] == quantiles
+    headline = page.text_content(".lead .number").removesuffix("bpm")
+    assert float(headline) == pytest.approx(last["mean_bpm"], abs=0.051)
+
+
+def test_missing_suppressed_and_provisional_windows_each_have_their_own_look(page):
+    assert hours(page, "missing-windows") == [(-4, 0)]
+    assert hours(page, "suppressed-windows") == [(3, 5)]
+    assert hours(page, "provisional-windows") == [(10, 12)]
+    roles = ("missing-windows", "suppressed-windows", "provisional-windows")
+    assert len({json.dumps(traces(page, "#means", role)[0]["marker"]) for role in roles}) == 3
+    (marks,) = traces(page, "#means", "suppressed", cohort="=1+1")
+    assert {(x - TODAY) // HOUR for x in marks["x"]} == {3, 4, 7, 8}
+    assert max(points(*traces(page, "#means", "final", cohort="")))[0] < TODAY + 10 * HOUR
+
+
+def test_names_stay_text(page, varied_store):
+    with Store(varied_store) as store:
+        plan = store.lock.plan
+    assert page.text_content("h1") == plan.name
+    page.hover("#means")
+    for place in ("#cohort option", "#cohorts bdi", "#means-legend bdi", "#means .readout bdi"):
+        assert page.locator(place).all_text_contents()[1:] == list(plan.cohorts)
+    assert page.locator("main img, body script").count() == 0
+    page.mouse.move(0, 0)
+
+
+def test_the_keyboard_reads_values_in_local_time_and_utc(page):
+    page.focus("#means")
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowLeft")
+    readout = page.text_content("#means .readout")
+    assert re.search("17:00–17:15 GMT\\+5:30.*11:30–11:45 UTC.*Provisional", readout)
+
+
+def test_guarantees_budget_and_overdue_banner(page):
+    assert "ε = 4per device per day" in page.text_content("#trust-local")
+    assert "the operator included" in page.text_content("#trust-local")
+    assert "ε = 1δ = 1e-8, per device per day" in page.text_content("#trust-release")
+    assert "in 10 daysε ≤ 40local" in page.text_content("#trust-budget")
+    assert "Releases are overdue" in page.text_content("#notices")
+    assert "at most 1% per day" in page.text_content("#changes-method")
+
+
+def test_controls_live_in_the_url_and_the_download_matches(browser, varied_url, varied_store):
+    with visit(browser, varied_url, timezone_id="Asia/Kolkata") as page:
+        page.wait_for_selector("#board[data-version]")
+        after(page, lambda: page.press("#cohorts li:nth-child(3) button", "Enter"))
+        after(page, lambda: page.select_option("#view", "trailing:1h"))
+        after(page, lambda: page.click("#ranges [value='6h']"))
+        after(page, lambda: page.select_option("#zone", "utc"))
+        assert page.url == f"{varied_url}?cohort=%3D1%2B1&view=trailing:1h&range=6h&zone=utc"
+        after(page, page.reload)
+        rows = exported(varied_store, "trailing:1h", NEWEST - 6 * HOUR)
+        assert line(page, "#means", "=1+1") == column(rows, "=1+1", "mean_bpm")
+        assert page.input_value("#cohort") == "=1+1"
+        assert "12:00 UTC" in page.text_content("#pulse")
+
+        with page.expect_download() as download:
+            page.click("#download")
+        lines = download.value.path().read_text(encoding="utf-8").splitlines()
+        assert any(text.startswith("# On the device: ε = 4") for text in lines)
+        saved = list(csv.DictReader(text for text in lines if not text.startswith("#")))
+        assert {"'=1+1", "Zürich, 65+"} < {row["cohort"] for row in saved}
+        assert not any(cell.strip().startswith("=") for row in csv.reader(lines) for cell in row)
+        own = [r["value"] for r in saved if (r["cohort"], r["statistic"]) == ("'=1+1", "mean_bpm")]
+        assert [float(v) for v in own if v] == list(column(rows, "=1+1", "mean_bpm").values())
+
+        after(page, lambda: page.click("#earlier"))
+        assert x_range(page) == [NEWEST - 9 * HOUR, NEWEST - 3 * HOUR]
+        after(page, lambda: page.fill("#since", "2026-03-10T01:00"))
+        assert x_range(page) == [TODAY + HOUR, NEWEST - 3 * HOUR]
+        after(page, lambda: page.click("#ranges [value='30d']"))
+        assert "one point per hour" in page.text_content("#means-note")
+        after(page, page.go_back)
+        assert x_range(page) == [TODAY + HOUR, NEWEST - 3 * HOUR]
+
+
+def test_an_empty_store_explains_itself_then_fills_and_keeps_the_zoom(browser, tmp_path):
+    with (
+        Store.create(tmp_path / "store.db", make_lock(time__revisions=["2h"])) as store,
+        served(store.address) as url,
+        visit(browser, url) as page,
+    ):
+        assert "hushbeat run" in page.inner_text("#empty")
+        assert page.is_hidden("#board")
+        page.evaluate("window.neverReloaded = true")
+        store.begin(DAY_ONE)
+        after(page, lambda: release(store, DAY_ONE + 6 * HOUR, tiers=[0]))
+        assert page.is_hidden("#empty")
+
+        # Two seconds pass on the page's clock alone, so a slow machine cannot fail this.
+        page.clock.install()
+        after(page, lambda: release(store, DAY_ONE + 7 * HOUR, tiers=[0]))
+        page.clock.pause_at(page.evaluate("Date.now() / 1000") + 3600)
+        release(store, DAY_ONE + 8 * HOUR, tiers=[0])
+        page.wait_for_timeout(300)
+        after(page, lambda: page.clock.run_for(2000))
+        assert max(line(page, "#means", "a")) == DAY_ONE + 8 * HOUR - 450
+        page.clock.resume()
+
+        box = page.locator("#means").bounding_box()
+        page.mouse.move(box["x"] + 300, box["y"] + 100)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 600, box["y"] + 100, steps=3)
+        after(page, page.mouse.up)
+        zoomed = x_range(page)
+        assert DAY_ONE < zoomed[0] < zoomed[1] < DAY_ONE + 6 * HOUR
+        assert points(*traces(page, "#means", "final")) == set()
+        after(page, lambda: release(store, DAY_ONE + 9 * HOUR))
+        expect(page.locator(".lead")).not_to_contain_text("provisional")
+        assert x_range(page) == x_range(page, "#reports") == zoomed
+        rows = exported(store.address, "window", *zoomed)
+        assert line(page, "#means", "a") == column(rows, "a", "mean_bpm")
+        after(page, lambda: page.click("#follow"))
+        assert x_range(page) == [DAY_ONE, DAY_ONE + 9 * HOUR]
+        assert page.evaluate("window.neverReloaded")
+
+
+def test_a_dark_phone_needs_no_sideways_scrolling(browser, varied_url):
+    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "color_scheme": "dark"}
+    with visit(browser, f"{varied_url}?until=2026-03-10", **phone) as page:
+        page.wait_for_selector("#board[data-version]")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        dark = traces(page, "#means", "final", cohort="")[0]["line"]["color"]
+        after(page, lambda: page.select_option("#theme", "light"))
+        assert traces(page, "#means", "final", cohort="")[0]["line"]["color"] != dark
+
+
+def test_a_bad_link_and_a_lost_server_are_explained(browser, varied_url):
+    with visit(browser, f"{varied_url}?cohort=<b>nobody", expect_errors=True) as page:
+        expect(page.locator("#notices")).to_contain_text("no cohort '<b>nobody'")
+        page.click("#notices a")
+        page.wait_for_selector("#board[data-version]")
+        page.context.set_offline(True)
+        expect(page.locator("#notices")).to_contain_text("Not updating")
+        page.context.set_offline(False)
+        expect(page.locator("#notices")).not_to_contain_text("Not updating")
+        assert page.is_visible("#means")
+
+
+def test_each_kind_of_question_has_its_panel(browser, tmp_path):
+    candidates = ["<img src=x onerror=alert(1)>", "%{y}", "none"]
+    questions = [
+        {"name": "hard", "kind": "yes-no", "above_bpm": 120},
+        {"name": "calm", "kind": "yes-no", "below_bpm": 60, "span": "window"},
+        {"name": "sport", "kind": "category", "attribute": "workout", "candidates": candidates},
+        {"name": "aging", "kind": "regression", "attribute": "age", "attribute_range": [18, 90]},
+        {"name": "shape", "kind": "salient-points"},
+    ]
+    with (
+        Store.create(tmp_path / "store.db", make_lock(question=questions)) as store,
+        served(store.address) as url,
+        visit(browser, url) as page,
+    ):
+        store.begin(DAY_ONE)
+        after(page, lambda: release(store, DAY_ONE + HOUR))
+        assert "once a period has ended" in page.text_content(".category")
+        release(store, DAY_ONE + 24 * HOUR, reports=lambda *_: 100_000)
+        page.wait_for_selector(".salient-points .plot")
+        rows = exported(store.address, since=DAY_ONE, until=None)
+        value = {row["statistic"]: row["value"] for row in rows if row["cohort"] == ""}
+
+        assert list(line(page, ".yes-no:first-child", "").values()) == [value["hard.share_yes"]]
+        assert line(page, ".yes-no:nth-child(2)", "") == column(rows, "", "calm.share_yes")
+        names, shares = (
+            page.locator(f".category li {t}").all_text_contents() for t in ("bdi", "b")
+        )
+        assert sorted(names) == sorted(candidates)
+        for name, share in zip(names, shares, strict=True):
+            assert float(share[:-1]) == pytest.approx(100 * value[f"sport.share_{name}"], abs=0.051)
+        (fitted,) = traces(page, ".regression", "regression")
+        assert fitted["y"][0] == pytest.approx(value["aging.intercept"] + 18 * value["aging.slope"])
+        assert line(page, ".salient-points", "") == column(rows, "", "shape.curve_bpm") != {}
+        peaks = list(column(rows, "", "shape.peak_bpm").values())
+        assert traces(page, ".salient-points", "peak")[0]["y"] == peaks != []
