@@ -58,6 +58,8 @@ class Store:
             row = connection.execute(select(deployment)).one()
         self.store_id: str = row.store_id
         self.lock = Lock(row.lock_file, f"The lock in the store {self.address}")
+        # How far this process has written, which shows up a failover to a server that is behind.
+        self._written: dict[StreamKey, int] = {}
         if writable:
             _WRITERS[self.address] = self
 
@@ -174,7 +176,7 @@ class Store:
             stop = stop if end is None else min(stop, end)
             if stop <= first:
                 return
-            if first < start:
+            if first < max(start, self._written.get(stream, start)):
                 raise UserError(
                     f"The store {self.address} has lost nodes from {format_time(first)} on. If it "
                     "was restored from a backup, see the runbook before you run again."
@@ -187,6 +189,7 @@ class Store:
             ]
             connection.execute(insert(nodes).values(question=question, tier=tier), rows)
             _advance(connection, stream, stop)
+        self._written[stream] = stop
 
     def skip(self, until: int, reason: str) -> None:
         """Give up every unwritten node before the period boundary at or after `until`."""
