@@ -29,6 +29,7 @@ class Sums:
     stream: StreamKey
     span_starts: Ints
     values: Ints = field(repr=False)  # spans by cohorts × features
+    batches: Ints = field(repr=False)  # how many went into each span's row
 
     @classmethod
     def merged(cls, parts: "list[Sums]", since: int) -> "list[Sums]":
@@ -40,17 +41,28 @@ class Sums:
         distinct, rows = np.unique(spans[kept], return_inverse=True)
         values = np.zeros((len(distinct), parts[0].values.shape[1]), np.int64)
         np.add.at(values, rows, np.concatenate([part.values for part in parts])[kept])
-        return [cls(parts[0].stream, distinct, values)] if len(distinct) else []
+        batches = np.zeros(len(distinct), np.int64)
+        np.add.at(batches, rows, np.concatenate([part.batches for part in parts])[kept])
+        return [cls(parts[0].stream, distinct, values, batches)] if len(distinct) else []
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The batches that one lane sent to a stream's spans, since its tick that ran to `after`."""
+
+    lane: int
+    lanes: int
+    after: int
+    batches: dict[int, int] = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Tick:
     """A stream's spans before `until` are due. Empty ones would otherwise never be released.
 
-    Where several lanes share out the log, each sends its own ticks, and the slowest counts.
+    Where lanes share out the log, each sends its own ticks with a manifest, and the slowest counts.
     """
 
     stream: StreamKey
     until: int
-    lane: int = 0
-    lanes: int = 1
+    manifest: Manifest | None = None

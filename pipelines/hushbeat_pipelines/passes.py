@@ -4,15 +4,19 @@ Between passes the process keeps the checked reports of open spans and the exact
 periods, and hands them back to Beam. A restart rebuilds both from the log.
 """
 
+import copy
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.pipeline_utils import group_by_key_input_visitor
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.transforms.environments import EmbeddedPythonEnvironment
 
 from hushbeat_pipelines.elements import Batch, Sums
 from hushbeat_pipelines.following import Follower, Monitor, Watcher
@@ -20,26 +24,27 @@ from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.pipeline import PublishReleases
 from hushbeat_privacy.deadlines import StreamKey
 from hushbeat_releases.progress import Progress
-from hushbeat_schemas.log import Records
+from hushbeat_schemas.log import Cursor, Records
 
 _BYTES_A_PASS = 24_000_000
 _RECORDS_A_PASS = 500_000
+_BACKLOG_BYTES = 1_000_000
 _READ_SECONDS = 0.5
 _CHECK_EVERY_SECONDS = 30.0  # so that the metrics move between distant deadlines
 
 # The runner shares this process, so a pass takes its input and leaves its output here, uncopied.
-_INPUTS: dict[int, list[object]] = {}
-_OUTPUTS: dict[int, list[object]] = {}
+_PASSES: dict[str, "_Pass"] = {}
 
 
 def run_passes(job: Job, watch: Watcher | None = None) -> None:
-    monitor, carried = Monitor(job, watch), _Carried(job)
+    monitor, carried, pipeline = Monitor(job, watch), _Carried(job), _Pipeline()
     progress, closed, passed_at = monitor.look(), 0, time.monotonic()
     unchecked: list[Records] = []
     size = count = 0
     with closing(Follower(job, job.first_cursor())) as log:
         while not (job.control.stop.is_set() or job.is_done(progress, log.cursor.sealed_until)):
-            if log.cursor.sealed_until is None and log.cursor.clock_ms < 1000 * job.until:
+            size_before = size
+            if _has_more(log.cursor, job):
                 for records in log.read(_BYTES_A_PASS // 4, _READ_SECONDS):
                     unchecked.append(records)
                     size += sum(map(len, records.values))
@@ -50,14 +55,20 @@ def run_passes(job: Job, watch: Watcher | None = None) -> None:
             stale = unchecked and time.monotonic() - passed_at > _CHECK_EVERY_SECONDS
             full = size >= _BYTES_A_PASS or count >= _RECORDS_A_PASS
             held_back = clock < min(log.cursor.clock_ms // 1000, job.until)
-            if ticks or stale or full or held_back:
+            # In a backlog every read brings deadlines, and few large passes clear it soonest.
+            backlog = size - size_before >= _BACKLOG_BYTES and _has_more(log.cursor, job)
+            if full or stale or ((ticks or held_back) and not backlog):
                 this_pass = replace(job, after=closed, until=clock, next_span=progress.next_span)
                 feed = [*unchecked, *ticks, *carried.needed(closed, clock)]
-                output = _run_pass(this_pass, feed)
+                output = pipeline.run(this_pass, feed)
                 progress, closed, passed_at = monitor.look(), clock, time.monotonic()
                 carried.keep(output, closed, progress)
                 job = replace(job, stop=progress.stop or job.stop)  # a successor may be named
                 unchecked, feed, size, count = [], [], 0, 0
+
+
+def _has_more(cursor: Cursor, job: Job) -> bool:
+    return cursor.sealed_until is None and cursor.clock_ms < 1000 * job.until
 
 
 class _Carried:
@@ -101,31 +112,62 @@ class _Carried:
                     yield deadline, (question, start)
 
 
-def _run_pass(job: Job, feed: list[object]) -> list[object]:
-    key = id(feed)
-    _INPUTS[key], _OUTPUTS[key] = feed, []
-    try:
-        with beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline:
-            results = (
-                pipeline
-                | "Start" >> beam.Impulse()
-                | "Feed" >> beam.FlatMap(_take, key)
-                | "Publish" >> PublishReleases(job)
-            )
-            for name in ("batches", "sums"):
-                results[name] | f"Carry {name}" >> beam.Map(_leave, key)
-        return _OUTPUTS[key]
-    except Exception:
-        if job.control.error:
-            raise job.control.error from None
-        raise
-    finally:
-        del _INPUTS[key], _OUTPUTS[key]
+class _PassJob(Job):
+    """Unpickles as the job of the pass under way, so that one pipeline serves every pass."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _job_of_pass, (self.control.token,)
 
 
-def _take(_: bytes, key: int) -> list[object]:
-    return _INPUTS[key]
+@dataclass
+class _Pass:
+    job: _PassJob
+    feed: list[object]
+    output: list[object]
 
 
-def _leave(element: object, key: int) -> None:
-    _OUTPUTS[key].append(element)
+class _Pipeline:
+    """Built once: that costs more than a small pass does."""
+
+    def __init__(self) -> None:
+        self._options, self._graph = PipelineOptions([]), None
+
+    def run(self, job: Job, feed: list[object]) -> list[object]:
+        token = job.control.token
+        values = {field.name: getattr(job, field.name) for field in fields(job)}
+        this = _PASSES[token] = _Pass(_PassJob(**values), feed, [])
+        try:
+            self._graph = self._graph or self._build(this.job)
+            FnApiRunner().run_via_runner_api(copy.deepcopy(self._graph), self._options)
+            return this.output
+        except Exception:
+            if job.control.error:
+                raise job.control.error from None
+            raise
+        finally:
+            del _PASSES[token]
+
+    def _build(self, job: Job) -> Any:
+        pipeline = beam.Pipeline(FnApiRunner(), self._options)
+        results = (
+            pipeline
+            | "Start" >> beam.Impulse()
+            | "Feed" >> beam.FlatMap(_take, job.control.token)
+            | "Publish" >> PublishReleases(job)
+        )
+        for name in ("batches", "sums"):
+            results[name] | f"Carry {name}" >> beam.Map(_leave, job.control.token)
+        pipeline.visit(group_by_key_input_visitor())
+        return pipeline.to_runner_api(default_environment=EmbeddedPythonEnvironment.default())
+
+
+def _job_of_pass(token: str) -> Job:
+    return _PASSES[token].job
+
+
+def _take(_: bytes, token: str) -> list[object]:
+    return _PASSES[token].feed
+
+
+def _leave(element: object, token: str) -> None:
+    _PASSES[token].output.append(element)

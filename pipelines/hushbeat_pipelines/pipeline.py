@@ -16,9 +16,9 @@ _KINDS = (Records, Tick, Batch, Sums)
 class PublishReleases(beam.PTransform):
     """Turns a feed of the log's `Records` and `Tick`s into noisy nodes in the job's store.
 
-    A bounded feed may also bring back the `Batch`es and `Sums` of earlier passes. The result has
-    `released`, a tick for each advance of a stream; and `batches` and `sums`, which hold reports
-    and exact sums and must never be published.
+    A feed may also bring `Batch`es that are checked already, and the `Sums` of earlier passes. The
+    result has `released`, a tick for each advance of a stream; and `batches` and `sums`, which hold
+    reports and exact sums and must never be published.
     """
 
     def __init__(self, job: Job) -> None:
@@ -38,7 +38,7 @@ class PublishReleases(beam.PTransform):
             >> beam.FlatMap(steps.assign_deadlines, job).with_output_types(
                 tuple[steps.GroupKey, Any]
             )
-            | "Window by deadline" >> beam.WindowInto(FixedWindows(1))
+            | "Window by deadline" >> beam.WindowInto(FixedWindows(steps.WINDOW_SECONDS))
             | "Group by span and shard" >> beam.GroupByKey()
             | "De-duplicate and sum" >> beam.FlatMap(steps.sum_distinct, job)
             | "Leave the windows" >> beam.WindowInto(GlobalWindows())

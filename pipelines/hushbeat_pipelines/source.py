@@ -1,7 +1,11 @@
-"""The unbounded source: a splittable DoFn over the log, whose watermark is the log's clock."""
+"""The unbounded source: a splittable DoFn over the log, whose watermark is the log's clock.
 
+It checks its records itself, so that it can count the batches that it sends on.
+"""
+
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
@@ -12,10 +16,14 @@ from apache_beam.io.watermark_estimators import ManualWatermarkEstimator
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Duration, Timestamp
 
+from hushbeat_pipelines.elements import Manifest, Tick
 from hushbeat_pipelines.following import Follower
 from hushbeat_pipelines.job import Job
-from hushbeat_pipelines.steps import WATERMARK_OFFSET
+from hushbeat_pipelines.steps import check_reports
+from hushbeat_privacy.deadlines import StreamKey
 from hushbeat_schemas.log import Cursor
+
+_Counts = Counter[tuple[StreamKey, int]]  # batches sent, by stream and span
 
 _BYTES_A_READ = 4_000_000
 _READ_SECONDS = 0.1
@@ -54,6 +62,7 @@ class _Rest:
 
     cursor: Cursor
     finished: bool = False
+    unannounced: _Counts = field(default_factory=Counter)
 
 
 class _Tracker(RestrictionTracker):
@@ -115,26 +124,40 @@ class _Follow(beam.DoFn):
             ManualWatermarkEstimator.default_provider()
         ),
     ) -> Iterator[TimestampedValue]:
-        job, before = self._job, tracker.current_restriction().cursor
+        job, rest = self._job, tracker.current_restriction()
+        before = rest.cursor
         with job.control.reporting():
             follower = self._borrow(before)
             records = follower.read(_BYTES_A_READ, _READ_SECONDS)
         after = follower.cursor
         self._give_back(follower)
         finished = after.clock_ms >= 1000 * job.until
-        if not tracker.try_claim(_Rest(after, finished)):
+        batches = [batch for part in records for batch in check_reports(part, job)]
+        unannounced = Counter(rest.unannounced)
+        unannounced.update(
+            ((batch.question, tier), batch.span_start)
+            for batch in batches
+            for tier in range(batch.tier, len(job.lock.plan.time.delays))
+        )
+        ticks = list(self._ticks(before, after, unannounced))
+        if not tracker.try_claim(_Rest(after, finished, unannounced)):
             return
-        sent = job.ticks(before.clock_ms // 1000, before.sealed_until)
-        ticks = [
-            replace(tick, lane=after.lane, lanes=after.lanes)
-            for tick in job.ticks(after.clock_ms // 1000, after.sealed_until)
-            if tick not in sent and tick.until > job.next_span[tick.stream]
-        ]
-        for element in (*records, *ticks):
+        for element in (*batches, *ticks):
             yield TimestampedValue(element, _event_time(before))
         if not finished:
             watermark.set_watermark(_event_time(after))
             tracker.defer_remainder(None if records else _IDLE_PAUSE)
+
+    def _ticks(self, before: Cursor, after: Cursor, unannounced: _Counts) -> Iterator[Tick]:
+        """A tick for each stream that has advanced. Its spans' counts move into its manifest."""
+        job = self._job
+        old, new = (job.ticks(at.clock_ms // 1000, at.sealed_until) for at in (before, after))
+        for last, tick in zip(old, new, strict=True):
+            since = max(last.until, job.next_span[tick.stream])
+            if tick.until > since:
+                due = [key for key in unannounced if key[0] == tick.stream and key[1] < tick.until]
+                counts = {key[1]: unannounced.pop(key) for key in due}
+                yield replace(tick, manifest=Manifest(after.lane, after.lanes, since, counts))
 
     def _borrow(self, cursor: Cursor) -> Follower:
         with _IDLE_LOCK:
@@ -159,4 +182,4 @@ def close_idle_followers(job: Job) -> None:
 
 
 def _event_time(cursor: Cursor) -> Any:
-    return Timestamp.of(cursor.clock_ms // 1000 + WATERMARK_OFFSET)
+    return Timestamp.of(cursor.clock_ms // 1000)

@@ -1,9 +1,9 @@
 """The Beam steps of the job. Event time is the log's clock.
 
-Deadlines are whole seconds. Within the second of a deadline D, a span's reports are stamped just
-before D, its release timer is set at D + 0.25 s, and a source that has read up to D moves its
-watermark to D + 0.5 s. So every sum reaches the release step before its timer fires, however a
-runner rounds or compares times.
+Deadlines are whole seconds, and so are watermarks, since Flink drops their fractions. For a
+deadline D, a span's reports lie in a window from D - 1 s to D - 0.5 s, and its release timer is set
+at D - 0.25 s. A source that has read up to D moves its watermark to D. So every sum reaches the
+release step before its timer fires, however a runner compares equal times.
 """
 
 import logging
@@ -21,12 +21,13 @@ from hushbeat_pipelines import metrics
 from hushbeat_pipelines.checking import check
 from hushbeat_pipelines.elements import Batch, Sums, Tick
 from hushbeat_pipelines.job import Job
+from hushbeat_pipelines.manifests import Expected
 from hushbeat_pipelines.releasing import release
 from hushbeat_pipelines.summing import first_arrivals, sum_by_cohort
 from hushbeat_privacy.errors import UserError
 from hushbeat_schemas.log import Records
 
-BEFORE_DEADLINE, TIMER_OFFSET, WATERMARK_OFFSET = -0.25, 0.25, 0.5
+WINDOW_SECONDS, _REPORTS_OFFSET, _TIMER_OFFSET = 0.5, -0.75, -0.25
 _LOGGER = logging.getLogger(__name__)
 
 GroupKey = tuple[int, int, int, int]  # question, span's start, tier that closes, shard
@@ -51,18 +52,18 @@ def assign_deadlines(batch: Batch, job: Job) -> Iterator[TimestampedValue]:
         deadline = job.streams[batch.question, tier].deadline(batch.span_start)
         if job.after < deadline <= job.until:
             key = (batch.question, batch.span_start, tier, batch.shard)
-            yield TimestampedValue((key, batch), deadline + BEFORE_DEADLINE)
+            yield TimestampedValue((key, batch), deadline + _REPORTS_OFFSET)
 
 
 def sum_distinct(group: tuple[GroupKey, Iterable[Batch]], job: Job) -> Iterator[Sums]:
     (question, span_start, tier, _), batches = group[0], list(group[1])
+    rows = batches[0].rows[:0]
     if any(batch.tier == tier for batch in batches):
         rows, copies = first_arrivals(batches, tier)
         metrics.count("counted", len(rows))
         metrics.count("duplicate", copies)
-        yield Sums(
-            (question, tier), np.array([span_start]), sum_by_cohort(job.lock, question, rows)
-        )
+    values = sum_by_cohort(job.lock, question, rows)
+    yield Sums((question, tier), np.array([span_start]), values, np.array([len(batches)]))
 
 
 def key_by_stream(element: Sums | Tick) -> tuple[str, Sums | Tick]:
@@ -73,13 +74,13 @@ class ReleaseNodes(beam.DoFn):
     """Keeps a stream's sums for the open period, and releases up to each tick once it is safe.
 
     Noise and the write happen in this one step, because Beam keeps no order between steps. It
-    waits for every lane's tick as well as for the watermark, which a runner that drains a job
-    moves to the end of time, whatever is still unread.
+    does not trust the watermark alone, which a drain moves to the end of time: every lane must have
+    ticked, and their manifests must agree with the sums.
     """
 
     SUMS = userstate.BagStateSpec("sums", PickleCoder())
     TICKS = userstate.BagStateSpec("ticks", PickleCoder())
-    LANES = userstate.ReadModifyWriteStateSpec("lanes", PickleCoder())
+    EXPECTED = userstate.ReadModifyWriteStateSpec("expected", PickleCoder())
     POSITION = userstate.ReadModifyWriteStateSpec("position", VarIntCoder())
     DUE = userstate.TimerSpec("due", TimeDomain.WATERMARK)
 
@@ -91,20 +92,24 @@ class ReleaseNodes(beam.DoFn):
         keyed: tuple[str, Sums | Tick],
         sums: Any = beam.DoFn.StateParam(SUMS),
         ticks: Any = beam.DoFn.StateParam(TICKS),
-        lanes: Any = beam.DoFn.StateParam(LANES),
+        expected: Any = beam.DoFn.StateParam(EXPECTED),
         due: Any = beam.DoFn.TimerParam(DUE),
     ) -> None:
         element = keyed[1]
         if isinstance(element, Sums):
             sums.add(element)
             return
-        reached = list(lanes.read() or [0] * element.lanes)
-        slowest = min(reached)
-        reached[element.lane] = max(reached[element.lane], element.until)
-        lanes.write(reached)
-        if min(reached) > slowest:
-            ticks.add(Tick(element.stream, min(reached)))
-            self._wait_for_earliest(list(ticks.read()), due)
+        if manifest := element.manifest:
+            first = self._job.next_span[element.stream]
+            lanes = expected.read() or Expected([first] * manifest.lanes)
+            slowest = min(lanes.reached)
+            lanes.add(element, manifest)
+            expected.write(lanes)
+            if min(lanes.reached) == slowest:
+                return
+            element = Tick(element.stream, min(lanes.reached))
+        ticks.add(element)
+        self._wait_for_earliest(list(ticks.read()), due)
 
     @userstate.on_timer(DUE)
     def release_due(
@@ -112,11 +117,12 @@ class ReleaseNodes(beam.DoFn):
         now: Any = beam.DoFn.TimestampParam,
         sums: Any = beam.DoFn.StateParam(SUMS),
         ticks: Any = beam.DoFn.StateParam(TICKS),
+        expected: Any = beam.DoFn.StateParam(EXPECTED),
         position: Any = beam.DoFn.StateParam(POSITION),
         due: Any = beam.DoFn.TimerParam(DUE),
     ) -> Iterator[Tick]:
         job, waiting = self._job, list(ticks.read())
-        ready = [tick for tick in waiting if self._deadline(tick) <= float(now)]
+        ready = [tick for tick in waiting if self._deadline(tick) + _TIMER_OFFSET <= float(now)]
         waiting = [tick for tick in waiting if tick not in ready]
         _replace(ticks, waiting)
         self._wait_for_earliest(waiting, due)
@@ -124,8 +130,12 @@ class ReleaseNodes(beam.DoFn):
             stream, period_start = ready[0].stream, job.lock.plan.time.period_start
             start = position.read() or job.next_span[stream]
             known = Sums.merged(list(sums.read()), period_start(start))
+            until = max(tick.until for tick in ready)
             with job.control.reporting():
-                reached = release(job, stream, known, start, max(tick.until for tick in ready))
+                if lanes := expected.read():
+                    lanes.check(known, period_start(start), until)
+                    expected.write(lanes)
+                reached = release(job, stream, known, start, until)
             position.write(reached)
             _replace(sums, Sums.merged(known, period_start(reached)))
             yield Tick(stream, reached)
@@ -135,7 +145,7 @@ class ReleaseNodes(beam.DoFn):
 
     def _wait_for_earliest(self, ticks: list[Tick], due: Any) -> None:
         if ticks:
-            due.set(min(map(self._deadline, ticks)) + TIMER_OFFSET)
+            due.set(min(map(self._deadline, ticks)) + _TIMER_OFFSET)
 
 
 def _replace(bag: Any, elements: Iterable[object]) -> None:

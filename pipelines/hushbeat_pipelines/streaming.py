@@ -34,13 +34,15 @@ _LOOK_EVERY_SECONDS = 0.5
 _CONNECT_SECONDS = 6
 _DESCRIBE_SECONDS = 120
 _CANCEL_SECONDS = 20
+# Otherwise Flink holds back what a bundle emits during a checkpoint, and lets the watermark pass.
+_FLINK_CHECKPOINTS = "--finish_bundle_before_checkpointing"
 _TEN_YEARS_SECONDS = 3650 * 86_400
 
 
 def streaming_options(arguments: Sequence[str]) -> Any:
     """Beam's options, once they are known to name a runner that can follow an unbounded source."""
     try:
-        options = PipelineOptions(list(arguments))
+        options = PipelineOptions([*arguments, _FLINK_CHECKPOINTS])
         standard, portable = options.view_as(StandardOptions), options.view_as(PortableOptions)
     except SystemExit:
         raise UserError("Beam cannot read the options after `--`. Mend the one above.") from None

@@ -1,0 +1,207 @@
+"""kill -9 the job at random moments, and the broker among them, and watch what readers see.
+
+    python benchmarks/faults.py [--kills 200] [--broker-kills 10] [--seed S]
+
+Two deployments take turns. One has real noise, where a second draw would show as a changed value.
+The other has ε = 10,000, where the final counts must equal the truth. Each victim is forked with
+Beam already imported, and has windows to release, so a kill lands in work and never in waiting.
+Prints a Markdown table, and exits with 1 if a promise is broken.
+"""
+
+import argparse
+import logging
+import multiprocessing
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+import hushbeat
+from hushbeat.broker import Broker
+from hushbeat_device_sim.delivery import Network
+from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.people import populate
+from hushbeat_device_sim.simulation import Simulation
+from hushbeat_device_sim.truth import TruthRow
+from hushbeat_releases.store import Store
+from hushbeat_schemas.address import open_log
+
+START, WINDOW_SECONDS, DEVICES = 1_772_323_200, 3 * 3600, 5000
+FINISH_SECONDS = 300
+PLAN = """
+version = 1
+name = "faults"
+cohorts = ["a", "b"]
+expected_devices = 5000
+time = {{ window = "3h", period = "12h", grace = "2m", revisions = ["6h", "30h"] }}
+heart_rate = {{ range_bpm = [60, 100] }}
+device = {{ epsilon_per_period = {epsilon}, mechanism = "randomized-response" }}
+release = {{ epsilon_per_period = {epsilon}, delta = 1e-8 }}
+"""
+FORKS = multiprocessing.get_context("forkserver")
+PRELOADED = [
+    "hushbeat.running",
+    "hushbeat_device_sim.people",
+    "hushbeat_device_sim.simulation",
+    "hushbeat_pipelines.passes",
+    "hushbeat_schemas.topic.log",
+    "opendp.measurements",
+    "sqlalchemy.dialects.sqlite",
+]
+
+
+class Witness:
+    """Remembers every value that was ever visible."""
+
+    def __init__(self) -> None:
+        self.seen: dict[Hashable, object] = {}
+        self.changed: set[Hashable] = set()
+
+    def look(self, visible: Mapping[Hashable, object]) -> None:
+        """A value that has vanished counts as changed."""
+        self.changed |= {k for k, v in self.seen.items() if k not in visible or visible[k] != v}
+        self.seen = {**visible, **self.seen}
+
+
+def victim(plan: Path, log: str, store: Path, until: int | None) -> None:
+    logging.disable(logging.WARNING)
+    try:
+        hushbeat.run(plan, log=log, store=store, since=START, until=until, replay=True)
+    except hushbeat.UserError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+
+
+class Deployment:
+    def __init__(self, folder: Path, broker: Broker, name: str, epsilon: int) -> None:
+        self.plan, self.store = folder / f"{name}.toml", folder / f"{name}.db"
+        self.log = f"{broker.address}/{name}"
+        self.plan.write_text(PLAN.format(epsilon=epsilon))
+        self.lock = hushbeat.init(self.plan, self.store)
+        log = open_log(self.log)
+        log.prepare(replay=True, keep_seconds=0)
+        fleet = Fleet(self.lock, populate(self.lock.plan.cohorts, DEVICES, start=START, seed=1))
+        network = Network(late=0.2, duplicates=0.1, corrupt=0.01, pack=20)
+        self.truth: list[TruthRow] = []
+        self.simulation = Simulation(fleet, log.writer(), START, network, self.truth.extend)
+        self.witness, self.kills = Witness(), Counter[str]()
+        self.life_seconds: float | None = None  # of the last victim that was left to finish
+
+    def feed(self) -> None:
+        """Another window, unless the victims are a period behind."""
+        with Store(self.store) as store:
+            released = store.progress().next_span.get((0, 0), START)
+        if self.simulation.time - released <= self.lock.plan.time.period:
+            self.simulation.advance(self.simulation.time + WINDOW_SECONDS)
+            self.simulation.catch_up(self.lock.plan.time.grace)
+
+    def start(self, *, sealed: bool = False) -> BaseProcess:
+        until = None if sealed else self.simulation.time + self.lock.plan.time.grace
+        child = FORKS.Process(target=victim, args=(self.plan, self.log, self.store, until))
+        child.daemon = True
+        child.start()
+        return child
+
+    def look(self) -> int:
+        """Show the witness every node, and every row of every revision. Returns their number."""
+        visible: dict[Hashable, object] = {}
+        with Store(self.store) as store:
+            for stream in store.progress().next_span:
+                for level in range(len(self.lock.noise_scales[0])):
+                    nodes = store.nodes(stream, level, 0, 2**32)
+                    for start, sums in zip(nodes.span_starts.tolist(), nodes.sums, strict=True):
+                        visible[stream, level, start] = sums.tobytes()
+        for revision in range(len(self.lock.plan.time.delays)):
+            table = hushbeat.read_releases(self.store, revision=revision)
+            names = ("cohort", "statistic", "revision", "value", "low", "high")
+            starts = table["window_start"].cast("int64").to_pylist()
+            for row in zip(starts, *(table[name].to_pylist() for name in names), strict=True):
+                visible[row[:4]] = row[4:]
+        self.witness.look(visible)
+        return len(visible)
+
+    def round(self, chance: random.Random, broker: Broker | None) -> None:
+        """One victim. It may finish before its time comes, which counts as no kill."""
+        self.feed()
+        before = len(self.witness.seen)
+        child, born = self.start(), time.monotonic()
+        child.join(chance.uniform(0, 1.2 * self.life_seconds) if self.life_seconds else None)
+        if broker:
+            broker.kill()
+            broker.start()
+            child.join(chance.uniform(0, self.life_seconds or 1))
+        child.kill()
+        child.join()
+        wrote = self.look() > before
+        if child.exitcode == -signal.SIGKILL:
+            self.kills["after" if wrote else "before"] += 1
+            self.life_seconds = 1.05 * (self.life_seconds or 1)  # so that kills reach its end too
+        elif not broker:  # a job that starts with no broker refuses, as it should
+            if child.exitcode:
+                sys.exit(f"A victim failed by itself, with exit status {child.exitcode}.")
+            self.life_seconds = time.monotonic() - born
+
+    def finish(self) -> dict[str, int]:
+        self.simulation.seal()
+        child = self.start(sealed=True)
+        child.join(FINISH_SECONDS)
+        if child.exitcode != 0:
+            sys.exit("The last run did not finish.")
+        self.look()
+        true = {(r.cohort, r.window_start): r.value for r in self.truth if r.statistic == "reports"}
+        final = {
+            (row["cohort"], int(row["window_start"].timestamp())): row["value"]
+            for row in hushbeat.read_releases(self.store).to_pylist()
+            if row["statistic"] == "reports" and row["final"]
+        }
+        return {
+            "kills before the victim's first commit": self.kills["before"],
+            "kills after it": self.kills["after"],
+            "reports": self.simulation.reports,
+            "windows": len({start for _, start in true}),
+            "nodes and rows watched": len(self.witness.seen),
+            "values that changed or vanished": len(self.witness.changed),
+            "windows missing": len({start for _, start in true.keys() - final.keys()}),
+            "final counts unlike the truth": sum(final.get(key) != true[key] for key in true),
+        }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--broker-kills", type=int, default=10)
+    parser.add_argument("--seed", type=int, help="fixes the draws, though not the machine's pace")
+    options = parser.parse_args()
+    chance, restarts = random.Random(options.seed), 0
+    FORKS.set_forkserver_preload(PRELOADED)
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as name, Broker(Path(name, "broker")) as broker:
+        noisy = Deployment(Path(name), broker, "noisy", 1)
+        exact = Deployment(Path(name), broker, "exact", 10_000)
+        while (kills := noisy.kills.total() + exact.kills.total()) < options.kills or (
+            restarts < options.broker_kills
+        ):
+            turn = min(noisy, exact, key=lambda deployment: deployment.kills.total())
+            due = restarts < min(options.broker_kills, kills * options.broker_kills / options.kills)
+            restart = due and turn.life_seconds is not None
+            turn.round(chance, broker if restart else None)
+            restarts += restart
+            print(f"{kills} kills, {restarts} of the broker", end="\r", file=sys.stderr)
+        results = noisy.finish(), exact.finish()
+    print(f"\nThe broker was killed and restarted {restarts} times.\n")
+    print("| | ε = 1 | ε = 10,000 |\n|---|--:|--:|")
+    for what in results[0]:
+        print(f"| {what} | {results[0][what]:,} | {results[1][what]:,} |")
+    faults = ("values that changed or vanished", "windows missing")
+    broken = any(result[fault] for result in results for fault in faults)
+    unlike = [result["final counts unlike the truth"] for result in results]
+    return int(broken or not unlike[0] or unlike[1] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
