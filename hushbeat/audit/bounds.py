@@ -46,7 +46,9 @@ def best_threshold(scores: Floats, others: Floats, alarm: float) -> tuple[float,
     thresholds = np.unique(scores[-ranks])
     hits, false_hits = (len(s) - np.searchsorted(s, thresholds) for s in (scores, others))
     bounds = epsilon_bounds(hits, false_hits, len(scores), alarm)
-    return float(thresholds[bounds.argmax()]), float(bounds.max())
+    # Where no threshold promises anything, the one that guesses best is at least worth showing.
+    best = bounds.argmax() if bounds.max() > 0 else (hits - false_hits).argmax()
+    return float(thresholds[best]), float(bounds.max())
 
 
 def play(

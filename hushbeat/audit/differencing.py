@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from hushbeat.audit.heart_rate import heart_rate_of, report_symbols, symbol_chances
 from hushbeat.audit.neighbours import Lens
-from hushbeat.audit.people import People, WindowMeans
+from hushbeat.audit.people import People
 from hushbeat_privacy.arrays import Floats
 from hushbeat_privacy.lock import Lock
 
@@ -31,11 +31,7 @@ class Differencing:
 def difference(lock: Lock, people: People) -> Differencing:
     """The attacker knows all other reports, the target's window, and how rates are spread."""
     question, windows = heart_rate_of(lock), lock.plan.time.windows
-    random = np.random.default_rng()
-    some = np.arange(0, windows, -(-windows // 96))
-    means = WindowMeans(people.minutes, people.time)(some)
-    rates = means[:, np.isfinite(means).sum(axis=0).argmax()]
-    rates = rates[np.isfinite(rates)]
+    random, rates = np.random.default_rng(), people.busiest_means()
     # The first window of a period lies under the most nodes.
     lens = Lens(lock, 0, (np.arange(windows) == 0).astype(np.int64))
     affordable = _DRAWS // (question.width * lens.draws_a_feature)

@@ -93,7 +93,8 @@ def _evidence(lock: Lock, reported: Floats) -> tuple[Floats, Floats]:
 
 def _grid_rows(bpm: Floats) -> Ints:
     steps = np.clip(bpm, 0, _GRID_BPM[-1]) / _GRID_BPM[1]
-    return np.nan_to_num(steps, nan=len(_GRID_BPM)).astype(np.int64)
+    rows: Ints = np.nan_to_num(steps, nan=len(_GRID_BPM)).astype(np.int64)
+    return rows
 
 
 def _share_found(matches: Floats) -> float:

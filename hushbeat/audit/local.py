@@ -17,7 +17,7 @@ from hushbeat_privacy.questions.base import Wearers
 from hushbeat_schemas.reports import SYMBOLS
 
 _FLEET_REPORTS_A_LIFE = 40_000
-_DEVICES_A_LIFE, _FEWEST_DEVICES_A_LIFE = 100, 10
+_DEVICES_A_LIFE, _FEWEST_DEVICES_A_LIFE = 100, 4
 _REFERENCE_REPORTS = 20_000
 _PARTS_OF_PERIOD = 8
 

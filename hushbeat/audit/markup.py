@@ -6,6 +6,8 @@ from html import escape
 
 from hushbeat.audit.charts import Figure
 from hushbeat.audit.checks import Check
+from hushbeat.audit.local import LocalAudit
+from hushbeat.audit.release import ReleaseAudit
 
 
 def paragraph(text: str, kind: str = "") -> str:
@@ -53,14 +55,16 @@ def verdict(headline: str, explanation: str, failures: Sequence[Check]) -> str:
     )
 
 
-def card(title: str, against: str, stated: float, measured: float, basis: str) -> str:
+def card(title: str, against: str, part: LocalAudit | ReleaseAudit, basis: str) -> str:
     """The stated ε as a mark, and the measured one as a bar that must stop short of it."""
+    stated, measured = part.epsilon_stated, part.epsilon_lower_bound
+    broken = not all(check.passed for check in part.checks)
     full = 1.1 * max(stated, measured)
     return (
-        f'<div class="card"><h3>{escape(title)}</h3><small>{escape(against)}</small><dl>'
+        f'<div class="card"><h3>{escape(title)}{": failed" * broken}</h3><small>{escape(against)}</small><dl>'
         f"<div><dt>Promised, at most</dt><dd>ε = {stated:,g}</dd></div>"
         f"<div><dt>Measured, at least</dt><dd>{measured:,.2f}</dd></div></dl>"
-        f'<div class="gauge{" over" * (measured > stated)}">'
+        f'<div class="gauge{" over" * broken}">'
         f'<div style="width:{measured / full:.1%}"></div>'
         f'<span style="left:{stated / full:.1%}"></span></div>'
         f"<small>{escape(basis)}</small></div>"

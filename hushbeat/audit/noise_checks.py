@@ -74,14 +74,18 @@ def check_freshness(lock: Lock, sample: NoiseSample) -> Check:
         # Laurent and Massart's tail bound, for products in which no normal appears over twice.
         return bool((np.abs(total) > np.sqrt(2 * count * surprise) + 2 * surprise).any())
 
+    found = []
     for what, pairs in groups:
         left, right = (
             np.concatenate([x.ravel() for x in side]) for side in zip(*pairs, strict=True)
         )
         if strays(left @ right, np.array(len(left))):
-            correlation = left @ right / math.sqrt((left @ left) * (right @ right))
-            evidence = f"Noise has a correlation of {correlation:.2f} between {what}."
-            return Check("noise_freshness", claim, False, evidence)
+            found.append((what, round(left @ right / math.sqrt(left @ left * (right @ right)), 2)))
+    if found:
+        # One kind of reuse upsets the other pairings too. The strongest names the cause.
+        what, correlation = max(found, key=lambda entry: abs(entry[1]))
+        evidence = f"Noise has a correlation of {correlation:.2f} between {what}."
+        return Check("noise_freshness", claim, False, evidence)
     spectrum = np.abs(np.fft.rfft(normals, 2 * len(normals))) ** 2
     lags = np.arange(1.0, len(normals))
     if strays(np.fft.irfft(spectrum)[1 : len(normals)], len(normals) - lags):

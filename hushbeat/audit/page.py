@@ -66,6 +66,11 @@ def _summary(audit: Audit) -> str:
         )
     local, release = audit.local, audit.release
     counted = release.epsilon_lower_bound == release.epsilon_lower_bound_direct
+    reports = plan.device.reports_per_period
+    several = (
+        f"Counting sees little of what {reports} reports say together. "
+        f"Each may give away {local.epsilon_stated / reports:.3g}: see below."
+    )
     parts = [
         html.paragraph(
             f"Lock {audit.lock.fingerprint} · Hushbeat {version('hushbeat')} · "
@@ -77,17 +82,15 @@ def _summary(audit: Audit) -> str:
         *(html.paragraph(f"Caution: {caution}", "caution") for caution in cautions),
         html.pair(
             html.card(
-                "On the device",
-                f"Per device per {period}, against everyone",
-                local.epsilon_stated,
-                local.epsilon_lower_bound,
-                _COUNTED,
+                "On the device, against everyone",
+                f"Per device per {period}",
+                local,
+                _COUNTED if reports == 1 else several,
             ),
             html.card(
-                "In the releases",
-                f"Per device per {period}, against readers, at δ = {release.delta:g}",
-                release.epsilon_stated,
-                release.epsilon_lower_bound,
+                "In the releases, against readers",
+                f"Per device per {period}, at δ = {release.delta:g}",
+                release,
                 _COUNTED if counted else "From the noise's measured size, taking it as Gaussian.",
             ),
         ),

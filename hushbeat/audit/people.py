@@ -28,6 +28,13 @@ class People:
     def period_minutes(self) -> int:
         return _minutes_in(self.time.period)
 
+    def busiest_means(self) -> Floats:
+        """The means of all who have a reading in a window that begins where most have one."""
+        first = np.isfinite(self.minutes).sum(axis=0).argmax()
+        window = np.roll(self.minutes, -first, axis=1)[:, : _minutes_in(self.time.window)]
+        means: Floats = np.nanmean(window[np.isfinite(window).any(axis=1)], axis=1)
+        return means
+
 
 def gather(time: Time, readings: Readings | None) -> People:
     """Those who have a reading in the period."""

@@ -103,7 +103,7 @@ def _scores(lock: Lock, number: int, device: WorstDevice, draws: int) -> Floats:
     features = features[: max(1, np.count_nonzero(features))]
     trials = max(40, draws // (2 * len(features) * lens.draws_a_feature))
     worlds = np.array([np.tile(features, (trials, 1)), np.zeros((trials, len(features)), np.int64)])
-    scores: Floats = lens.see(worlds) @ features / max(1, features @ features)
+    scores: Floats = lens.see(worlds) @ features / max(1, int(features @ features))
     return scores
 
 

@@ -19,6 +19,7 @@ from hushbeat_privacy.questions.heart_rate import HeartRate
 from hushbeat_schemas.reports import SYMBOLS
 
 _TRIALS = 400_000
+_SMALL_EPSILON = 2
 _MOST_EXTREMES = 40
 _MOST_CELLS = 8192
 _FEATURE_CELLS = 20_000_000
@@ -59,6 +60,8 @@ def features_of(question: Question, symbols: Bytes) -> Ints:
 def attack_question(lock: Lock, number: int, alarm: float, effort: float) -> Attack:
     question = lock.questions[number]
     trials = max(4000, int(_TRIALS * effort / max(1, len(question.alphabet) - 3)))
+    if number == 0 and lock.plan.device.epsilon_per_report < _SMALL_EPSILON:
+        trials *= 3  # the same margin of error is a larger share of a small ε
     extremes = question.extremes()
     kept = np.linspace(0, len(extremes) - 1, min(len(extremes), _MOST_EXTREMES))
     extremes = extremes[kept.round().astype(np.int64)]

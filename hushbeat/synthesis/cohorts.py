@@ -70,7 +70,7 @@ def _fit_run(store: Store, run: range, cohorts: list[Cohort], minutes: Ints) -> 
     @cache
     def blocks(seconds: int) -> list[Rows]:
         whole = read_blocks(store, names, run, seconds)
-        if seconds >= len(run) or run.stop % seconds == 0:
+        if run.stop % seconds == 0:
             return [total, whole]
         return [total, read_total(store, names, range(run.stop - seconds, run.stop)), whole]
 

@@ -3,7 +3,7 @@
 Most bins of a heart-rate histogram are all but empty, and lie above the mean. Keeping the positive
 half of their noise would add several bpm. So a long span's histogram decides which bins hold
 anyone, a short span's is drawn towards it as far as its noise demands, and the released mean,
-which is far more exact, has the last word.
+which is free of that bias, has the last word.
 """
 
 import numpy as np

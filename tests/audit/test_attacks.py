@@ -55,7 +55,7 @@ def test_mutual_information_matches_its_definition(people):
 
 
 @pytest.mark.parametrize(
-    "time", [{"window": "15m"}, {"window": "2s", "period": "2s"}, {"window": "1d", "period": "7d"}]
+    "time", [{"window": "50s"}, {"window": "2s", "period": "2s"}, {"window": "1d", "period": "7d"}]
 )
 def test_a_single_reading_is_enough_to_run_on(time):
     lock = make_lock(time=time)

@@ -1,7 +1,6 @@
 """The whole audit. An honest plan fails it with a chance below 1e-6."""
 
 import json
-import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -10,6 +9,7 @@ from hushbeat.cli import app
 from hushbeat.plans import lock_path
 from hushbeat_privacy.errors import UserError
 from support.audit_faults import claiming_less, with_noise_times
+from support.browser import chromium
 from support.plans import make_lock, write_plan
 
 NAME = "</title><script>document.title='run'</script> & <b>co"
@@ -53,13 +53,9 @@ def test_more_epsilon_leaks_more_and_errs_less(honest):
 
 
 def test_the_report_draws_itself_offline_and_keeps_names_as_text(honest):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
     address, heard = (honest[1] / "audit.html").as_uri(), []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.on("request", lambda request: heard.append(request.url))
         page.on("pageerror", heard.append)
         page.on("console", lambda message: message.type == "error" and heard.append(message.text))

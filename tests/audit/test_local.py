@@ -27,9 +27,9 @@ QUESTIONS = [
 
 
 @pytest.mark.parametrize("epsilon", [1.0, 4.0])
-def test_the_bound_reaches_nine_tenths_of_epsilon_on_half_the_trials(epsilon):
+def test_the_bound_reaches_nine_tenths_of_epsilon_even_on_fewer_trials(epsilon):
     lock = make_lock(device__epsilon_per_period=epsilon, device__mechanism="optimal")
-    result = audit_local(lock, 0.5)
+    result = audit_local(lock, 0.25)
     assert not failed(result)
     assert 0.9 * epsilon <= result.epsilon_lower_bound <= epsilon
 
@@ -86,7 +86,7 @@ def test_a_device_that_schedules_by_its_readings_is_caught(monkeypatch, reports)
 
     def early_when_fast(self, period_start):
         with monkeypatch.context() as patch:
-            if any(bpm > 150 for _, bpm in self._readings):
+            if any(bpm > 220 for _, bpm in self._readings):
                 patch.setattr(schedule, "draw_phases", lambda *_: np.zeros(1, np.int64))
             return honest(self, period_start)
 
