@@ -61,7 +61,8 @@ def card(title: str, against: str, part: LocalAudit | ReleaseAudit, basis: str) 
     broken = not all(check.passed for check in part.checks)
     full = 1.1 * max(stated, measured)
     return (
-        f'<div class="card"><h3>{escape(title)}{": failed" * broken}</h3><small>{escape(against)}</small><dl>'
+        f'<div class="card"><h3>{escape(title)}{": failed" * broken}</h3>'
+        f"<small>{escape(against)}</small><dl>"
         f"<div><dt>Promised, at most</dt><dd>ε = {stated:,g}</dd></div>"
         f"<div><dt>Measured, at least</dt><dd>{measured:,.2f}</dd></div></dl>"
         f'<div class="gauge{" over" * broken}">'
