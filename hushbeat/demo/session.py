@@ -1,5 +1,6 @@
 """A demo from start to end: one day at full speed, then live at a quickened pace."""
 
+import io
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -32,7 +33,8 @@ def run_demo(
         folder = stack.enter_context(fresh_folder(out, plan_text(devices, readings)))
         notes.print("1/3 Locking the plan: solving the devices' table and sizing the noise")
         lock = deployments.init(folder.plan, folder.store)
-        notes.print(f"2/3 Simulating a day of {devices:,} devices")
+        whose = "" if readings is None else ", each replaying a day from your files"
+        notes.print(f"2/3 Simulating a day of {devices:,} devices{whose}")
         city = stack.enter_context(running_city(folder, lock, devices, start, readings, stop))
         city.simulate(start + DAY)
         notes.print("3/3 Running the Beam job: check, de-duplicate, sum, add noise")
@@ -53,6 +55,8 @@ def run_demo(
 
 def _console(*, stderr: bool) -> Console:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=stderr)
+    if isinstance(console.file, io.TextIOWrapper):
+        console.file.reconfigure(errors="replace")  # not every terminal's encoding has an ε
     console.width = min(console.width, 100)
     return console
 

@@ -140,6 +140,15 @@ def test_a_long_range_reads_no_single_windows(tmp_path):
     assert tmp_path.name not in damaged.text
 
 
+def test_a_postgres_store_is_served_alike(postgres_url):
+    with Store.create(postgres_url, make_lock()) as store:
+        store.begin(DAY_ONE)
+        release(store, DAY_ONE + 3600)
+    with served(postgres_url) as url, httpx.Client(base_url=url, trust_env=False) as client:
+        assert client.get("api/v1/series").json()["rows"] == export(postgres_url) != []
+        assert len(client.get("api/v1/board").json()["ends"]) == 4
+
+
 def test_health_follows_the_store_and_readers_never_learn_its_address(tmp_path, caplog):
     path = tmp_path / "secret-place.db"
     Store.create(path, make_lock()).close()

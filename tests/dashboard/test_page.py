@@ -157,6 +157,8 @@ def test_controls_live_in_the_url_and_the_download_matches(browser, varied_url, 
         assert "one point per hour" in page.text_content("#means-note")
         after(page, page.go_back)
         assert x_range(page) == [TODAY + HOUR, NEWEST - 3 * HOUR]
+        after(page, lambda: page.click("#follow"))
+        assert x_range(page) == [NEWEST - 6 * HOUR, NEWEST]
 
 
 def test_an_empty_store_explains_itself_then_fills_and_keeps_the_zoom(browser, tmp_path):
@@ -195,7 +197,7 @@ def test_an_empty_store_explains_itself_then_fills_and_keeps_the_zoom(browser, t
         assert x_range(page) == x_range(page, "#reports") == zoomed
         rows = exported(store.address, "window", *zoomed)
         assert line(page, "#means", "a") == column(rows, "a", "mean_bpm")
-        after(page, lambda: page.click("#follow"))
+        after(page, lambda: page.dblclick("#means"))
         assert x_range(page) == [DAY_ONE, DAY_ONE + 9 * HOUR]
         assert page.evaluate("window.neverReloaded")
 

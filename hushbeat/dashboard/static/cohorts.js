@@ -8,7 +8,6 @@ import { choose } from "./state.js";
 
 export function showCohorts(plan, board) {
   const list = byId("cohorts");
-  const means = plan.questions[0].statistics.includes("mean_bpm");
   let chosen;
   [FLEET, ...plan.cohorts].forEach((cohort, index) => {
     const button = (list.children[index] ?? list.appendChild(row(cohort))).firstChild;
@@ -20,7 +19,7 @@ export function showCohorts(plan, board) {
       key(cohortColour(plan, cohort, board.cohort)),
       el("bdi", cohortLabel(cohort)),
       hasValue(point) && el("b", BPM.text(point.value)),
-      means && el("small", hasValue(point) ? `±${BPM.text(margin)}` : absenceText(point)),
+      el("small", hasValue(point) ? `±${BPM.text(margin)}` : absenceText(point)),
     ]);
   });
   if (chosen) list.scrollTop = chosen.offsetTop - list.offsetTop - list.clientHeight / 2;

@@ -4,7 +4,7 @@ import { DAY, durationCode, fromWall, perText, secondsOf, toWall } from "./clock
 import { byId, el } from "./dom.js";
 import { choice, choose, fixSpan, followNewest, isFixed, isoTime } from "./state.js";
 
-const LENGTHS = [60, 600, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
+const LENGTHS = [60, 300, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
 let shown; // the span on screen, and the span that has releases
 
 export function makeControls(plan) {
