@@ -1,29 +1,43 @@
 """The `hushbeat` command."""
 
-import importlib
-import importlib.util
+import io
 import os
 import sys
 
 import typer
 
+from hushbeat.commands import (
+    audit,
+    broker,
+    dashboard,
+    demo,
+    export,
+    init,
+    plan,
+    readings,
+    rejected,
+    run,
+    simulate,
+    status,
+    synthesize,
+)
 from hushbeat.commands.terminal import show_notices
 from hushbeat_privacy.errors import UserError
 
 COMMANDS = (
-    "demo",
-    "plan",
-    "init",
-    "simulate",
-    "run",
-    "export",
-    "status",
-    "dashboard",
-    "readings",
-    "audit",
-    "synthesize",
-    "rejected",
-    "broker",
+    demo.demo,
+    plan.plan,
+    init.init,
+    simulate.simulate,
+    run.run,
+    export.export,
+    status.status,
+    dashboard.dashboard,
+    readings.readings,
+    audit.audit,
+    synthesize.synthesize,
+    rejected.rejected,
+    broker.broker,
 )
 
 app = typer.Typer(
@@ -32,12 +46,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they can print local variables, and so reports
 )
-for _name in COMMANDS:
-    if importlib.util.find_spec(f"hushbeat.commands.{_name}"):
-        app.command(_name)(getattr(importlib.import_module(f"hushbeat.commands.{_name}"), _name))
+for _command in COMMANDS:
+    app.command()(_command)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal's encoding has an ε
     show_notices()
     try:
         app()
@@ -46,3 +61,7 @@ def main() -> None:
         sys.exit(2)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        place = error.filename or "a file or the output"
+        print(f"error: Cannot use {place}: {error.strerror or error}. Check it.", file=sys.stderr)
+        sys.exit(2)

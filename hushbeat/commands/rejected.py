@@ -3,19 +3,18 @@
 import csv
 import json
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from hushbeat.commands.options import KafkaConfig
 
 _COLUMNS = ("arrival", "reason", "partition", "offset", "byte", "length")
 
 
 def rejected(
     log: Annotated[str, typer.Argument(help="kafka://host:port[/topic], or a folder.")],
-    kafka_config: Annotated[
-        Path | None, typer.Option(help="A file of TLS and SASL settings.")
-    ] = None,
+    kafka_config: KafkaConfig = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of CSV.")] = False,
 ) -> None:
     """List the records that the job set aside: why and where, never their bytes."""

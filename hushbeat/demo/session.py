@@ -1,6 +1,5 @@
 """A demo from start to end: one day at full speed, then live at a quickened pace."""
 
-import io
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -55,8 +54,6 @@ def run_demo(
 
 def _console(*, stderr: bool) -> Console:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=stderr)
-    if isinstance(console.file, io.TextIOWrapper):
-        console.file.reconfigure(errors="replace")  # not every terminal's encoding has an ε
     console.width = min(console.width, 100)
     return console
 
