@@ -44,6 +44,7 @@ app = typer.Typer(
     help="Live heart-rate statistics for a fleet of wearables, while nobody holds a raw reading.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode="markdown",  # Rich's own markup would take [/topic] for a tag
     pretty_exceptions_enable=False,  # they can print local variables, and so reports
 )
 for _command in COMMANDS:

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from scipy import stats
+from typer.testing import CliRunner
 
+from hushbeat import cli
 from support.commands import hushbeat
 from support.plans import EXACT, write_plan
 from support.shared_data import shared_data
@@ -105,3 +107,10 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"apache_beam", "numpy", "scipy", "kafka", "sqlalchemy", "fastapi"}
+
+
+@pytest.mark.parametrize("command", [command.__name__ for command in cli.COMMANDS])
+def test_each_command_has_help(command):
+    result = CliRunner().invoke(cli.app, [command, "--help"])
+    assert result.exit_code == 0
+    assert command in result.output
