@@ -71,7 +71,8 @@ def refine(starts: list[Floats], workload: Floats, prior: Floats, epsilon: float
         gains: Floats = ((pool[among] @ duals) ** 2).sum(axis=1) / mass[among]
         return gains
 
-    for _ in range(24):
+    # A round's cost grows with the cube of the inputs, and the first rounds gain the most.
+    for _ in range(24 if inputs <= 45 else 4):
         stack = np.array(blends)
         used = np.flatnonzero(stack.sum(axis=0))
         for _ in range(60):
