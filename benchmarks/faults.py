@@ -125,12 +125,24 @@ class Deployment:
         self.witness.look(visible)
         return len(visible)
 
+    def await_commit(self, child: BaseProcess) -> None:
+        with Store(self.store) as store:
+            before = store.progress().next_span
+            while child.is_alive() and store.progress().next_span == before:
+                child.join(0.01)
+
     def round(self, chance: random.Random, broker: Broker | None) -> None:
         """One victim. It may finish before its time comes, which counts as no kill."""
         self.feed()
         before = len(self.witness.seen)
         child, born = self.start(), time.monotonic()
-        child.join(chance.uniform(0, 1.2 * self.life_seconds) if self.life_seconds else None)
+        if self.life_seconds is None:
+            child.join()
+        elif chance.random() < 0.5:
+            child.join(chance.uniform(0, 1.2 * self.life_seconds))
+        else:  # the commits are a small part of a life, and the part that matters most
+            self.await_commit(child)
+            child.join(chance.uniform(0, 0.05 * self.life_seconds))
         if broker:
             broker.kill()
             broker.start()

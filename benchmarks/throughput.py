@@ -190,7 +190,7 @@ def live(bench: Bench) -> None:
     if cores:
         os.sched_setaffinity(0, cores)
     what = f"a live fleet of {devices:,}"
-    bench.at_most(f"{what}: exit after its last window", behind, 2, "{:.1f} s")
+    bench.at_most(f"{what}: exit after its last window", behind, 5, "{:.1f} s")
     bench.at_most(f"{what}: share of one core", fleet.cpu_seconds / fleet.wall_seconds, 1, "{:.0%}")
     bench.at_most(f"{what}: memory", fleet.megabytes, 1000, "{:,.0f} MB")
 

@@ -44,11 +44,11 @@ class Courier:
 
     def post(self, reports: Bytes, ready: int, delays: Floats) -> None:
         seconds = delays + self._lateness(len(reports), self._network.late)
-        again = np.flatnonzero(self._random.random(len(reports)) < self._network.duplicates)
+        again = self._pick(len(reports), self._network.duplicates)
         seconds = np.r_[seconds, seconds[again] + self._lateness(len(again), 0.5)]
         order = np.argsort(seconds)
         arrivals = (1000 * (ready + seconds[order])).astype(np.int64)
-        self._hold(arrivals, reports[np.r_[np.arange(len(reports)), again][order]])
+        self._hold(arrivals, reports.take(np.r_[np.arange(len(reports)), again][order], axis=0))
 
     def collect(self, before_ms: int) -> tuple[list[bytes], list[int]]:
         """Records of what arrives before that time, in order, and their arrival times."""
@@ -63,14 +63,17 @@ class Courier:
         arrivals, reports = (np.concatenate(parts) for parts in zip(*due, strict=True))
         if len(due) > 1:
             order = np.argsort(arrivals, kind="stable")
-            arrivals, reports = arrivals[order], reports[order]
+            arrivals, reports = arrivals[order], reports.take(order, axis=0)
         return self._records(arrivals, reports)
 
     def _lateness(self, count: int, late_share: float) -> Floats:
         seconds = self._random.random(count) * min(self._lock.plan.time.grace / 5, 30)
-        late = np.flatnonzero(self._random.random(count) < late_share)
+        late = self._pick(count, late_share)
         seconds[late] = np.exp(self._random.uniform(*np.log(_LATE_SECONDS), len(late)))
         return seconds
+
+    def _pick(self, count: int, share: float) -> Ints:
+        return np.flatnonzero(self._random.random(count if share else 0) < share)
 
     def _hold(self, arrivals: Ints, reports: Bytes) -> None:
         if len(arrivals):
@@ -79,13 +82,16 @@ class Courier:
     def _records(self, arrivals: Ints, reports: Bytes) -> tuple[list[bytes], list[int]]:
         # A pack arrives with its last report, and a gateway sends what it has before a deadline.
         time, size, pack = self._lock.plan.time, reports.shape[1], self._network.pack
-        stretch = sum((arrivals // 1000 - delay) // time.window for delay in time.delays)
-        rank = np.arange(len(arrivals)) - np.searchsorted(stretch, stretch)
-        bounds = np.r_[np.flatnonzero(rank % pack == 0), len(arrivals)]
+        seconds = arrivals // 1000
+        phases = {delay % time.window for delay in time.delays}
+        stretch = sum((seconds - phase) // time.window for phase in phases)
+        edges = [0, *(np.flatnonzero(np.diff(stretch)) + 1).tolist(), len(arrivals)]
+        starts = [np.arange(first, end, pack) for first, end in itertools.pairwise(edges)]
+        bounds = np.concatenate([*starts, [len(arrivals)]])
         joined = reports.tobytes()
         values = [joined[a:b] for a, b in itertools.pairwise((bounds * size).tolist())]
         times = arrivals[bounds[1:] - 1].tolist()
-        broken = np.flatnonzero(self._random.random(len(reports)) < self._network.corrupt)
+        broken = self._pick(len(reports), self._network.corrupt)
         extra = []
         for index in broken[::-1].tolist():
             kind = KINDS[self._random.integers(len(KINDS))]

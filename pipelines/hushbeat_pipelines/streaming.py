@@ -18,10 +18,9 @@ from apache_beam.options.pipeline_options import (
     SetupOptions,
     StandardOptions,
 )
-from apache_beam.portability.api import beam_job_api_pb2, beam_job_api_pb2_grpc
 from apache_beam.runners.worker import sdk_worker
 
-from hushbeat_pipelines import prism
+from hushbeat_pipelines import flink, prism
 from hushbeat_pipelines.following import Monitor, Watcher
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.pipeline import PublishReleases
@@ -32,17 +31,14 @@ from hushbeat_schemas.patience import patiently
 _LOGGER = logging.getLogger(__name__)
 _LOOK_EVERY_SECONDS = 0.5
 _CONNECT_SECONDS = 6
-_DESCRIBE_SECONDS = 120
 _CANCEL_SECONDS = 20
-# Otherwise Flink holds back what a bundle emits during a checkpoint, and lets the watermark pass.
-_FLINK_CHECKPOINTS = "--finish_bundle_before_checkpointing"
 _TEN_YEARS_SECONDS = 3650 * 86_400
 
 
 def streaming_options(arguments: Sequence[str]) -> Any:
     """Beam's options, once they are known to name a runner that can follow an unbounded source."""
     try:
-        options = PipelineOptions([*arguments, _FLINK_CHECKPOINTS])
+        options = PipelineOptions([*arguments, flink.SAFE_CHECKPOINTS])
         standard, portable = options.view_as(StandardOptions), options.view_as(PortableOptions)
     except SystemExit:
         raise UserError("Beam cannot read the options after `--`. Mend the one above.") from None
@@ -76,18 +72,6 @@ def _require_job_server(endpoint: str) -> None:
             raise UserError(
                 f"No Beam job server answers at {endpoint}. Start it, or check --job_endpoint."
             ) from None
-
-
-def _is_flink(options: Any) -> bool:
-    """A job server is known by the options that it takes."""
-    endpoint = options.view_as(PortableOptions).job_endpoint
-    if not endpoint:
-        return "flink" in options.view_as(StandardOptions).runner.lower()
-    with grpc.insecure_channel(endpoint) as channel:
-        described = beam_job_api_pb2_grpc.JobServiceStub(channel).DescribePipelineOptions(
-            beam_job_api_pb2.DescribePipelineOptionsRequest(), timeout=_DESCRIBE_SECONDS
-        )
-    return any(option.name == "flink_master" for option in described.options)
 
 
 def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
@@ -148,10 +132,13 @@ class _Submission(threading.Thread):
 
     def __init__(self, job: Job, options: Any) -> None:
         super().__init__(daemon=True)
-        self._job, self.outcome = job, "it ended before the log did"
+        self._job, self._options, self.outcome = job, options, "it ended before the log did"
         try:
+            self._on_flink = flink.is_flink(options)
+            if self._on_flink:
+                flink.name_job(options, job.control.token)
             pipeline = beam.Pipeline(options=options)
-            read = ReadLog(job, parallel=_is_flink(options))
+            read = ReadLog(job, parallel=self._on_flink)
             pipeline | "Read the log" >> read | "Publish" >> PublishReleases(job)
             self._result = pipeline.run()
         except UserError:
@@ -171,6 +158,8 @@ class _Submission(threading.Thread):
 
     def cancel(self) -> None:
         self._job.control.stop.set()
+        if self._on_flink:
+            flink.cancel(self._options)
         deadline = time.monotonic() + _CANCEL_SECONDS
         asking = threading.Thread(target=self._ask_to_cancel, daemon=True)  # it may never return
         asking.start()

@@ -51,8 +51,7 @@ def test_every_runner_gives_the_same_exact_sums(kafka_log, postgres_url, tmp_pat
             assert "Traceback" not in job.output
             assert "not confirmed" not in job.output
         assert cluster.checkpoints()["restored"] >= 1
-        ended = ("FINISHED", "CANCELED")
-        wait_for(lambda: cluster.get("jobs")["jobs"][0]["status"] in ended, "Flink's job to end")
+        wait_for(lambda: cluster.get("jobs")["jobs"][0]["status"] == "CANCELED", "the job to end")
 
     assert "set aside" in run_to_end(passes.replay_run())
     run_to_end(prism.replay_run("--", *prism_options()))

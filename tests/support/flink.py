@@ -156,6 +156,7 @@ class Flink:
             "--streaming",
             "--runner=PortableRunner",
             f"--job_endpoint=127.0.0.1:{self._job_port}",
+            f"--flink_master=127.0.0.1:{self._rest_port}",
             "--environment_type=LOOPBACK",
             "--parallelism=2",
             "--checkpointing_interval=2000",
