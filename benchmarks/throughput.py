@@ -160,7 +160,7 @@ def packed(bench: Bench, bare: float | None, peer_python: str) -> None:
     _, small = bench.through("1,000 a record, a tenth", 1, 1000)
     plan, log = bench.folder / "city-pulse.toml", bench.folder / "log"
     folder = bench.simulate("`simulate` to a folder", plan, log, large.reports, 1000)
-    rows = int(100_000 * bench.scale)
+    rows = int(50_000 * bench.scale)
     peer = bench.time("PipelineDP on Beam, in process", rows, peer_python, "-c", PIPELINE_DP, rows)
     peer.wall_seconds, peer.cpu_seconds = map(float, peer.output.split())
     rate = bench.rate(large)

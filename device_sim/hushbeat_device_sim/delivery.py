@@ -69,7 +69,8 @@ class Courier:
     def _lateness(self, count: int, late_share: float) -> Floats:
         seconds = self._random.random(count) * min(self._lock.plan.time.grace / 5, 30)
         late = self._pick(count, late_share)
-        seconds[late] = np.exp(self._random.uniform(*np.log(_LATE_SECONDS), len(late)))
+        least, most = np.log(_LATE_SECONDS)
+        seconds[late] = np.exp(self._random.uniform(least, most, len(late)))
         return seconds
 
     def _pick(self, count: int, share: float) -> Ints:

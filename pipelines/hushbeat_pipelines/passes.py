@@ -6,6 +6,7 @@ periods, and hands them back to Beam. A restart rebuilds both from the log.
 
 import copy
 import time
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
@@ -34,6 +35,7 @@ _CHECK_EVERY_SECONDS = 30.0  # so that the metrics move between distant deadline
 
 # The runner shares this process, so a pass takes its input and leaves its output here, uncopied.
 _PASSES: dict[str, "_Pass"] = {}
+_KEPT: "weakref.WeakValueDictionary[int, Batch]" = weakref.WeakValueDictionary()
 
 
 def run_passes(job: Job, watch: Watcher | None = None) -> None:
@@ -59,7 +61,7 @@ def run_passes(job: Job, watch: Watcher | None = None) -> None:
             backlog = size - size_before >= _BACKLOG_BYTES and _has_more(log.cursor, job)
             if full or stale or ((ticks or held_back) and not backlog):
                 this_pass = replace(job, after=closed, until=clock, next_span=progress.next_span)
-                feed = [*unchecked, *ticks, *carried.needed(closed, clock)]
+                feed: list[object] = [*unchecked, *ticks, *carried.needed(closed, clock)]
                 output = pipeline.run(this_pass, feed)
                 progress, closed, passed_at = monitor.look(), clock, time.monotonic()
                 carried.keep(output, closed, progress)
@@ -69,6 +71,18 @@ def run_passes(job: Job, watch: Watcher | None = None) -> None:
 
 def _has_more(cursor: Cursor, job: Job) -> bool:
     return cursor.sealed_until is None and cursor.clock_ms < 1000 * job.until
+
+
+class _Kept(Batch):
+    """Goes through Beam's shuffle as a reference. Each revision would otherwise copy it again."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _KEPT[id(self)] = self
+        return _kept, (id(self),)
+
+
+def _kept(key: int) -> Batch:
+    return _KEPT[key]
 
 
 class _Carried:
@@ -96,7 +110,7 @@ class _Carried:
         time = self._job.lock.plan.time
         for element in output:
             if isinstance(element, Batch):
-                self._batches[element.question, element.span_start].append(element)
+                self._batches[element.question, element.span_start].append(_Kept(**vars(element)))
             elif isinstance(element, Sums):
                 self._sums[element.stream].append(element)
         for question, start in list(self._batches):

@@ -28,7 +28,8 @@ class PublishReleases(beam.PTransform):
     def expand(self, feed: Any) -> Any:
         job = self._job
         records, ticks, old_batches, old_sums = feed | "Sort the feed" >> beam.Partition(
-            lambda element, _: _KINDS.index(type(element)), len(_KINDS)
+            lambda element, _: [isinstance(element, kind) for kind in _KINDS].index(True),
+            len(_KINDS),
         )
         batches = records | "Check reports" >> beam.FlatMap(steps.check_reports, job)
         sums = (

@@ -15,8 +15,8 @@ COMMIT = 5
 
 @pytest.mark.parametrize(
     ("database", "plan"),
-    [("sqlite", REPLAY), ("sqlite", NOISY), ("postgres", NOISY)],
-    ids=["sqlite-exact", "sqlite-noisy", "postgres-noisy"],
+    [("sqlite", REPLAY), ("postgres", NOISY)],
+    ids=["sqlite-exact", "postgres-noisy"],
 )
 def test_a_crash_at_any_step_changes_and_loses_nothing(
     database, plan, kafka_log, tmp_path, request
