@@ -39,6 +39,10 @@ def run(
     accept_gap: Annotated[
         bool, typer.Option("--accept-gap", help="Give up periods that cannot be released whole.")
     ] = False,
+    restored_at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="For a restored store: give up all released until then."),
+    ] = None,
     shards: Annotated[
         int | None,
         typer.Option(metavar="N", help="Parts to de-duplicate a window in: 8 if streaming."),
@@ -94,6 +98,7 @@ def run(
             until=until,
             replay=replay,
             accept_gap=accept_gap,
+            restored_at=restored_at,
             beam_options=beam_options or (),
             shards=shards,
             kafka_config=kafka_config,

@@ -23,6 +23,7 @@ def start_job(
     until: int | None = None,
     replay: bool = False,
     accept_gap: bool = False,
+    restored_at: int | None = None,
     shards: int = 1,
     stop: Event | None = None,
 ) -> Job:
@@ -30,6 +31,8 @@ def start_job(
     lock, plan_time = store.lock, store.lock.plan.time
     lock.check_release()
     state = log.prepare(replay=replay, keep_seconds=plan_time.keep_seconds)
+    if restored_at is not None and restored_at > time.time() + plan_time.period and not replay:
+        raise UserError("--restored-at lies in the future. Give the time when the store was lost.")
     first = _first_period(store, state, since, until)
     claim = log.claim(lock.fingerprint, store.store_id)
     if claim.store_id != store.store_id:
@@ -38,6 +41,8 @@ def start_job(
             "spend the release budget again. Use that store, or move the fleet to a new plan."
         )
     store.begin(first)
+    if restored_at is not None:
+        store.skip(restored_at, "restored store")
     _check_not_behind(store, claim, replay, accept_gap)
     store.bind_log(claim.log_id)
 

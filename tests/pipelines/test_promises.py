@@ -224,6 +224,15 @@ def test_a_restored_store_does_not_draw_the_noise_again(noisy, tmp_path):
     assert len(noisy.counts()) == 1 + 8
 
 
+def test_an_operator_gives_up_what_a_restored_store_may_have_lost_unnoted(noisy):
+    noisy.seal(3 * 3600)
+    noisy.run(until=1100)
+    for until in (3600 + 1100, None):  # repeating the option gives up nothing more
+        noisy.run(until=until, restored_at=DAY_ONE + 3000)
+    assert hushbeat.status(noisy.store)["missing_windows"] == 3
+    assert len(noisy.counts()) == 1 + 8
+
+
 def test_a_store_changes_logs_between_periods_only(exact, tmp_path):
     exact.seal()
     shutil.copytree(exact.folder, tmp_path / "other")
