@@ -12,6 +12,8 @@ from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.questions.base import Wearers
 
+_REPORTS_A_BLOCK = 200_000
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -52,8 +54,13 @@ class Fleet:
             answering, self._chosen[number] = np.concatenate(self._chosen[number]), []
             observed = question.observe(wearers(self.population, start, end))
             profiles = self.population.profile_of_device[answering]
-            cohorts = self.population.cohort_of_profile[profiles]
-            reports = make_reports(lock, number, start, cohorts, observed[profiles])
+            cohorts = self.population.cohort_of_profile
+            reports = np.concatenate(
+                [
+                    make_reports(lock, number, start, cohorts[block], observed[block])
+                    for block in np.array_split(profiles, len(profiles) // _REPORTS_A_BLOCK + 1)
+                ]
+            )
             yield Answers(number, start, end, reports, answering, observed)
 
     def _open_period(self, start: int) -> None:

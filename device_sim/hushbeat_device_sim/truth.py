@@ -41,7 +41,9 @@ class Truth:
         if not np.array_equal(active, self._active):
             profiles = people.profile_of_device[active]
             self._active = active
-            self._devices_per_profile = np.bincount(profiles, minlength=len(answers.observations)).astype(float)
+            self._devices_per_profile = np.bincount(
+                profiles, minlength=len(answers.observations)
+            ).astype(float)
         reporting = people.cohort_of_profile[people.profile_of_device[answers.devices]]
         for index, cohort in enumerate((*self._lock.plan.cohorts, FLEET)):
             members = (people.cohort_of_profile == index) | (cohort == FLEET)

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 import apache_beam as beam
-import grpc  # type: ignore[import-untyped, unused-ignore]
+import grpc
 from apache_beam.options.pipeline_options import (
     JobServerOptions,
     PipelineOptions,

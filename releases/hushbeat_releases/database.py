@@ -30,7 +30,10 @@ class Database:
             self.path = Path(address).absolute()
             self.address = str(self.path)
             self.engine = create_engine(
-                "sqlite://", creator=partial(_sqlite, self.path, writable), poolclass=QueuePool, max_overflow=-1
+                "sqlite://",
+                creator=partial(_sqlite, self.path, writable),
+                poolclass=QueuePool,
+                max_overflow=-1,
             )
         # Closing the last connection folds SQLite's write-ahead log into the file.
         weakref.finalize(self, self.engine.dispose)
