@@ -24,6 +24,8 @@ def text_of(page):
     "page", [p for p in PAGES if BLOCK.search(text_of(p))], ids=lambda p: p.name
 )
 def test_the_examples_run(page, tmp_path):
+    if "\nopenssl " in text_of(page) and not shutil.which("openssl"):
+        pytest.skip("needs openssl on PATH")
     shutil.copytree(
         ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*.lock.json")
     )

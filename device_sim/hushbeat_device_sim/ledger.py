@@ -98,7 +98,8 @@ def open_ledger(path: str | os.PathLike[str]) -> Iterator[Ledger]:
     """Leaving the block makes its changes durable; an exception undoes them all."""
     try:
         # An absolute path is never one of SQLite's names for a database that is not kept.
-        with closing(sqlite3.connect(Path(path).absolute(), 30, isolation_level=None)) as database:
+        database = sqlite3.connect(Path(path).absolute(), timeout=30, isolation_level=None)
+        with closing(database):
             database.execute("PRAGMA synchronous = EXTRA")
             database.execute("PRAGMA secure_delete = ON")
             database.execute("BEGIN IMMEDIATE")

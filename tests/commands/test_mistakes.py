@@ -1,5 +1,6 @@
 """A user's mistake gives exit status 2 and one message with the cause and the remedy."""
 
+import logging
 import shlex
 import socket
 import sys
@@ -85,7 +86,7 @@ def test_a_mistake_is_explained_and_leaves_nothing_behind(
     folder, command, cause, remedy, capsys, monkeypatch
 ):
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(cli, "show_notices", lambda: None)
+    monkeypatch.setattr(logging.root, "handlers", [])  # the command replaces them with its own
     with socket.socket() as closed, pytest.raises(SystemExit) as ended:
         closed.bind(("127.0.0.1", 0))
         arguments = shlex.split(command.replace("CLOSED", "{}:{}".format(*closed.getsockname())))

@@ -1,9 +1,9 @@
 """Runners that are missing, that die, or that drain a job."""
 
 import os
-import shutil
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import apache_beam as beam
@@ -42,7 +42,7 @@ def test_a_job_server_that_does_not_answer_is_explained():
 def test_a_program_that_is_not_prism_is_explained(tmp_path):
     trial = Trial(tmp_path)
     PastFleet(trial).finish(1)
-    options = [*PRISM, f"--prism_location={shutil.which('false')}"]
+    options = [*PRISM, f"--prism_location={sys.executable}"]
     with pytest.raises(hushbeat.UserError, match="did not start as Prism does"):
         hushbeat.run(trial.plan, log=trial.log, store=trial.store, beam_options=options)
 
