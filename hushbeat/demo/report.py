@@ -107,7 +107,7 @@ def _strip(point: _Point, least: float, most: float) -> Text:
 
 
 def _errors(points: Sequence[_Point], cohorts: Sequence[str]) -> Table:
-    table = _table("mean heart rate", "windows released", "error (RMSE)", "truth in interval")
+    table = _table("mean heart rate", "with a mean", "error (RMSE)", "truth in interval")
     for cohort in cohorts:
         own = [point for point in points if point.cohort == cohort]
         both = _compared(own)
