@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING, Any
 
-from hushbeat.plans import File, load_plan, lock_of, lock_path, save_lock, warn_about
+from hushbeat.plans import File, is_lock_file, load_plan, lock_of, lock_path, save_lock, warn_about
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.lock import Lock
@@ -43,7 +43,7 @@ def init(
 
 def _lock_for(plan: File, store: Address) -> Lock:
     """A lost lock file comes back from the store: solving again might give other tables."""
-    if str(plan).endswith(".lock.json"):
+    if is_lock_file(plan):
         return lock_of(plan)
     wanted = load_plan(plan)
     if not lock_path(plan).exists() and Store.exists(store):

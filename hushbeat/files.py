@@ -38,5 +38,10 @@ def output(path: Path | None) -> Iterator[IO[bytes]]:
             partial.unlink(missing_ok=True)
 
 
+def refuse_to_replace_store(out: Path | None, store_address: str) -> None:
+    if out and out.exists() and Path(store_address).exists() and out.samefile(store_address):
+        raise UserError("--out names the store itself. Choose another file.")
+
+
 def _unwritable(path: str | os.PathLike[str], error: OSError) -> UserError:
     return UserError(f"Cannot write {path}: {error.strerror}. Choose another place.")

@@ -10,6 +10,7 @@ from hushbeat_privacy.lock import MAX_LOCK_BYTES, Lock
 from hushbeat_privacy.plan import Plan
 
 File = str | os.PathLike[str]
+_LOCK_SUFFIX = ".lock.json"
 _LOGGER = logging.getLogger(__name__)
 
 
@@ -18,13 +19,18 @@ def load_plan(path: File) -> Plan:
     return parse_toml(_read(Path(path), MAX_DOCUMENT_BYTES, "plan"), Plan, str(path))
 
 
+def is_lock_file(path: File) -> bool:
+    return os.fspath(path).endswith(_LOCK_SUFFIX)
+
+
 def lock_path(plan: File) -> Path:
-    return Path(plan).with_suffix(".lock.json")
+    """The lock file beside a plan, or the file itself if it is one."""
+    return Path(plan) if is_lock_file(plan) else Path(plan).with_suffix(_LOCK_SUFFIX)
 
 
 def load_lock(path: File) -> Lock:
     """Read a lock file, given its own path or that of the plan beside it."""
-    if os.fspath(path).endswith(".lock.json"):
+    if is_lock_file(path):
         return Lock(_read(Path(path), MAX_LOCK_BYTES, "lock file"), str(path))
     plan, locked = load_plan(path), lock_path(path)
     if not locked.exists():
@@ -40,7 +46,7 @@ def load_lock(path: File) -> Lock:
 
 def lock_of(path: File) -> Lock:
     """The plan's lock file if it has one, and otherwise what `init` would derive."""
-    if os.fspath(path).endswith(".lock.json") or (Path(path).name and lock_path(path).exists()):
+    if is_lock_file(path) or (Path(path).name and lock_path(path).exists()):
         return load_lock(path)
     plan = load_plan(path)
     from hushbeat_privacy.derive import derive
@@ -50,7 +56,7 @@ def lock_of(path: File) -> Lock:
 
 def save_lock(plan: File, lock: Lock) -> None:
     """Write the lock file whole or not at all. One that is already there is kept."""
-    path = Path(plan) if os.fspath(plan).endswith(".lock.json") else lock_path(plan)
+    path = lock_path(plan)
     if path.exists():
         return
     partial = path.with_name(f".{path.name}.{os.getpid()}")

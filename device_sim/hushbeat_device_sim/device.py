@@ -10,6 +10,7 @@ import numpy as np
 from hushbeat_device_sim.answers import make_reports
 from hushbeat_device_sim.ledger import Ledger, Slot, open_ledger
 from hushbeat_privacy import schedule
+from hushbeat_privacy.accounting import exceeds_cap
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.questions.base import Wearers
@@ -53,7 +54,7 @@ class Device:
                 f"{max_epsilon_per_day:g}. Refuse the plan, or raise `max_epsilon_per_day`."
             )
         self._lock, self._cohort, self._path = lock, plan.cohorts.index(cohort), ledger
-        self._caps = [c for c in (lifetime_epsilon, plan.device.lifetime_epsilon) if c is not None]
+        self._caps = (lifetime_epsilon, plan.device.lifetime_epsilon)
         self._since = None if since is None else parse_time(since)
         self._readings: list[tuple[int, float]] = []
         self._attributes: dict[str, float | str] = {}
@@ -120,8 +121,7 @@ class Device:
         price = Fraction(self._lock.plan.device.epsilon_per_period)
         # After a change of period length, `first` can lie inside a period: wait for the next.
         for start in range(first + -first % time.period, now + 1, time.period):
-            # The slack lets a cap of 0.3 pay for three periods of 0.1, as its author meant.
-            if any(ledger.account.epsilon + price > cap * (1 + 1e-12) for cap in self._caps):
+            if any(exceeds_cap(ledger.account.epsilon + price, cap) for cap in self._caps):
                 ledger.advance(time.period_start(now))
                 return
             slots = [slot for slot in self._draw_slots(start) if slot.span_end > since]

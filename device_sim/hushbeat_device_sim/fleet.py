@@ -8,6 +8,7 @@ import numpy as np
 from hushbeat_device_sim.answers import make_reports
 from hushbeat_device_sim.population import Population
 from hushbeat_privacy import schedule
+from hushbeat_privacy.accounting import exceeds_cap
 from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.questions.base import Wearers
@@ -68,7 +69,7 @@ class Fleet:
         self._period_start, self._chosen = start, [[] for _ in self.lock.questions]
         self._periods_paid += 1
         spent = self._periods_paid * budget.epsilon_per_period
-        affordable = spent <= (budget.lifetime_epsilon or spent) * (1 + 1e-12)
+        affordable = not exceeds_cap(spent, budget.lifetime_epsilon)
         phases = schedule.draw_phases(windows, len(self.population.profile_of_device) * affordable)
         self._by_phase = np.argsort(phases.astype(np.min_scalar_type(windows)), kind="stable")
         self._phase_starts = np.r_[0, np.cumsum(np.bincount(phases, minlength=windows))]

@@ -9,7 +9,7 @@ import numpy as np
 
 from hushbeat_device_sim.fleet import Answers, Fleet
 from hushbeat_privacy.arrays import Floats
-from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.estimates import Totals, exported_name
 from hushbeat_privacy.times import format_time
 from hushbeat_releases.export import spreadsheet_text
 from hushbeat_releases.series import DECIMALS, FLEET
@@ -55,7 +55,7 @@ class Truth:
             for key, estimate in self._statistics[answers.question].items():
                 offset, length = estimate.part or (0, answers.span_end - answers.span_start)
                 start, value = answers.span_start + offset, values.get(key, math.nan)
-                yield TruthRow(cohort, start, start + length, key.partition("@")[0], value)
+                yield TruthRow(cohort, start, start + length, exported_name(key), value)
 
 
 class TruthWriter:

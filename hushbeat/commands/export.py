@@ -49,7 +49,7 @@ def export(
     """Write the released series, with 95% intervals. Reading costs no privacy."""
     from itertools import chain
 
-    from hushbeat.files import output
+    from hushbeat.files import output, refuse_to_replace_store
     from hushbeat_privacy.errors import UserError
     from hushbeat_privacy.guarantee import guarantee
     from hushbeat_privacy.times import parse_optional_time
@@ -64,8 +64,7 @@ def export(
     query = Query(view, parse_optional_time(since), parse_optional_time(until), cohort, revision)
     with Store(store) as opened:
         chunks = series_chunks(opened, query)
-        if out and out.exists() and Path(opened.address).exists() and out.samefile(opened.address):
-            raise UserError("--out names the store itself. Choose another file.")
+        refuse_to_replace_store(out, opened.address)
         first = next(chunks, None)
         how = guarantee(opened.lock) if with_guarantee or name == "parquet" else None
         with output(out) as file:

@@ -34,7 +34,7 @@ def synthesize(
     ] = None,
 ) -> None:
     """Write synthetic heart-rate series as CSV, drawn from released statistics alone."""
-    from hushbeat.files import output
+    from hushbeat.files import output, refuse_to_replace_store
     from hushbeat.synthesis.cohorts import fit
     from hushbeat.synthesis.series import write_csv
     from hushbeat_privacy.errors import UserError
@@ -46,8 +46,7 @@ def synthesize(
     if seed is not None and seed < 0:
         raise UserError("A seed cannot be negative. Give 0 or more.")
     with Store(store) as opened:
-        if out and out.exists() and Path(opened.address).exists() and out.samefile(opened.address):
-            raise UserError("--out names the store itself. Choose another file.")
+        refuse_to_replace_store(out, opened.address)
         model = fit(opened, parse_optional_time(since), parse_optional_time(until), cohort)
     if people * len(model.minutes) > MAX_READINGS:
         raise UserError(

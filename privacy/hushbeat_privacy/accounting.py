@@ -1,6 +1,6 @@
 """Conversions between zCDP's ρ and (ε, δ), and exact comparisons with a pure ε.
 
-Every result is rounded against the claim: losses up, allowances down.
+Every conversion is rounded against the claim: losses up, allowances down.
 """
 
 import math
@@ -43,6 +43,11 @@ def ratio_within(ratio: Fraction, epsilon: Fraction) -> bool:
     with localcontext(prec=80):
         loss = Decimal(ratio.numerator).ln() - Decimal(ratio.denominator).ln()
         return Fraction(loss) + Fraction(1, 10**60) <= epsilon
+
+
+def exceeds_cap(epsilon: Fraction | float, cap: float | None) -> bool:
+    """The slack lets a cap of 0.3 pay for three periods of 0.1, as its author meant."""
+    return cap is not None and epsilon > cap * (1 + 1e-12)
 
 
 def epsilon_of_ratio(ratio: Fraction) -> float:

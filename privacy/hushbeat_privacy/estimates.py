@@ -45,3 +45,8 @@ class Estimate:
     def only_where(self, shown: Bools) -> Self:
         value, low, high = (np.where(shown, x, np.nan) for x in (self.value, self.low, self.high))
         return replace(self, value=value, low=low, high=high)
+
+
+def exported_name(key: str) -> str:
+    """A statistic's name without the `@…` that tells its parts apart."""
+    return key.partition("@")[0]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.estimates import Totals, exported_name
 from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions.base import Question
@@ -69,8 +69,8 @@ def errors_of(
         for variance, sampling_rate in ((noise, rate), (0.0, rate), (0.0, 1.0))
     )
     errors = []
-    for name in dict.fromkeys(key.partition("@")[0] for key in whole):
-        keys = [key for key in whole if key.partition("@")[0] == name]
+    for name in dict.fromkeys(exported_name(key) for key in whole):
+        keys = [key for key in whole if exported_name(key) == name]
         total, sampled, local = (
             float(np.median([estimates[key].variance[0] for key in keys]))
             for estimates in (whole, before_release, census)

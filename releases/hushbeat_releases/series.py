@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.estimates import Totals, exported_name
 from hushbeat_privacy.questions.base import Question
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
@@ -91,7 +91,7 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
 def statistic_names(question: Question) -> list[str]:
     """The exported name of each row that one cohort has for one span. Parts repeat theirs."""
     estimates = question.read(Totals(question.typical_features()[None], np.ones(1), 1.0))
-    return [key.partition("@")[0] for key in estimates]
+    return [exported_name(key) for key in estimates]
 
 
 def _cohort_indexes(names: tuple[str, ...], wanted: Sequence[str] | None) -> Ints:
@@ -146,7 +146,7 @@ def _rows(
     tables = []
     for key, estimate in question.read(totals).items():
         # Parts of a span share a name, and are told apart by what follows an @.
-        name, begin, end = key.partition("@")[0], starts, stops
+        name, begin, end = exported_name(key), starts, stops
         if wanted is not None and name not in wanted:
             continue
         if estimate.part is not None:

@@ -11,7 +11,7 @@ from hushbeat_privacy.local import classic, optimal
 from hushbeat_privacy.local.encoding import Encoding
 from hushbeat_privacy.local.features import Goal, best_readout
 from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
-from hushbeat_privacy.local.table import MAX_SYMBOLS, MAX_USEFUL_EPSILON, Table
+from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
 
 # Above this, randomized response on a fine grid is as good as any table.
 _SOLVER_EPSILON = 12.0
@@ -37,7 +37,7 @@ def design_encoding(
     plain_counts: bool,
 ) -> tuple[Grid, Encoding]:
     """Of the tables that `mechanism` allows, the one with the least error for these statistics."""
-    loss = min(float(epsilon), MAX_USEFUL_EPSILON)
+    loss = useful_epsilon(epsilon)
     grid = Grid.over(cell_bounds, _steps(cell_bounds, loss) if mean else 1, mean=mean)
     prior = grid.prior(expected_share_worn)
     goal = Goal(grid.targets(), _workload(grid, partitions, prior, share_worn), prior, noise_load)

@@ -20,6 +20,10 @@ MAX_INPUTS = 4096
 MAX_USEFUL_EPSILON = 30.0
 
 
+def useful_epsilon(epsilon: Fraction) -> float:
+    return min(float(epsilon), MAX_USEFUL_EPSILON)
+
+
 class Table(Section):
     """Input i gives symbol j with probability `weights[i][j] / 2**48`.
 

@@ -13,7 +13,6 @@ from pydantic import Field
 from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
-from hushbeat_privacy.local.table import MAX_USEFUL_EPSILON
 
 Span = Literal["window", "period"]
 Weight = Annotated[int, Field(ge=1, le=1000, strict=True)]
@@ -41,10 +40,6 @@ class Setting:
     expected_share_worn: float
     expected_reports: float  # on this question, from one cohort, in one span
     noise_variance: float  # of one span's released sum, for features of length 1
-
-    @property
-    def useful_epsilon(self) -> float:
-        return min(float(self.epsilon), MAX_USEFUL_EPSILON)
 
     @property
     def noise_load(self) -> float:

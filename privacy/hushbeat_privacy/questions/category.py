@@ -13,16 +13,16 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
+from hushbeat_privacy.arrays import Bytes, Floats
 from hushbeat_privacy.documents import Label
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.table import MAX_SYMBOLS
 from hushbeat_privacy.questions.attributes import texts
-from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
+from hushbeat_privacy.questions.base import Ask, Setting, Span, Wearers
 from hushbeat_privacy.questions.hashed import MAX_CANDIDATES, Hashed, Rows
 from hushbeat_privacy.questions.rappor import BloomBits, BloomHashes, Rappor
-from hushbeat_privacy.questions.shares import Direct, weighted_mean
+from hushbeat_privacy.questions.shares import Direct, NamingQuestion, weighted_mean
 from hushbeat_privacy.questions.sketch import Columns, Sketch
 
 _KEYS_OF_METHOD = {
@@ -89,7 +89,7 @@ class CategoryAsk(Ask):
         return Direct.design(len(names), epsilon)
 
 
-class Category(Question):
+class Category(NamingQuestion):
     kind: Literal["category"] = "category"
     ask: CategoryAsk
     naming: Annotated[Direct | Sketch | Rappor, Field(discriminator="method")]
@@ -99,22 +99,6 @@ class Category(Question):
         if self.naming.listed != len(self.ask.candidates):
             raise ValueError("the method needs an input for each candidate, and one more")
         return self
-
-    @property
-    def alphabet(self) -> tuple[int, ...]:
-        return self.naming.alphabet
-
-    @property
-    def ratio(self) -> Fraction:
-        return self.naming.ratio
-
-    @property
-    def width(self) -> int:
-        return self.naming.width
-
-    @property
-    def squared_sensitivity(self) -> int:
-        return self.naming.squared_sensitivity
 
     @property
     def method(self) -> str:
@@ -139,9 +123,6 @@ class Category(Question):
 
     def extremes(self) -> Floats:
         return np.arange(self.naming.listed + 1, dtype=np.float64)[:, None]
-
-    def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
-        return self.naming.tally(symbols, groups, group_count)
 
     def typical_features(self) -> Floats:
         even: Floats = self.naming.expected_features().mean(axis=0)

@@ -22,7 +22,7 @@ class Histogram:
     def __init__(self, table: Table, counts: Floats, noise_variance: Floats, values: Floats):
         self._undo = np.linalg.inv(table.probabilities)
         self._estimators = self._undo @ values
-        self._counts, self._noise_variance = counts, noise_variance
+        self._counts = counts
         self.reports = Estimate.normal(counts.sum(axis=1), noise_variance * table.symbols)
         self.totals: Floats = counts @ self._estimators
         # No mix of inputs makes a symbol rarer than its least likely input does.

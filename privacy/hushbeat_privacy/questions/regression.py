@@ -18,7 +18,7 @@ from hushbeat_privacy.documents import Label
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE, outer_products
 from hushbeat_privacy.local.grid import Grid
-from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols
+from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols, useful_epsilon
 from hushbeat_privacy.questions import spline
 from hushbeat_privacy.questions.attributes import numbers
 from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
@@ -62,7 +62,7 @@ class RegressionAsk(Ask):
         def cost(shape: tuple[int, Grid]) -> float:
             prior, values = _prior(*shape, setting.expected_share_worn), _values(*shape)
             errors = values[:, 4] - _TYPICAL_RISE_BPM * values[:, 2]
-            return response_cost(prior, errors, setting.useful_epsilon, setting.noise_load)
+            return response_cost(prior, errors, useful_epsilon(setting.epsilon), setting.noise_load)
 
         intervals, grid = min(shapes, key=cost)
         return Regression(

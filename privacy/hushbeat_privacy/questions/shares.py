@@ -13,7 +13,8 @@ from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.classic import randomized_response
 from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE
-from hushbeat_privacy.local.table import MAX_USEFUL_EPSILON, Table, count_symbols
+from hushbeat_privacy.local.table import Table, count_symbols, useful_epsilon
+from hushbeat_privacy.questions.base import Question
 
 
 class Naming(Section):
@@ -93,6 +94,31 @@ class Naming(Section):
         return reports, [shown_share(estimate).only_where(clear) for estimate in estimates]
 
 
+class NamingQuestion(Question):
+    """A question whose report is one `Naming`'s symbols and nothing else."""
+
+    naming: Naming
+
+    @property
+    def alphabet(self) -> tuple[int, ...]:
+        return self.naming.alphabet
+
+    @property
+    def ratio(self) -> Fraction:
+        return self.naming.ratio
+
+    @property
+    def width(self) -> int:
+        return self.naming.width
+
+    @property
+    def squared_sensitivity(self) -> int:
+        return self.naming.squared_sensitivity
+
+    def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
+        return self.naming.tally(symbols, groups, group_count)
+
+
 class Direct(Naming):
     """Randomized response over all the inputs (Warner, 1965). The features count its symbols."""
 
@@ -150,7 +176,7 @@ class Direct(Naming):
 
 
 def response_table(inputs: int, epsilon: Fraction) -> Table:
-    loss = min(float(epsilon), MAX_USEFUL_EPSILON)
+    loss = useful_epsilon(epsilon)
     return Table.rounded(randomized_response(inputs, loss), epsilon)
 
 

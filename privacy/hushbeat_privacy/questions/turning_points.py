@@ -12,7 +12,7 @@ from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate
 from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
-from hushbeat_privacy.local.table import MAX_SYMBOLS, MAX_USEFUL_EPSILON, Table
+from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
 from hushbeat_privacy.questions.histogram import Histogram, response_cost
 from hushbeat_privacy.questions.shares import response_table, shown_share
 
@@ -48,7 +48,7 @@ class TurningPoints(Section):
             prior = _prior(slots, grid)
             errors = np.zeros(len(prior))
             errors[: len(grid.knots)] = np.array(grid.knots) - grid.centre_bpm
-            return response_cost(prior, errors, min(float(epsilon), MAX_USEFUL_EPSILON), noise_load)
+            return response_cost(prior, errors, useful_epsilon(epsilon), noise_load)
 
         choices = range(1, (MAX_SYMBOLS - 1) // (2 * slots))
         grid = min((Grid.over(range_bpm, steps, mean=True) for steps in choices), key=cost)

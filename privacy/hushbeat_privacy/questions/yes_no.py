@@ -4,19 +4,18 @@ A device with no readings answers no. At ε = ln 3 the table is the two-coin sur
 three times in four.
 """
 
-from fractions import Fraction
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import StrictBool, model_validator
 
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
+from hushbeat_privacy.arrays import Bytes, Floats
 from hushbeat_privacy.documents import Duration
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Estimate, Totals
-from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
+from hushbeat_privacy.questions.base import Ask, Setting, Span, Wearers
 from hushbeat_privacy.questions.heart_rate import Bpm
-from hushbeat_privacy.questions.shares import Direct, weighted_mean
+from hushbeat_privacy.questions.shares import Direct, NamingQuestion, weighted_mean
 from hushbeat_privacy.times import describe_duration, format_duration
 
 _TYPICAL_SHARES = (0.3, 0.7)
@@ -56,7 +55,7 @@ class YesNoAsk(Ask):
         return YesNo(name=self.name, span=self.span, weight=self.weight, ask=self, naming=naming)
 
 
-class YesNo(Question):
+class YesNo(NamingQuestion):
     """Input and symbol 0 are yes, and 1 is no."""
 
     kind: Literal["yes-no"] = "yes-no"
@@ -68,22 +67,6 @@ class YesNo(Question):
         if self.naming.listed != 1:
             raise ValueError("the table needs a row for yes and a row for no")
         return self
-
-    @property
-    def alphabet(self) -> tuple[int, ...]:
-        return self.naming.alphabet
-
-    @property
-    def ratio(self) -> Fraction:
-        return self.naming.ratio
-
-    @property
-    def width(self) -> int:
-        return self.naming.width
-
-    @property
-    def squared_sensitivity(self) -> int:
-        return self.naming.squared_sensitivity
 
     @property
     def method(self) -> str:
@@ -112,9 +95,6 @@ class YesNo(Question):
 
     def extremes(self) -> Floats:
         return np.array([[1.0], [0.0]])
-
-    def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
-        return self.naming.tally(symbols, groups, group_count)
 
     def typical_features(self) -> Floats:
         return np.average(self.naming.expected_features(), axis=0, weights=_TYPICAL_SHARES)
