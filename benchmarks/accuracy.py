@@ -16,7 +16,7 @@ import numpy as np
 
 import hushbeat
 from hushbeat.plans import lock_of
-from hushbeat_device_sim.readers import read_readings
+from hushbeat_device_sim.importers import read_readings
 from hushbeat_privacy.forecast import forecast, noise_of
 from hushbeat_privacy.local.optimal import plain_table
 from hushbeat_privacy.times import DAY, parse_time

@@ -16,13 +16,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import brentq, curve_fit
 
+from hushbeat_device_sim.importers import read_readings
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.people.draws import Draws, stratified
 from hushbeat_device_sim.people.model import ModelledLives
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY as DAY
 from hushbeat_device_sim.people.parameters import Parameters, fitted
 from hushbeat_device_sim.people.workouts import Workouts, usual_workouts
-from hushbeat_device_sim.readers import read_readings
 
 ROOT = Path(__file__).resolve().parent.parent
 FILES = ("fitabase_minutes.csv.gz", "mmash_minutes.csv.gz")

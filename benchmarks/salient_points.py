@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hushbeat_device_sim.readers import read_readings
+from hushbeat_device_sim.importers import read_readings
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan

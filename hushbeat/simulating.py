@@ -10,8 +10,8 @@ from hushbeat.files import create_text
 from hushbeat.plans import File, load_lock
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.importers import Readings, read_readings
 from hushbeat_device_sim.people import load_scenario, populate
-from hushbeat_device_sim.readers import Readings, read_readings
 from hushbeat_device_sim.simulation import Simulation, Watcher
 from hushbeat_device_sim.truth import TruthWriter
 from hushbeat_privacy.errors import UserError

@@ -11,7 +11,7 @@ from hushbeat.audit.linkage import Linkage, link
 from hushbeat.audit.local import LocalAudit, audit_local
 from hushbeat.audit.people import gather
 from hushbeat.audit.release import ReleaseAudit, audit_release
-from hushbeat_device_sim.readers import Readings
+from hushbeat_device_sim.importers import Readings
 from hushbeat_privacy.lock import Lock
 
 AUDIT_FORMAT = 1

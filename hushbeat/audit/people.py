@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.people import populate
-from hushbeat_device_sim.readers import Readings
 from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.plan import Time
 from hushbeat_privacy.times import DAY

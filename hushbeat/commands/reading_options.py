@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from hushbeat_device_sim.readers import Readings
+    from hushbeat_device_sim.importers import Readings
 
 _PANEL = "Reading files"
 
@@ -87,7 +87,7 @@ def load_readings(
     recorded: str | None = None,
 ) -> "Readings":
     """Read the files, and say on standard error what was skipped or assumed."""
-    from hushbeat_device_sim.readers import ReadOptions, read_readings
+    from hushbeat_device_sim.importers import ReadOptions, read_readings
 
     options = ReadOptions(timezone, date_order, time_column, bpm_column, person_column, recorded)
     readings = read_readings(paths, options)

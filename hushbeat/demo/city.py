@@ -15,9 +15,9 @@ from hushbeat.demo.truth import TrueMeans
 from hushbeat.files import create_text
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.people.scenario import Scenario
-from hushbeat_device_sim.readers import Readings
 from hushbeat_device_sim.simulation import Simulation
 from hushbeat_privacy.lock import Lock
 from hushbeat_releases.store import Store

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushbeat_device_sim.readers import Readings
+from hushbeat_device_sim.importers import Readings
 
 # The release noise is the same in every window, so a smaller fleet needs longer ones.
 _WINDOW_FROM_DEVICES = ((300_000, "30m"), (100_000, "1h"), (40_000, "2h"), (15_000, "4h"))

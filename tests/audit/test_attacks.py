@@ -9,7 +9,7 @@ from hushbeat.audit.heart_rate import symbol_chances
 from hushbeat.audit.leakage import joint_chances, mutual_information_bits
 from hushbeat.audit.linkage import link
 from hushbeat.audit.people import WindowMeans, gather
-from hushbeat_device_sim.readers import Readings
+from hushbeat_device_sim.importers import Readings
 from support.plans import DAY_ONE, EXACT, make_lock, make_plan
 
 

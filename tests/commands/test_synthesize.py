@@ -11,8 +11,8 @@ from hushbeat.cli import app
 from hushbeat.synthesis.cohorts import fit
 from hushbeat.synthesis.distributions import usual_shares
 from hushbeat.synthesis.series import draw_people
+from hushbeat_device_sim.importers import read_readings
 from hushbeat_device_sim.people import populate
-from hushbeat_device_sim.readers import read_readings
 from hushbeat_pipelines.releasing import noisy_nodes
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.times import DAY

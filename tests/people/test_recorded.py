@@ -1,8 +1,8 @@
 import numpy as np
 
+from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.people import Scenario, populate
 from hushbeat_device_sim.people.recorded import MAX_PERSON_DAYS
-from hushbeat_device_sim.readers import Readings
 
 DAY = 86_400
 START = 20_000 * DAY

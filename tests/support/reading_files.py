@@ -9,7 +9,7 @@ from pathlib import Path
 import openpyxl
 from fitdecode.utils import compute_crc
 
-from hushbeat_device_sim.readers import Readings, ReadOptions, read_readings
+from hushbeat_device_sim.importers import Readings, ReadOptions, read_readings
 
 FIT_EPOCH = 631_065_600
 NOON = int(datetime(2025, 6, 14, 12, tzinfo=UTC).timestamp())

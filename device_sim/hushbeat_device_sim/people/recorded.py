@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from hushbeat_device_sim.importers.readings import Readings
 from hushbeat_device_sim.people.draws import Draws
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY
-from hushbeat_device_sim.readers.readings import Readings
 from hushbeat_privacy.arrays import Floats, Ints
 
 MAX_PERSON_DAYS = 4000

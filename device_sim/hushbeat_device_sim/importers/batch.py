@@ -1,0 +1,130 @@
+"""Gathers one file's readings. A format's reader hands over texts; all checking happens here."""
+
+import math
+import re
+import unicodedata
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import tzinfo
+from functools import lru_cache
+
+import numpy as np
+
+from hushbeat_device_sim.importers.dates import ORDERS, OpenDate, settle_order
+from hushbeat_device_sim.importers.options import ReadOptions
+from hushbeat_device_sim.importers.stamps import EARLIEST, LATEST, Stamp, parse_stamp
+from hushbeat_device_sim.importers.zones import place
+from hushbeat_privacy.arrays import Floats
+
+HIGHEST_BPM = 300
+NO_VALUE = "no heart rate"
+BAD_TIME = "the time is missing or not understood"
+
+_BPM = re.compile(r"([+-]?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?) ?(?:bpm|(?:beats|count|b|1)?/min)?")
+_BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"}
+
+
+@lru_cache(maxsize=8192)
+def parse_bpm(text: str) -> float:
+    """The number in a cell: zero if it is marked empty, NaN if it holds something else."""
+    text = unicodedata.normalize("NFKC", text).lower().strip().strip("'\"=")
+    if text in _BLANKS:
+        return 0.0
+    match = _BPM.fullmatch(text)
+    return float(match[1].replace(",", ".")) if match else math.nan
+
+
+class Batch:
+    def __init__(self, options: ReadOptions, zone: tzinfo | None) -> None:
+        self.options = options
+        self.format = ""
+        self.usual_date_order: str | None = None
+        self.utc = False
+        """Whether the format's times are UTC without saying so."""
+        self.line = 0
+        """Where the reader is, if its format has lines."""
+        self.skipped: Counter[str] = Counter()
+        self.first_skipped_line: dict[str, int] = {}
+        self.remarks: list[str] = []
+        self._zone = zone
+        # Time and bpm in turn, by person, by whether they are UTC, and by unsettled date.
+        self._series: dict[tuple[str, bool, OpenDate | None], array[float]] = defaultdict(
+            lambda: array("d")
+        )
+
+    def add_text(self, time: str, bpm: str, person: str = "") -> None:
+        self.add(parse_stamp(time), parse_bpm(bpm), person)
+
+    def add(self, stamp: Stamp | None, bpm: float, person: str = "", later: float = 0) -> None:
+        """One reading, `later` seconds after the stamp. An empty `person` is the file's owner."""
+        if stamp is None:
+            self.skip(BAD_TIME)
+        elif 0 < bpm <= HIGHEST_BPM:
+            seconds, zoned, day = stamp
+            series = self._series[person, zoned, day]
+            series.append(seconds + later)
+            series.append(bpm)
+        elif math.isnan(bpm):
+            self.skip("the heart rate is not a number")
+        else:
+            self.skip(f"the heart rate is above {HIGHEST_BPM} bpm" if bpm > 0 else NO_VALUE)
+
+    def skip(self, reason: str, rows: int = 1) -> None:
+        if rows:
+            self.skipped[reason] += rows
+            self.first_skipped_line.setdefault(reason, self.line)
+
+    def anchor(self, start: Stamp | None) -> Stamp | None:
+        """A start that elapsed time can be added to, even if the clocks change meanwhile."""
+        if start is None:
+            return None
+        seconds, zoned, day = start
+        if day:
+            order = settle_order([day], self.options.date_order, self.usual_date_order)
+            seconds += day.midnight(order) or math.nan
+        if not EARLIEST <= seconds < LATEST:
+            return None
+        if self._zone and not zoned:
+            return float(place(np.array([seconds]), self._zone)[0][0]), True, None
+        return seconds, zoned, None
+
+    def settled(self) -> Iterator[tuple[str, bool, Floats]]:
+        """Each person's rows of time and bpm, and whether those times are true instants."""
+        self.line = 0
+        order = self._date_order()
+        for (person, zoned, day), series in self._series.items():
+            rows = np.frombuffer(series).reshape(-1, 2)
+            if day:
+                rows[:, 0] += day.midnight(order) or math.nan
+            rows = self._without_nan(rows, BAD_TIME)
+            rows[(rows[:, 0] < EARLIEST) | (rows[:, 0] >= LATEST), 0] = math.nan
+            rows = self._without_nan(rows, "the time is before 1980 or after 2105")
+            zoned = zoned or self.utc
+            if self._zone and not zoned and len(rows):
+                zoned, rows = True, self._placed(rows, self._zone)
+            if len(rows):
+                yield person, zoned, rows
+
+    def _date_order(self) -> str:
+        days = list(dict.fromkeys(day for _, _, day in self._series if day))
+        if not days:
+            return "ymd"
+        order = settle_order(days, self.options.date_order, self.usual_date_order)
+        if order != (self.options.date_order or self.usual_date_order):
+            self.remarks.append(f"Dates were read {ORDERS[order]}.")
+        return order
+
+    def _placed(self, rows: Floats, zone: tzinfo) -> Floats:
+        rows[:, 0], guessed = place(rows[:, 0], zone)
+        if guessed:
+            self.remarks.append(
+                "Some times fall in an hour that the clocks repeated, and their order does not "
+                "show in which pass. They may be an hour off."
+            )
+        return self._without_nan(rows, f"the clocks in {zone} jumped over that time")
+
+    def _without_nan(self, rows: Floats, reason: str) -> Floats:
+        bad = np.isnan(rows[:, 0])
+        self.skip(reason, int(bad.sum()))
+        return rows[~bad] if bad.any() else rows

@@ -1,0 +1,91 @@
+"""Streams JSON: one document or one a line, with its records wrapped in any way."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import ijson  # type: ignore[import-untyped]
+
+from hushbeat_device_sim.importers import limits
+from hushbeat_device_sim.importers.problems import DamagedError, LimitError
+from hushbeat_device_sim.importers.source import Source
+
+Record = dict[str, Any]
+
+
+def has_keys(source: Source, *keys: str) -> bool:
+    """Whether the file starts as JSON and soon mentions all these keys."""
+    text = source.head_text
+    return text.lstrip().startswith(("{", "[")) and all(f'"{key}"' in text for key in keys)
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """What lies at the path, or None."""
+    for step in path:
+        if isinstance(step, str):
+            value = value.get(step) if isinstance(value, dict) else None
+        else:
+            value = value[step] if isinstance(value, list) and step < len(value) else None
+    return value
+
+
+def text_at(value: Any, *path: str | int) -> str:
+    found = dig(value, *path)
+    return "" if found is None else str(found)
+
+
+def list_at(value: Any, *path: str | int) -> list[Any]:
+    found = dig(value, *path)
+    return found if isinstance(found, list) else []
+
+
+def records(source: Source, is_record: Callable[[Record], bool]) -> Iterator[Record]:
+    """Each object that passes the test, innermost first. It is then forgotten, with its wrapper."""
+    # For each open container: itself, the key being filled, and whether it has held a record.
+    stack: list[list[Any]] = []
+    held = 0
+    for event, value in _events(source):
+        if event == "map_key":
+            stack[-1][1] = value
+            continue
+        if event in ("start_map", "start_array"):
+            if len(stack) == limits.NESTING_DEPTH:
+                raise LimitError(f"nests values more than {limits.NESTING_DEPTH} deep")
+            stack.append([{} if event == "start_map" else [], None, False])
+            continue
+        if event in ("end_map", "end_array"):
+            value, _, spent = stack.pop()
+            if event == "end_map" and is_record(value):
+                yield value
+                spent, held = True, 0
+            if spent:
+                if stack:
+                    stack[-1][2] = True
+                continue
+        if not stack:
+            held = 0
+        elif (held := held + 1) > limits.JSON_RECORD_VALUES:
+            raise LimitError(f"has a record of more than {limits.JSON_RECORD_VALUES:,} values")
+        elif stack[-1][1] is None:
+            stack[-1][0].append(value)
+        else:
+            stack[-1][0][stack[-1][1]] = value
+
+
+def _events(source: Source) -> Iterator[tuple[str, Any]]:
+    events = ijson.sendable_list()
+    parser = ijson.basic_parse_coro(events, multiple_values=True, use_float=True)
+    pending = 0
+    try:
+        for block in filter(None, source.text()):
+            parser.send(block.encode())
+            pending = 0 if events else pending + len(block)
+            if pending > limits.PIECE_CHARACTERS:
+                raise LimitError(
+                    f"has a value of more than {limits.PIECE_CHARACTERS // limits.MIB} MiB"
+                )
+            yield from events
+            events.clear()
+        parser.close()
+    except (ijson.JSONError, ValueError):
+        raise DamagedError("its JSON is unfinished or not valid") from None
+    yield from events
