@@ -16,7 +16,8 @@ _LOGGER = logging.getLogger(__name__)
 
 def load_plan(path: File) -> Plan:
     """Read and validate a plan's TOML file."""
-    return parse_toml(_read(Path(path), MAX_DOCUMENT_BYTES, "plan"), Plan, str(path))
+    data = _read(Path(path), MAX_DOCUMENT_BYTES, "plan")
+    return parse_toml(data, Plan, str(path), _LOGGER.warning)
 
 
 def is_lock_file(path: File) -> bool:

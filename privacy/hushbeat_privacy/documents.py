@@ -1,10 +1,10 @@
 """TOML documents, read strictly and with errors that name the key to mend."""
 
-import codecs
 import difflib
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
@@ -18,6 +18,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.text import decode
 from hushbeat_privacy.times import format_duration, parse_duration
 
 MAX_DOCUMENT_BYTES = 1_000_000
@@ -51,13 +52,18 @@ Duration = Annotated[int, BeforeValidator(_seconds), PlainSerializer(format_dura
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def parse_toml(data: bytes, model: type[Model], source: str) -> Model:
-    """Validate a TOML file's bytes, whichever encoding its editor chose."""
+def parse_toml(
+    data: bytes, model: type[Model], source: str, note: Callable[[str], None] = warnings.warn
+) -> Model:
+    """Validate a TOML file's bytes. `note` is given what the user should hear about the file."""
     if len(data) > MAX_DOCUMENT_BYTES:
         raise UserError(f"{source} is larger than 1 MB. Check that this is the right file.")
+    text, encoding_note = decode(data, source)
+    if encoding_note:
+        note(encoding_note)
     try:
-        document = tomllib.loads(_decode(data))
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{source} is not valid TOML: {error}. Mend it and try again.") from None
     try:
         return model.model_validate(document)
@@ -65,17 +71,6 @@ def parse_toml(data: bytes, model: type[Model], source: str) -> Model:
         # A misspelt key also shows up as a missing one, and is the better thing to hear.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise UserError(f"{source}: {_explain(first, model)}") from None
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:

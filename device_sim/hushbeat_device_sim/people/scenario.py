@@ -1,5 +1,6 @@
 """The scenario file: who is in a simulated fleet, and what happens to it."""
 
+import logging
 import re
 from dataclasses import dataclass
 from datetime import date
@@ -15,6 +16,7 @@ from hushbeat_privacy.times import parse_duration, parse_time
 
 MAX_DEVICES = 100_000_000
 _BUILT_IN_ATTRIBUTES = ("age", "resting_bpm", "workout")
+_LOGGER = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -215,4 +217,4 @@ def load_scenario(path: str | Path) -> Scenario:
         raise UserError(
             f"Cannot read the scenario {path}: {error.strerror}. Give the path of a TOML file."
         ) from None
-    return parse_toml(data, Scenario, str(path))
+    return parse_toml(data, Scenario, str(path), _LOGGER.warning)
