@@ -1,6 +1,7 @@
 """Setting a deployment up, and reading what it has released."""
 
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from hushbeat.plans import File, is_lock_file, load_plan, lock_of, lock_path, save_lock, warn_about
@@ -59,14 +60,19 @@ def read_releases(
     *,
     since: Instant | None = None,
     until: Instant | None = None,
-    cohort: str | None = None,
+    cohort: str | Iterable[str] | None = None,
     revision: int | None = None,
+    fleet_name: str = "",
 ) -> "pa.Table":
-    """The rows that `hushbeat export` writes. The whole fleet is the cohort `""`."""
+    """The rows that `hushbeat export` writes, for all cohorts, one, or several.
+
+    The whole fleet is the cohort `""`, which `fleet_name` renames.
+    """
     from hushbeat_releases.series import Query, read_series
 
-    cohorts = None if cohort is None else [cohort]
-    query = Query(view, parse_optional_time(since), parse_optional_time(until), cohorts, revision)
+    cohorts = None if cohort is None else [cohort] if isinstance(cohort, str) else list(cohort)
+    span = parse_optional_time(since), parse_optional_time(until)
+    query = Query(view, *span, cohorts, revision, fleet_name=fleet_name)
     with Store(store) as opened:
         return read_series(opened, query)
 

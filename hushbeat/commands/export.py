@@ -36,6 +36,12 @@ def export(
         list[str] | None,
         typer.Option(metavar="NAME", help="Only this cohort; '' is the fleet. May be repeated."),
     ] = None,
+    fleet_name: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="Name the fleet's rows, whose cohort is otherwise empty."
+        ),
+    ] = "",
     revision: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Show no revision newer than this.")
     ] = None,
@@ -61,7 +67,8 @@ def export(
     name = file_format or (suffix if suffix in WRITERS else "csv")
     if name == "parquet" and out is None and sys.stdout.isatty():
         raise UserError("Parquet is not text. Give --out FILE, or redirect the output.")
-    query = Query(view, parse_optional_time(since), parse_optional_time(until), cohort, revision)
+    span = parse_optional_time(since), parse_optional_time(until)
+    query = Query(view, *span, cohort, revision, fleet_name=fleet_name)
     with Store(store) as opened:
         chunks = series_chunks(opened, query)
         refuse_to_replace_store(out, opened.address)

@@ -58,14 +58,6 @@ class Progress:
         """The start of the oldest period with unwritten nodes."""
         return self.lock.plan.time.period_start(min(self.next_span.values()))
 
-    def released_until(self, stream: StreamKey, period_start: int) -> int:
-        """The end of the last span of that period that the stream has released."""
-        if self.since is None or period_start < self.since:
-            return period_start
-        end = period_start + self.lock.plan.time.period
-        cuts = [g.start for g in self.gaps if g.stream == stream and g.stop > period_start]
-        return max(period_start, min(end, self.next_span[stream], *cuts))
-
     @property
     def periods_spent(self) -> int:
         """Periods begun. Those in a gap count, since another copy may have released them."""

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_privacy.arrays import Bools, Floats, Ints
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Totals, exported_name
 from hushbeat_privacy.questions.base import Question
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
-from hushbeat_releases.sums import StreamReader
+from hushbeat_releases.sums import StreamReader, given_up, released
 from hushbeat_releases.views import View
 
 FLEET = ""
@@ -45,6 +45,16 @@ class Query:
     cohorts: Sequence[str] | None = None  # FLEET among them for the whole fleet; None for all
     revision: int | None = None  # show nothing newer than this
     statistics: Sequence[str] | None = None  # None for all
+    fleet_name: str = FLEET  # what the fleet's rows hold as their cohort
+
+
+@dataclass(frozen=True)
+class NoisySums:
+    """One question's sums over some ranges. A range that is not released has zeros."""
+
+    sums: Floats  # ranges by cohorts by features
+    variances: Floats  # ranges by cohorts: of the release noise in each feature
+    revisions: Ints  # the last tier in each range's sums, or -1 if it is not released
 
 
 def read_series(store: Store, query: Query) -> pa.Table:
@@ -55,14 +65,14 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
     """The rows in order of time, a bounded number at once. A bad query is refused at once."""
     lock, progress = store.lock, store.progress()
     view = View.parse(query.view, lock.plan.time)
-    cohorts = _cohort_indexes((*lock.plan.cohorts, FLEET), query.cohorts)
+    cohorts = _cohort_indexes(lock.plan.cohorts, query)
     if query.since is not None and query.until is not None and query.since >= query.until:
         raise UserError("The span is empty. Make `--until` later than `--since`.")
     if progress.since is None:
         return iter(())
     since = max(progress.since, query.since or 0)
     until = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
-    cells = (len(lock.plan.cohorts) + 1) * max(64, *(q.width for q in lock.questions))
+    cells = max(1, len(cohorts)) * max(64, *(q.width for q in lock.questions))
     step = max(1, _CELLS_A_CHUNK // cells) * lock.plan.time.window
     tiers = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
     wanted = None if query.statistics is None else set(query.statistics)
@@ -79,7 +89,17 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
                 span, period = lock.span_seconds(number), lock.plan.time.period
                 ranges = view.ranges(span, period, start, min(start + step, until))
                 grain = view.seconds if view.kind == "every" else span
-                tables += _rows(store, progress, number, *ranges, grain, tiers, cohorts, wanted)
+                tables += _rows(
+                    store,
+                    progress,
+                    number,
+                    *ranges,
+                    grain,
+                    tiers,
+                    cohorts,
+                    wanted,
+                    query.fleet_name,
+                )
             if tables:
                 rows = pa.concat_tables(tables)
                 order = [("window_end", "ascending"), ("order", "ascending")]
@@ -94,12 +114,65 @@ def statistic_names(question: Question) -> list[str]:
     return [exported_name(key) for key in estimates]
 
 
-def _cohort_indexes(names: tuple[str, ...], wanted: Sequence[str] | None) -> Ints:
-    for name in wanted or ():
-        if name not in names:
-            nearest = difflib.get_close_matches(name, names[:-1], n=1, cutoff=0)[0]
+def noisy_sums(
+    store: Store,
+    progress: Progress,
+    number: int,
+    starts: Ints,
+    stops: Ints,
+    tiers: int,
+    cohorts: Ints,
+    grain_seconds: int | None = None,
+) -> NoisySums:
+    """One question's sums over the ranges [start, stop), from at most its first `tiers` tiers.
+
+    A range takes tiers in order for as long as each has released all of it. `cohorts` holds places
+    in the plan; one past the last is the fleet. With `grain_seconds`, of which every start and stop
+    must be a multiple, the tree's finer levels are not read.
+    """
+    lock, count = store.lock, len(store.lock.plan.cohorts)
+    sums = np.zeros((len(starts), len(cohorts), lock.questions[number].width))
+    variances, revisions = np.zeros(len(starts)), np.full(len(starts), -1)
+    rows, grain = np.arange(len(starts)), grain_seconds or lock.span_seconds(number)
+    for tier in range(tiers):
+        rows = rows[released(progress, (number, tier), starts[rows], stops[rows])]
+        revisions[rows] = tier
+        if len(rows) and len(cohorts):
+            reader = StreamReader(store, (number, tier), grain, cohorts)
+            tier_sums, tier_variances = reader.read(starts[rows], stops[rows])
+            sums[rows] += tier_sums
+            variances[rows] += tier_variances
+    return NoisySums(sums, np.outer(variances, np.where(cohorts == count, count, 1)), revisions)
+
+
+def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
+    if name in cohorts:
+        raise UserError(f"{name!r} is the name of a cohort. Give the fleet another name.")
+    if not name.isprintable():
+        raise UserError(f"The fleet's name {name!r} cannot be printed. Give it a plain name.")
+
+
+def _cohort_indexes(names: tuple[str, ...], query: Query) -> Ints:
+    """The places of the query's cohorts in the plan. The fleet comes last, under either name."""
+    check_fleet_name(query.fleet_name, names)
+    if query.cohorts is None:
+        return np.arange(len(names) + 1)
+    places = {name: place for place, name in enumerate(names)}
+    places[FLEET] = places[query.fleet_name] = len(names)
+    for name in query.cohorts:
+        if name not in places:
+            nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0)[0]
             raise UserError(f"The plan has no cohort {name!r}. Did you mean {nearest!r}?")
-    return np.flatnonzero([wanted is None or name in wanted for name in names])
+    return np.unique(np.array([places[name] for name in query.cohorts], np.int64))
+
+
+def _final(progress: Progress, number: int, starts: Ints, stops: Ints, revisions: Ints) -> Bools:
+    """Which ranges can get no further revision: they have the last, or the next was given up."""
+    last = len(progress.lock.plan.time.revisions)
+    final: Bools = revisions == last
+    for tier in range(last):
+        final |= (revisions == tier) & given_up(progress, (number, tier + 1), starts, stops)
+    return final
 
 
 def _rows(
@@ -112,37 +185,25 @@ def _rows(
     tiers: int,
     cohorts: Ints,
     wanted: set[str] | None,
+    fleet_name: str,
 ) -> list[pa.Table]:
     """One table for each statistic of one question."""
     lock, question = store.lock, store.lock.questions[number]
-    count = len(lock.plan.cohorts)
-    sums, variances = np.zeros((len(starts), count * question.width)), np.zeros(len(starts))
-    revisions = np.full(len(starts), -1, np.int32)
-    rows = np.arange(len(starts))
-    for tier in range(tiers if len(rows) else 0):
-        reader = StreamReader(store, progress, (number, tier), grain_seconds)
-        rows = rows[reader.released(starts[rows], stops[rows])]
-        if not len(rows):
-            break
-        tier_sums, tier_variances = reader.read(starts[rows], stops[rows])
-        sums[rows] += tier_sums
-        variances[rows] += tier_variances
-        revisions[rows] = tier
-    shown = np.flatnonzero(revisions >= 0)
+    noisy = noisy_sums(store, progress, number, starts, stops, tiers, cohorts, grain_seconds)
+    shown = np.flatnonzero(noisy.revisions >= 0)
     if not len(shown) or not len(cohorts):
         return []
 
-    by_cohort = sums[shown].reshape(len(shown), count, question.width)
-    with_fleet = np.concatenate([by_cohort, by_cohort.sum(axis=1, keepdims=True)], axis=1)
-    noise = np.outer(variances[shown], np.where(cohorts == count, count, 1)).ravel()
     totals = Totals(
-        with_fleet[:, cohorts].reshape(-1, question.width), noise, lock.plan.sampling_rate(number)
+        noisy.sums[shown].reshape(-1, question.width),
+        noisy.variances[shown].ravel(),
+        lock.plan.sampling_rate(number),
     )
+    final = _final(progress, number, starts, stops, noisy.revisions)
     each = np.repeat(shown, len(cohorts))
-    starts, stops, revisions = starts[each], stops[each], revisions[each]
+    starts, stops, revisions, final = starts[each], stops[each], noisy.revisions[each], final[each]
     order = np.tile(cohorts, len(shown))
-    names = pa.array([*lock.plan.cohorts, FLEET]).take(order)
-    final = revisions == len(lock.plan.time.revisions)
+    names = pa.array([*lock.plan.cohorts, fleet_name]).take(order)
     tables = []
     for key, estimate in question.read(totals).items():
         # Parts of a span share a name, and are told apart by what follows an @.

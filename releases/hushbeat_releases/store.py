@@ -3,12 +3,12 @@
 import os
 import secrets
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from sqlalchemy import Connection, insert, inspect, select, update
+from sqlalchemy import Connection, func, insert, inspect, select, update
 
 from hushbeat_privacy.arrays import Ints
 from hushbeat_privacy.deadlines import StreamKey, streams
@@ -29,6 +29,8 @@ from hushbeat_releases.tables import (
 )
 
 Address = str | os.PathLike[str]
+_BYTES_A_FETCH = 2_000_000
+_NODES_A_FETCH = 5_000
 _WRITERS: "weakref.WeakValueDictionary[str, Store]" = weakref.WeakValueDictionary()
 
 
@@ -213,17 +215,40 @@ class Store:
 
     def nodes(self, stream: StreamKey, level: int, start: int, stop: int) -> Level:
         """The stored nodes that were due with the spans [start, stop)."""
-        query = (
-            select(nodes.c.span_start, nodes.c.sums)
-            .where(nodes.c.question == stream[0], nodes.c.tier == stream[1])
-            .where(nodes.c.level == level, nodes.c.span_start >= start, nodes.c.span_start < stop)
-            .order_by(nodes.c.span_start)
+        cohorts = len(self.lock.plan.cohorts)
+        width = cohorts * self.lock.questions[stream[0]].width
+        parts = list(self.scan(stream, level, start, stop, [range(cohorts)]))
+        return Level(
+            level,
+            np.concatenate([np.zeros(0, np.int64), *(part.span_starts for part in parts)]),
+            np.concatenate([np.zeros((0, width), np.int64), *(part.sums for part in parts)]),
         )
-        with self._database.transaction() as connection:
-            rows = connection.execute(query).all()
-        width = len(self.lock.plan.cohorts) * self.lock.questions[stream[0]].width
-        sums = np.frombuffer(b"".join(row[1] for row in rows), "<i8").reshape(-1, width)
-        return Level(level, np.array([row[0] for row in rows], np.int64), sums)
+
+    def scan(
+        self, stream: StreamKey, level: int, start: int, stop: int, cohorts: Sequence[range]
+    ) -> Iterator[Level]:
+        """Those nodes in order, a bounded number at once, cut down to some runs of cohorts."""
+        size = 8 * self.lock.questions[stream[0]].width
+        slices = [func.substr(nodes.c.sums, r.start * size + 1, len(r) * size) for r in cohorts]
+        row_bytes = size * sum(map(len, cohorts))
+        limit = min(max(1, _BYTES_A_FETCH // row_bytes), _NODES_A_FETCH)
+        query = (
+            select(nodes.c.span_start, *slices)
+            .where(nodes.c.question == stream[0], nodes.c.tier == stream[1])
+            .where(nodes.c.level == level, nodes.c.span_start < stop)
+            .order_by(nodes.c.span_start)
+            .limit(limit)
+        )
+        while True:
+            with self._database.transaction() as connection:
+                rows = connection.execute(query.where(nodes.c.span_start >= start)).all()
+            if rows:
+                sums = np.frombuffer(b"".join(part for row in rows for part in row[1:]), "<i8")
+                spans = np.array([row[0] for row in rows], np.int64)
+                yield Level(level, spans, sums.reshape(len(rows), row_bytes // 8))
+            if len(rows) < limit:
+                return
+            start = rows[-1][0] + 1
 
 
 def _advance(connection: Connection, stream: StreamKey, until: int) -> None:

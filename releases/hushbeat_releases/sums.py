@@ -11,71 +11,113 @@ from hushbeat_privacy.release.tree import Tree
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
 
+_NUMBERS_A_BATCH = 250_000
+_MAX_SLICES = 16
+
+
+def given_up(progress: Progress, stream: StreamKey, starts: Ints, stops: Ints) -> Bools:
+    """Which ranges touch a gap, so that the stream will never release them."""
+    touched = np.zeros(len(starts), bool)
+    for gap in progress.gaps:
+        if gap.stream == stream:
+            touched |= (starts < gap.stop) & (gap.start < stops)
+    return touched
+
+
+def released(progress: Progress, stream: StreamKey, starts: Ints, stops: Ints) -> Bools:
+    """Which ranges have all their nodes in the store."""
+    if progress.since is None:
+        return np.zeros(len(starts), bool)
+    inside = (starts >= progress.since) & (stops <= progress.next_span[stream])
+    return inside & ~given_up(progress, stream, starts, stops)
+
 
 class StreamReader:
     """Reads ranges whose ends are multiples of `grain_seconds`, skipping levels finer than that.
 
-    A range uses only nodes that were due by its own end, so its sum never changes.
+    A range uses only nodes that were due by its own end, so its sum never changes. The nodes are
+    read a few periods at a time, and only the cohorts asked for are kept, so memory does not grow
+    with a range's length. `cohorts` holds places in the plan; one past the last is the fleet.
     """
 
-    def __init__(
-        self, store: Store, progress: Progress, stream: StreamKey, grain_seconds: int
-    ) -> None:
+    def __init__(self, store: Store, stream: StreamKey, grain_seconds: int, cohorts: Ints) -> None:
         lock = store.lock
-        self._store, self._progress, self._stream = store, progress, stream
-        self._period, self._span = lock.plan.time.period, lock.span_seconds(stream[0])
-        self._width = len(lock.plan.cohorts) * lock.questions[stream[0]].width
+        self._store, self._stream = store, stream
+        self._period, span = lock.plan.time.period, lock.span_seconds(stream[0])
+        self._features = lock.questions[stream[0]].width
         strategy = lock.strategy_of(stream[0])
-        grain = math.gcd(grain_seconds, self._period) // self._span
+        grain = math.gcd(grain_seconds, self._period) // span
         finest = max(level for level, size in enumerate(strategy.sizes) if grain % size == 0)
         self._levels = range(finest, len(strategy.sizes))
-        self._unit = strategy.sizes[finest] * self._span
+        self._unit = strategy.sizes[finest] * span
         coarse = tuple(size // strategy.sizes[finest] for size in strategy.sizes[finest:])
         self._strategy = Tree(sizes=coarse) if finest else strategy
         self._variances = [scale**2 for scale in lock.noise_scales[stream[0]][finest:]]
 
-    def released(self, starts: Ints, stops: Ints) -> Bools:
-        """Which ranges have all their nodes in the store."""
-        periods, first, last = self._periods(starts, stops)
-        ends = np.array([self._progress.released_until(self._stream, p) for p in periods.tolist()])
-        unfinished = np.r_[0, np.cumsum(ends < periods + self._period)]
-        released: Bools = (unfinished[last] == unfinished[first]) & (stops <= ends[last])
-        return released
+        count = len(lock.plan.cohorts)
+        self._is_fleet = cohorts == count
+        self._slices = [range(count)] if self._is_fleet.any() else _slices_holding(cohorts)
+        fetched = np.concatenate([np.arange(part.start, part.stop) for part in self._slices])
+        self._places = np.searchsorted(fetched, np.where(self._is_fleet, 0, cohorts))
+        self._width = len(cohorts) * self._features
 
     def read(self, starts: Ints, stops: Ints) -> tuple[Floats, Floats]:
-        """Sums (ranges by cohorts × features) and their noise variances, for released ranges."""
-        periods, first, last = self._periods(starts, stops)
-        stored = [
-            self._store.nodes(self._stream, level, int(periods[0]), int(stops.max()))
-            for level in self._levels
-        ]
+        """Released ranges' sums (ranges by cohorts by features), and one cohort's variances."""
         sums, variances = np.zeros((len(starts), self._width)), np.zeros(len(starts))
-        for index, period in enumerate(periods.tolist()):
-            rows = np.flatnonzero((first <= index) & (index <= last))
-            if not len(rows):
-                continue
-            begin = (np.maximum(starts[rows], period) - period) // self._unit
-            end = (np.minimum(stops[rows], period + self._period) - period) // self._unit
-            nodes = []
-            for level, size in zip(stored, self._strategy.sizes, strict=True):
-                bounds = np.searchsorted(
-                    level.span_starts, [period, period + end.max() * self._unit]
-                )
-                nodes.append(level.sums[slice(*bounds)].astype(np.float64))
-                if len(nodes[-1]) != end.max() // size:
-                    raise UserError(
-                        f"The store {self._store.address} is damaged: nodes are missing. "
-                        "Read from a backup, and see the runbook before you run the job on it."
-                    )
-            # Many long ranges cover the whole period, which is read once.
-            _, distinct, copies = np.unique(begin << 32 | end, True, True)
-            part = self._strategy.read(nodes, self._variances, begin[distinct], end[distinct])
-            sums[rows] += part[0][copies]
-            variances[rows] += part[1][copies]
-        return sums, variances
+        numbers_a_period = self._period // self._unit * self._width
+        step = max(1, _NUMBERS_A_BATCH // numbers_a_period) * self._period
+        reached = int(starts.min())
+        while (ahead := stops > reached).any():
+            first = max(reached, int(starts[ahead].min())) // self._period * self._period
+            reached = first + step
+            rows = np.flatnonzero((starts < reached) & (stops > first))
+            end = min(reached, int(stops[rows].max()))
+            stored = [self._nodes(level, first, end) for level in self._levels]
+            for period in range(first, end, self._period):
+                here = rows[(starts[rows] < period + self._period) & (stops[rows] > period)]
+                if len(here):
+                    part = self._read_period(stored, period, starts[here], stops[here])
+                    sums[here] += part[0]
+                    variances[here] += part[1]
+        return sums.reshape(len(starts), -1, self._features), variances
 
-    def _periods(self, starts: Ints, stops: Ints) -> tuple[Ints, Ints, Ints]:
-        """The starts of all periods touched, and each range's first and last among them."""
-        first, last = starts // self._period, (stops - 1) // self._period
-        base = first.min()
-        return np.arange(base, last.max() + 1) * self._period, first - base, last - base
+    def _nodes(self, level: int, start: int, stop: int) -> tuple[Ints, Floats]:
+        """The spans with which a level's nodes were due, and their sums for the cohorts."""
+        spans, sums = [np.zeros(0, np.int64)], [np.zeros((0, self._width))]
+        for part in self._store.scan(self._stream, level, start, stop, self._slices):
+            by_cohort = part.sums.reshape(len(part.sums), -1, self._features)
+            chosen = by_cohort[:, self._places].astype(np.float64)
+            if self._is_fleet.any():
+                chosen[:, self._is_fleet] = np.einsum("ncf->nf", by_cohort, dtype=float)[:, None]
+            spans.append(part.span_starts)
+            sums.append(chosen.reshape(-1, self._width))
+        return np.concatenate(spans), np.concatenate(sums)
+
+    def _read_period(
+        self, stored: list[tuple[Ints, Floats]], period: int, starts: Ints, stops: Ints
+    ) -> tuple[Floats, Floats]:
+        """The part of each range that lies in one period."""
+        begin = (np.maximum(starts, period) - period) // self._unit
+        end = (np.minimum(stops, period + self._period) - period) // self._unit
+        nodes = []
+        for (spans, sums), size in zip(stored, self._strategy.sizes, strict=True):
+            bounds = np.searchsorted(spans, [period, period + end.max() * self._unit])
+            nodes.append(sums[slice(*bounds)])
+            if len(nodes[-1]) != end.max() // size:
+                raise UserError(
+                    f"The store {self._store.address} is damaged: nodes are missing. "
+                    "Read from a backup, and see the runbook before you run the job on it."
+                )
+        # Many long ranges cover the whole period, which is read once.
+        _, distinct, copies = np.unique(begin << 32 | end, True, True)
+        part = self._strategy.read(nodes, self._variances, begin[distinct], end[distinct])
+        return part[0][copies], part[1][copies]
+
+
+def _slices_holding(cohorts: Ints) -> list[range]:
+    """A few runs of neighbouring cohorts that hold these, and leave out the widest holes."""
+    places = np.unique(cohorts)
+    holes = np.diff(places) - 1
+    widest = np.argsort(-holes)[: _MAX_SLICES - 1]
+    runs = np.split(places, np.sort(widest[holes[widest] > 0]) + 1)
+    return [range(run[0], run[-1] + 1) for run in runs]
