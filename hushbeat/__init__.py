@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hushbeat.planning import assess_plan
     from hushbeat.plans import load_lock, load_plan
     from hushbeat.running import open_job, run
-    from hushbeat.simulating import simulate
+    from hushbeat.simulating import read_readings, simulate
     from hushbeat_device_sim.device import Device
     from hushbeat_pipelines.pipeline import PublishReleases
     from hushbeat_pipelines.source import ReadLog
@@ -32,6 +32,7 @@ __all__ = [
     "load_lock",
     "load_plan",
     "open_job",
+    "read_readings",
     "read_releases",
     "run",
     "simulate",
@@ -43,7 +44,7 @@ _HOMES = {
     "hushbeat.planning": ("assess_plan",),
     "hushbeat.plans": ("load_lock", "load_plan"),
     "hushbeat.running": ("open_job", "run"),
-    "hushbeat.simulating": ("simulate",),
+    "hushbeat.simulating": ("read_readings", "simulate"),
     "hushbeat_device_sim.device": ("Device",),
     "hushbeat_pipelines.pipeline": ("PublishReleases",),
     "hushbeat_pipelines.source": ("ReadLog",),

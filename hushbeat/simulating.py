@@ -1,5 +1,6 @@
 """Running a simulated fleet."""
 
+import logging
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -8,9 +9,10 @@ from threading import Event
 
 from hushbeat.files import create_text
 from hushbeat.plans import File, load_lock
+from hushbeat_device_sim import importers
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
-from hushbeat_device_sim.importers import Readings, read_readings
+from hushbeat_device_sim.importers import Input, Readings, ReadOptions
 from hushbeat_device_sim.people import load_scenario, populate
 from hushbeat_device_sim.simulation import Simulation, Watcher
 from hushbeat_device_sim.truth import TruthWriter
@@ -21,6 +23,28 @@ from hushbeat_schemas.address import open_log
 MAX_DEVICES = 100_000_000
 MAX_WINDOWS = 1_000_000
 _FOLDER_PACK = 1000
+_LOGGER = logging.getLogger(__name__)
+
+
+def read_readings(
+    readings: Input | Sequence[Input],
+    *,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    time_column: str | None = None,
+    bpm_column: str | None = None,
+    person_column: str | None = None,
+    recorded: str | None = None,
+) -> Readings:
+    """The heart-rate readings in files, folders, archives, Arrow tables or data frames.
+
+    The options are those of `hushbeat readings`. Each note is logged as a warning.
+    """
+    options = ReadOptions(timezone, date_order, time_column, bpm_column, person_column, recorded)
+    found = importers.read_readings(readings, options)
+    for note in found.notes():
+        _LOGGER.warning("%s", note)
+    return found
 
 
 def simulate(
@@ -30,7 +54,7 @@ def simulate(
     devices: int | None = None,
     since: Instant | None = None,
     until: Instant | None = None,
-    readings: Readings | Sequence[File] = (),
+    readings: Readings | Input | Sequence[Input] | None = (),
     scenario: File | None = None,
     truth: File | None = None,
     seed: int | None = None,
@@ -68,9 +92,11 @@ def simulate(
     if replay and found and found.replay and found.oldest_ms is not None:
         what = "is sealed" if found.sealed_until else "holds an unfinished span"
         raise UserError(f"The log {target.address} {what}. Give a new folder or topic.")
-    if not isinstance(readings, Readings) and readings:
-        readings = read_readings([Path(file) for file in readings])
-    real = readings if isinstance(readings, Readings) else None
+    real = None
+    if isinstance(readings, Readings):
+        real = readings
+    elif readings is not None and not (isinstance(readings, Sequence) and not readings):
+        real = read_readings(readings)
     people = populate(
         lock.plan.cohorts, devices, start=start, seed=seed, readings=real, scenario=story
     )

@@ -58,7 +58,10 @@ def test_the_export_is_found_beside_decoys(tmp_path, pack):
             write(tmp_path, content, f"download/{name}")
     readings = read_readings([tmp_path / "download"])
     assert (readings.formats, since_noon(readings)) == (("apple_health",), BOTH)
-    assert "and 6 more: Passed over" in readings.notes()[0]
+    notes = {note.partition("Passed over: ")[2][:21]: note for note in readings.notes()}
+    assert "and 2 more" in notes["no heart-rate reading"]
+    assert "a_clinical.xml" in notes["the layout is unknown"]
+    assert "weight.csv" in notes["no column is named as"]
 
 
 def test_each_path_is_one_person_unless_files_name_theirs(tmp_path):

@@ -1,6 +1,7 @@
 """Every real export gives the answer recorded beside it."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from hushbeat_device_sim.importers.tally import DUPLICATE
 from support.shared_data import shared_data
 
 
-@pytest.mark.parametrize("answers", ["MANIFEST.tsv", "quirks/EXPECTED.tsv"])
+@pytest.mark.parametrize(
+    "answers", ["MANIFEST.tsv", "quirks/EXPECTED.tsv", "reported/EXPECTED.tsv"]
+)
 def test_every_row_of_the_answers(answers):
     table = shared_data(answers)
     rows = list(csv.DictReader(table.read_text("utf-8").splitlines(), delimiter="\t"))
@@ -21,6 +24,8 @@ def test_every_row_of_the_answers(answers):
         summary = readings.summary()
         for name in {"format", "first", "last", "persons"} & set(row):
             assert str(summary[name]) == row[name], path
+        if persons := re.search(r"persons=(\d+)", row.get("note", "")):
+            assert summary["persons"] == int(persons[1]), path
 
         # The manifest counts exact repeats, and Hushbeat counts each once.
         repeats = readings.skipped.get(DUPLICATE, 0) if "repeated_timestamps" in row else 0

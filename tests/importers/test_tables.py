@@ -45,7 +45,7 @@ SAVED = {
     "unit in the cell": CLEAN.replace("88", "88 bpm"),
     "full-width digits": CLEAN.replace("88", "\uff18\uff18"),
     "decomposed accent": CLEAN.replace("ë", "e\u0308", 1),
-    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-be")},
     **{
         header: CLEAN.replace("person,time,bpm", header)
         for header in (
@@ -80,10 +80,33 @@ def test_a_table_equals_the_clean_one(tmp_path, how):
     assert since_noon(readings) == EXPECTED
 
 
-@pytest.mark.parametrize(("header", "code"), [("Время;Пульс", "cp1251"), ("日時;心拍数", "cp932")])
-def test_other_code_pages(tmp_path, header, code):
-    text = f"{header}\n2025-06-14 12:00;64\n"
-    assert since_noon(read(tmp_path, text.encode(code))) == [(0, 64)]
+@pytest.mark.parametrize(
+    ("header", "code", "named"),
+    [
+        ("Время;Пульс", "cp1251", "Windows-1251"),
+        ("日時;心拍数", "cp932", "CP932"),
+        ("시간;심박수", "cp949", "CP949"),
+        ("Czas;Tętno", "cp1250", "Windows-1250"),
+        ("Heure;Fréquence cardiaque", "cp1252", "Windows-125"),
+        ("time;hr", "utf-16", "UTF-16"),
+    ],
+)
+def test_another_encoding_is_read_and_named(tmp_path, header, code, named):
+    readings = read(tmp_path, f"{header}\n2025-06-14 12:00;64\n".encode(code))
+    assert since_noon(readings) == [(0, 64)]
+    assert f"not UTF-8, and was read as {named}" in readings.notes()[0]
+
+
+def test_a_western_code_page_keeps_people_apart(tmp_path):
+    readings = read(tmp_path, CLEAN.encode("cp1252"))
+    assert (readings.persons[0], readings.person.tolist()) == ("Zoë", [0, 0, 1])
+
+
+def test_bytes_of_another_encoding_far_down_get_a_note(tmp_path):
+    rows = "".join(f"k,{NOON + second},64\n" for second in range(9000))
+    readings = read(tmp_path, f"person,time,bpm\n{rows}Zoë,{NOON},70\n".encode("cp1252"))
+    assert len(readings.persons) == 2
+    assert "Save the file as UTF-8" in readings.notes()[0]
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,9 @@ import gzip
 import io
 import lzma
 import os
-import shutil
+import re
 import struct
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -29,6 +28,9 @@ _UNPACKING_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
 )
+_LITTER = re.compile(
+    r"\.|~\$|__MACOSX|_(committed|started)_\d|_(SUCCESS|temporary|(common_|spark_)?metadata)$"
+)
 _UNPACK_IT = "If you trust it, unpack it and give the result."
 
 
@@ -42,14 +44,14 @@ class Visitor(Protocol):
 
 def visit(path: Path, visitor: Visitor) -> None:
     """Show the visitor every plain file at or under the path."""
-    with _named(str(path)):
+    with naming_errors(str(path)):
         if not path.is_dir():
             _visit_file(path, visitor, chosen=True)
             return
         for folder, folders, files in os.walk(path, onerror=_raise):
             folders[:] = sorted(name for name in folders if not _is_litter(name))
             for inner in (Path(folder, name) for name in [*sorted(files), *folders]):
-                if _is_litter(inner.name):
+                if _is_litter(inner.name) or _is_journal(inner):
                     continue
                 if inner.is_symlink():
                     visitor.passed_over(str(inner), "is a link, and links are not followed")
@@ -58,14 +60,14 @@ def visit(path: Path, visitor: Visitor) -> None:
 
 
 def _visit_file(path: Path, visitor: Visitor, *, chosen: bool) -> None:
-    with _named(str(path)), path.open("rb") as file:
+    with naming_errors(str(path)), path.open("rb") as file:
         unpacker = _Unpacker(visitor)
-        seekable = file if file.seekable() else None
-        unpacker.open(str(path), unpacker.packed(file.read), chosen, 0, seekable)
+        on_disk = path if file.seekable() else None
+        unpacker.open(str(path), unpacker.packed(file.read), chosen, 0, on_disk)
 
 
 class _Unpacker:
-    """Unpacks one file on disk. All its layers draw on one allowance."""
+    """Unpacks one file on disk. It and the archives inside it share one limit on unpacked bytes."""
 
     def __init__(self, visitor: Visitor) -> None:
         self._visitor = visitor
@@ -73,16 +75,16 @@ class _Unpacker:
         self._members = 0
 
     def packed(self, read: Read) -> Read:
-        """Each byte read from the disk earns the right to unpack more."""
+        """Wraps a read from the disk, so that each byte raises the limit by `EXPANSION_RATIO`."""
         return self._metered(read, limits.EXPANSION_RATIO)
 
     def open(
-        self, name: str, read: Read, chosen: bool, depth: int, seekable: IO[bytes] | None = None
+        self, name: str, read: Read, chosen: bool, depth: int, path: Path | None = None
     ) -> None:
-        with _named(name):
+        with naming_errors(name):
             if depth > limits.ARCHIVE_DEPTH:
                 raise LimitError(f"lies more than {limits.ARCHIVE_DEPTH} archives deep", _UNPACK_IT)
-            source = Source(name, read, chosen=chosen)
+            source = Source(name, read, chosen=chosen, path=path)
             stream = cast("IO[bytes]", source)  # these libraries call only `read`
             if source.head.startswith(b"\x1f\x8b"):
                 self._try_gzip_head(source.head)
@@ -92,17 +94,14 @@ class _Unpacker:
                 self._tar(source, depth)
             elif not source.head.startswith((b"PK\3\4", b"PK\5\6")):
                 self._visitor.file(source)
-            elif seekable:
-                unread = os.fstat(seekable.fileno()).st_size - len(source.head)
-                self._spend(-unread * limits.EXPANSION_RATIO)
-                self._zip(source, seekable, depth)
             else:
-                with tempfile.TemporaryFile() as copy:  # a zip's index is at its end
-                    shutil.copyfileobj(stream, copy)
-                    self._zip(source, copy, depth)
+                if path:  # the rest of the file is read through another handle, so count it here
+                    self._spend((len(source.head) - path.stat().st_size) * limits.EXPANSION_RATIO)
+                with source.on_disk() as whole, whole.open("rb") as content:
+                    self._zip(source, content, depth)  # a zip's index is at its end
 
     def _try_gzip_head(self, head: bytes) -> None:
-        """Refuses a bomb by its start, before a reader toils through the whole allowance."""
+        """Refuses at once a gzip whose first bytes alone unpack to more than the limit."""
         with gzip.GzipFile(fileobj=io.BytesIO(head)) as start, suppress(EOFError, gzip.BadGzipFile):
             while start.read(limits.MIB):
                 if start.tell() > self._allowance:
@@ -174,9 +173,15 @@ def _expands() -> LimitError:
 
 
 def _is_litter(name: str) -> bool:
-    """Whether a system or an editor left it there: `__MACOSX`, `.DS_Store`, `~$book.xlsx`."""
+    """Whether a program left it beside the data: `__MACOSX`, `~$book.xlsx`, Spark's `_SUCCESS`."""
     parts = (part for part in name.split("/") if part not in (".", ".."))
-    return any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
+    return any(_LITTER.match(part) for part in parts)
+
+
+def _is_journal(path: Path) -> bool:
+    """Whether it belongs to an SQLite database beside it, with which it is read."""
+    database, _, suffix = path.name.rpartition("-")
+    return suffix in ("wal", "shm", "journal") and (path.parent / database).is_file()
 
 
 def _raise(error: OSError) -> None:
@@ -185,7 +190,7 @@ def _raise(error: OSError) -> None:
 
 @contextmanager
 def _zip_errors() -> Iterator[None]:
-    """zipfile reports a garbled index in many ways."""
+    """Turns the many errors that zipfile raises for a garbled index into `BadZipFile`."""
     try:
         yield
     except (NotImplementedError, OSError, OverflowError, ValueError):
@@ -193,7 +198,7 @@ def _zip_errors() -> Iterator[None]:
 
 
 @contextmanager
-def _named(name: str) -> Iterator[None]:
+def naming_errors(name: str) -> Iterator[None]:
     """Turns whatever stops the reading into one message that starts with the file's name."""
     shown = printable(name)
     try:

@@ -1,4 +1,4 @@
-"""Gathers one file's readings. A format's reader hands over texts; all checking happens here."""
+"""Collects and checks the readings of one file or sheet, as its format's module finds them."""
 
 import math
 import re
@@ -8,16 +8,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import tzinfo
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from hushbeat_device_sim.importers.dates import ORDERS, OpenDate, settle_order
+from hushbeat_device_sim.importers.date_order import ORDERS, AmbiguousDate, settle_order
 from hushbeat_device_sim.importers.options import ReadOptions
-from hushbeat_device_sim.importers.stamps import EARLIEST, LATEST, Stamp, parse_stamp
+from hushbeat_device_sim.importers.timestamps import EARLIEST, LATEST, Stamp, parse_stamp
 from hushbeat_device_sim.importers.zones import place
 from hushbeat_privacy.arrays import Floats
 
 HIGHEST_BPM = 300
+NOT_MEASURED = 255
+"""What devices that keep the rate in one byte write when they have none."""
+LONGEST_READING = 3600
+"""An average over more seconds than this sums up a day or a workout."""
 NO_VALUE = "no heart rate"
 BAD_TIME = "the time is missing or not understood"
 
@@ -35,23 +40,46 @@ def parse_bpm(text: str) -> float:
     return float(match[1].replace(",", ".")) if match else math.nan
 
 
+class Series(NamedTuple):
+    """Readings of one person from one file."""
+
+    person: str
+    zoned: bool
+    """Whether the times are true instants."""
+    averaged: bool
+    rows: Floats
+    """Time and bpm."""
+
+
+_SeriesKey = tuple[str, bool, AmbiguousDate | None, tzinfo | None, bool]
+
+
 class Batch:
+    """A format's module sets the attributes that describe the current row, then calls `add`."""
+
     def __init__(self, options: ReadOptions, zone: tzinfo | None) -> None:
         self.options = options
         self.format = ""
         self.usual_date_order: str | None = None
         self.utc = False
         """Whether the format's times are UTC without saying so."""
+        self.one_account = False
+        """Whether the file is from one person's export, in which only some files name them."""
+        self.person_column_guessed = ""
+        """The header of the persons' column, if it could also name a study or a device."""
         self.line = 0
-        """Where the reader is, if its format has lines."""
+        """The number of the current line or row, if the format has any."""
+        self.line_word = "line"
+        self.row_zone: tzinfo | None = None
+        """The zone that the current row gives apart from its time."""
+        self.averaged = False
+        """Whether the current row is an average, which may span a whole workout or day."""
         self.skipped: Counter[str] = Counter()
         self.first_skipped_line: dict[str, int] = {}
         self.remarks: list[str] = []
         self._zone = zone
-        # Time and bpm in turn, by person, by whether they are UTC, and by unsettled date.
-        self._series: dict[tuple[str, bool, OpenDate | None], array[float]] = defaultdict(
-            lambda: array("d")
-        )
+        # Time and bpm in turn, for each group of rows whose times are settled in the same way.
+        self._series: dict[_SeriesKey, array[float]] = defaultdict(lambda: array("d"))
 
     def add_text(self, time: str, bpm: str, person: str = "") -> None:
         self.add(parse_stamp(time), parse_bpm(bpm), person)
@@ -60,9 +88,11 @@ class Batch:
         """One reading, `later` seconds after the stamp. An empty `person` is the file's owner."""
         if stamp is None:
             self.skip(BAD_TIME)
+        elif bpm == NOT_MEASURED:
+            self.skip(f"the heart rate is {NOT_MEASURED}, which means not measured")
         elif 0 < bpm <= HIGHEST_BPM:
             seconds, zoned, day = stamp
-            series = self._series[person, zoned, day]
+            series = self._series[person, zoned, day, self.row_zone, self.averaged]
             series.append(seconds + later)
             series.append(bpm)
         elif math.isnan(bpm):
@@ -76,7 +106,7 @@ class Batch:
             self.first_skipped_line.setdefault(reason, self.line)
 
     def anchor(self, start: Stamp | None) -> Stamp | None:
-        """A start that elapsed time can be added to, even if the clocks change meanwhile."""
+        """A recording's start with its date and zone settled, ready for adding elapsed time."""
         if start is None:
             return None
         seconds, zoned, day = start
@@ -89,11 +119,11 @@ class Batch:
             return float(place(np.array([seconds]), self._zone)[0][0]), True, None
         return seconds, zoned, None
 
-    def settled(self) -> Iterator[tuple[str, bool, Floats]]:
-        """Each person's rows of time and bpm, and whether those times are true instants."""
+    def settled(self) -> Iterator[Series]:
+        """The readings, with ambiguous dates settled and local times placed in their zone."""
         self.line = 0
         order = self._date_order()
-        for (person, zoned, day), series in self._series.items():
+        for (person, zoned, day, row_zone, averaged), series in self._series.items():
             rows = np.frombuffer(series).reshape(-1, 2)
             if day:
                 rows[:, 0] += day.midnight(order) or math.nan
@@ -101,13 +131,14 @@ class Batch:
             rows[(rows[:, 0] < EARLIEST) | (rows[:, 0] >= LATEST), 0] = math.nan
             rows = self._without_nan(rows, "the time is before 1980 or after 2105")
             zoned = zoned or self.utc
-            if self._zone and not zoned and len(rows):
-                zoned, rows = True, self._placed(rows, self._zone)
+            if (zone := row_zone or self._zone) and not zoned and len(rows):
+                zoned, rows = True, self._placed(rows, zone)
             if len(rows):
-                yield person, zoned, rows
+                yield Series(person, zoned, averaged, rows)
+        self._series.clear()
 
     def _date_order(self) -> str:
-        days = list(dict.fromkeys(day for _, _, day in self._series if day))
+        days = list(dict.fromkeys(day for _, _, day, _, _ in self._series if day))
         if not days:
             return "ymd"
         order = settle_order(days, self.options.date_order, self.usual_date_order)

@@ -1,5 +1,6 @@
 """Streams JSON: one document or one a line, with its records wrapped in any way."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -7,9 +8,10 @@ import ijson  # type: ignore[import-untyped]
 
 from hushbeat_device_sim.importers import limits
 from hushbeat_device_sim.importers.problems import DamagedError, LimitError
-from hushbeat_device_sim.importers.source import Source
+from hushbeat_device_sim.importers.source import Source, whole_pieces
 
 Record = dict[str, Any]
+_NAN = re.compile(r"((?:^|[:,\[])\s*+)NaN(?=\s*+(?:[,\]}]|\Z))")
 
 
 def has_keys(source: Source, *keys: str) -> bool:
@@ -39,11 +41,14 @@ def list_at(value: Any, *path: str | int) -> list[Any]:
 
 
 def records(source: Source, is_record: Callable[[Record], bool]) -> Iterator[Record]:
-    """Each object that passes the test, innermost first. It is then forgotten, with its wrapper."""
+    """Each object that passes the test, innermost first.
+
+    To keep memory flat, such an object and the containers around it are left out of their parents.
+    """
     # For each open container: itself, the key being filled, and whether it has held a record.
     stack: list[list[Any]] = []
     held = 0
-    for event, value in _events(source):
+    for event, value in json_events(source):
         if event == "map_key":
             stack[-1][1] = value
             continue
@@ -71,12 +76,15 @@ def records(source: Source, is_record: Callable[[Record], bool]) -> Iterator[Rec
             stack[-1][0][stack[-1][1]] = value
 
 
-def _events(source: Source) -> Iterator[tuple[str, Any]]:
+def json_events(source: Source) -> Iterator[tuple[str, Any]]:
+    """ijson's events. `NaN`, which Python and Polar write and JSON forbids, is read as null."""
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True, use_float=True)
     pending = 0
     try:
-        for block in filter(None, source.text()):
+        for block in filter(None, whole_pieces(source.text(), _after_last_value)):
+            if "NaN" in block:
+                block = _NAN.sub(r"\1null", block)
             parser.send(block.encode())
             pending = 0 if events else pending + len(block)
             if pending > limits.PIECE_CHARACTERS:
@@ -89,3 +97,7 @@ def _events(source: Source) -> Iterator[tuple[str, Any]]:
     except (ijson.JSONError, ValueError):
         raise DamagedError("its JSON is unfinished or not valid") from None
     yield from events
+
+
+def _after_last_value(text: str) -> int:
+    return max(text.rfind(","), text.rfind("}"), text.rfind("[")) + 1

@@ -1,4 +1,4 @@
-"""What a person can tell the readers that a file does not."""
+"""The options that settle what a file leaves open."""
 
 from dataclasses import dataclass
 

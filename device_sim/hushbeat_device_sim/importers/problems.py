@@ -8,7 +8,19 @@ class FileError(UserError):
 
 
 class NotReadingsError(FileError):
-    """The file is about something else. In a folder or an archive it is passed over."""
+    """The file gives no readings. In a folder or an archive it is passed over, with a note."""
+
+
+class OtherDataError(NotReadingsError):
+    """The layout is known, and holds no readings: it is another measure, or has no rows."""
+
+
+class UnknownLayoutError(NotReadingsError):
+    """The file may hold readings, but not in a layout that the importers know."""
+
+
+class NoHeartRateColumnError(NotReadingsError):
+    """The file is a table, and none of its columns is named as heart rate."""
 
 
 class LimitError(FileError):

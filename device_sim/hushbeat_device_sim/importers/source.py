@@ -2,48 +2,37 @@
 
 import codecs
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 
 from hushbeat_device_sim.importers.limits import HEAD_BYTES, MIB, PIECE_CHARACTERS
 from hushbeat_device_sim.importers.problems import LimitError
+from hushbeat_privacy.text import CODE_PAGES, UTF_8, encoding_note, encoding_of, encoding_of_head
 
 Read = Callable[[int], bytes]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_REPLACED = (
+    "Some characters cannot be read, so names that differ only in those count as one. "
+    "Save the file as UTF-8."
 )
-# A code page has no mark, but a header gives it away by how it spells "heart rate".
-_CODE_PAGES = {
-    "cp1251": ("Пульс", "пульс", "ЧСС"),
-    "cp932": ("心拍", "脈拍"),
-    "gb18030": ("心率", "脉搏"),
-    "cp949": ("심박",),
-    "cp1250": ("Tętno", "tętno"),
-}
-_STRAY_BYTES = "hushbeat-windows-1252"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    stray = error.object[error.start : error.end]
-    return "".join(bytes([b]).decode("cp1252", "ignore") or chr(b) for b in stray), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_windows_1252)
 
 
 class Source:
     """A stream whose start can be looked at before it is read."""
 
-    def __init__(self, name: str, read: Read, *, chosen: bool) -> None:
+    def __init__(self, name: str, read: Read, *, chosen: bool, path: Path | None = None) -> None:
         self.name = name
         self.chosen = chosen
         """Whether the user named this very file, and not a folder or archive that holds it."""
+        self.path = path
+        """Where the file is on disk, unless it comes from an archive or a pipe."""
         self.head = read(HEAD_BYTES)
+        self.remarks: list[str] = []
+        """Notes on how its bytes were turned into text."""
         self._read = read
         self._position = 0
 
@@ -57,25 +46,48 @@ class Source:
         self._position += len(start)
         return start if len(start) == size else start + self._read(size - len(start))
 
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """The file's path, or that of a temporary copy, for libraries that need to seek."""
+        if self.path:
+            yield self.path
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            with Path(folder, "copy").open("wb") as copy:
+                shutil.copyfileobj(self, copy)
+            yield Path(copy.name)
+
+    @cached_property
+    def encoding(self) -> str | None:
+        """The name of the file's codec, or None if the file is not text."""
+        of = encoding_of_head if len(self.head) == HEAD_BYTES else encoding_of
+        return of(self.head, CODE_PAGES)
+
+    @property
+    def encoding_remark(self) -> str | None:
+        return encoding_note("The file", self.encoding or UTF_8)
+
     @cached_property
     def head_text(self) -> str:
         return self._decoder().decode(self.head)
 
     def text(self) -> Iterator[str]:
         """The whole file, decoded, in pieces of any size."""
+        self.remarks += filter(None, [self.encoding_remark])
         decoder = self._decoder()
         while block := self.read(MIB // 4):
-            yield decoder.decode(block)
+            text = decoder.decode(block)
+            if "\ufffd" in text and _REPLACED not in self.remarks:
+                self.remarks.append(_REPLACED)
+            yield text
         yield decoder.decode(b"", final=True)
 
     def _decoder(self) -> codecs.IncrementalDecoder:
-        encoding = _encoding(self.head)
-        errors = _STRAY_BYTES if encoding == "utf-8-sig" else "replace"
-        return codecs.getincrementaldecoder(encoding)(errors)
+        return codecs.getincrementaldecoder(self.encoding or UTF_8)("replace")
 
 
 def whole_pieces(text: Iterator[str], boundary: Callable[[str], int]) -> Iterator[str]:
-    """The text cut again, only where `boundary` says that the last whole piece ends."""
+    """The text in blocks that never split a line or tag. `boundary` finds the last safe cut."""
     rest = ""
     for block in text:
         rest += block
@@ -84,23 +96,5 @@ def whole_pieces(text: Iterator[str], boundary: Callable[[str], int]) -> Iterato
             yield rest[:end]
             rest = rest[end:]
         if len(rest) > PIECE_CHARACTERS:
-            raise LimitError(f"has a line or tag of more than {PIECE_CHARACTERS // MIB} MiB")
+            raise LimitError(f"has a line, tag or value of more than {PIECE_CHARACTERS // MIB} MiB")
     yield rest
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:400:2], head[1:400:2]
-    if odd.count(0) > len(odd) / 2 > even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 2 > odd.count(0):
-        return "utf-16-be"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        for encoding, words in _CODE_PAGES.items():
-            if any(word.encode(encoding) in head for word in words):
-                return encoding
-    return "utf-8-sig"

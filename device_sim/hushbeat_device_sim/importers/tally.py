@@ -1,49 +1,63 @@
-"""Merges the files' readings, counts each once, and words what was left out."""
+"""Merges the files' readings, counts each once, and writes the notes on what was left out."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from hushbeat_device_sim.importers.batch import Batch
+from hushbeat_device_sim.importers import averages
+from hushbeat_device_sim.importers.batch import Batch, Series
 from hushbeat_device_sim.importers.problems import printable
 from hushbeat_device_sim.importers.readings import Readings
 from hushbeat_privacy.arrays import Floats
 
 DUPLICATE = "same person, instant and value as another"
+SUMMARY = "an average over a day or a workout, beside the samples"
+_ONLY_SUMMARIES = "The rows look like averages over days or workouts. Each counts as one reading."
 _EXAMPLES = 3
+
+
+class _Part(NamedTuple):
+    """One person's readings from one file."""
+
+    file: str
+    owner: str
+    batch: Batch
+    series: Series
+    seconds: float
+    """How long each reading is an average over, or 0 for samples."""
 
 
 class Tally:
     def __init__(self) -> None:
+        self._parts: list[_Part] = []
         self._rows: dict[str, list[Floats]] = defaultdict(list)
         self._formats: set[str] = set()
         self._zoned: set[bool] = set()
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, str] = {}
-        self._remarks: dict[str, list[str]] = defaultdict(list)
-        self._unnamed_files: Counter[str] = Counter()
+        self._remarks: dict[str, dict[str, None]] = defaultdict(dict)
+        self._unnamed_files: dict[str, set[str]] = defaultdict(set)
 
     def add(self, batch: Batch, name: str, owner: str) -> int:
         """Take a file's readings and say how many. Those that name no person are the owner's."""
         settled = list(batch.settled())
-        for person, zoned, rows in settled:
-            self._rows[person or owner].append(rows)
-            self._formats.add(batch.format)
-            self._zoned.add(zoned)
-        self._unnamed_files[owner] += any(not person for person, _, _ in settled)
-        if settled:
-            for remark in dict.fromkeys(batch.remarks):
-                self.remark(name, remark)
+        seconds = averages.averaged_seconds(settled)
+        for series in settled:
+            long = series.averaged and seconds > averages.SAMPLE_SECONDS
+            self._parts.append(_Part(name, owner, batch, series, seconds if long else 0))
         self._skipped += batch.skipped
         for reason, line in batch.first_skipped_line.items():
-            where = f"{printable(name)}, line {line}" if line else printable(name)
+            where = f"{printable(name)}, {batch.line_word} {line}" if line else printable(name)
             self._first_skipped.setdefault(reason, where)
-        return sum(len(rows) for _, _, rows in settled)
+        return sum(len(series.rows) for series in settled)
 
     def remark(self, name: str, sentence: str) -> None:
-        self._remarks[sentence].append(name)
+        self._remarks[sentence][name] = None
 
     def readings(self) -> Readings:
+        self._merge()
         persons = sorted(self._rows)
         times, bpms = zip(*(self._distinct(person) for person in persons), strict=True)
         return Readings(
@@ -56,6 +70,62 @@ class Tally:
             skipped=dict(self._skipped),
             remarks=tuple(self._notes(persons)),
         )
+
+    def _merge(self) -> None:
+        """Give each part to its person, without the averages that stand beside samples."""
+        parts, self._parts = self._parts, []
+        persons = _persons(parts)
+        self._remark_on_shared_names(parts)
+        samples: dict[str, list[Floats]] = defaultdict(list)
+        sampled = set()
+        for part, person in zip(parts, persons, strict=True):
+            if not averages.is_summary(part.seconds):
+                sampled |= {part.owner, person}
+            if not part.seconds:
+                samples[person].append(part.series.rows[:, 0])
+
+        @lru_cache(maxsize=1)
+        def sample_times(person: str) -> Floats:
+            return np.sort(np.concatenate(samples[person]))
+
+        for part, person in zip(parts, persons, strict=True):
+            rows = part.series.rows
+            if averages.is_summary(part.seconds):
+                if {part.owner, person} & sampled:
+                    rows = rows[:0]
+                elif part.seconds < np.inf:
+                    self.remark(part.file, _ONLY_SUMMARIES)
+            elif part.seconds and person in samples:
+                rows = rows[~averages.covered(rows[:, 0], part.seconds, sample_times(person))]
+            if dropped := len(part.series.rows) - len(rows):
+                self._skipped[SUMMARY] += dropped
+                self._first_skipped.setdefault(SUMMARY, printable(part.file))
+            if len(rows):
+                self._keep(part, person, rows)
+
+    def _keep(self, part: _Part, person: str, rows: Floats) -> None:
+        self._rows[person].append(rows)
+        self._formats.add(part.batch.format)
+        self._zoned.add(part.series.zoned)
+        if person == part.owner:
+            self._unnamed_files[person].add(part.file)
+        for remark in part.batch.remarks:
+            self.remark(part.file, remark)
+
+    def _remark_on_shared_names(self, parts: list[_Part]) -> None:
+        """A study's id, or the user 1 of each app's database, is no reason to merge two inputs."""
+        names: dict[str, set[str]] = defaultdict(set)
+        for part in parts:
+            if part.batch.person_column_guessed or part.series.person in ("0", "1"):
+                names[part.owner].add(part.series.person)
+        lone = Counter(min(found) for found in names.values() if len(found) == 1)
+        for owner, found in names.items():
+            if len(found) == 1 and lone[min(found)] > 1:
+                self.remark(
+                    owner,
+                    f"These all name the person {printable(min(found), 40)!r}, so they count as "
+                    "one. If they are different people, give --person-column none.",
+                )
 
     def _distinct(self, person: str) -> tuple[Floats, Floats]:
         parts = self._rows.pop(person)
@@ -75,12 +145,12 @@ class Tally:
             notes.append(f"Skipped {count:,} row{'s' * (count > 1)}: {reason}{first}.")
         for sentence, names in self._remarks.items():
             more = f" and {len(names) - _EXAMPLES:,} more" if len(names) > _EXAMPLES else ""
-            notes.append(f"{', '.join(map(printable, names[:_EXAMPLES]))}{more}: {sentence}")
+            notes.append(f"{', '.join(map(printable, list(names)[:_EXAMPLES]))}{more}: {sentence}")
         notes += [
-            f"{printable(owner)}: {count:,} files or sheets name no person, so they count as one "
-            "person's. Give files one by one to keep people apart."
-            for owner, count in self._unnamed_files.items()
-            if count > 1
+            f"{printable(owner)}: {len(files):,} files or sheets name no person, so they count "
+            "as one person's. Give files one by one to keep people apart."
+            for owner, files in self._unnamed_files.items()
+            if len(files) > 1
         ]
         if len({person.casefold().rstrip(".") for person in persons}) < len(persons):
             notes.append(
@@ -93,3 +163,13 @@ class Tally:
                 "Give --timezone to place them."
             )
         return notes
+
+
+def _persons(parts: list[_Part]) -> list[str]:
+    """Whose each part is. In one account's export, files that name nobody are that account's."""
+    accounts: dict[str, set[str]] = defaultdict(set)
+    for part in parts:
+        if part.batch.one_account and part.series.person:
+            accounts[part.owner].add(part.series.person)
+    holders = {owner: min(names) for owner, names in accounts.items() if len(names) == 1}
+    return [part.series.person or holders.get(part.owner, part.owner) for part in parts]

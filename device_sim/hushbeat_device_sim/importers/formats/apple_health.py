@@ -11,7 +11,7 @@ from hushbeat_device_sim.importers import markup
 from hushbeat_device_sim.importers.batch import Batch, parse_bpm
 from hushbeat_device_sim.importers.problems import DamagedError
 from hushbeat_device_sim.importers.source import Source
-from hushbeat_device_sim.importers.stamps import parse_stamp
+from hushbeat_device_sim.importers.timestamps import parse_stamp
 
 _TYPE = "HKQuantityTypeIdentifierHeartRate"
 _MENTION = re.compile(rf"{_TYPE}[\"']")

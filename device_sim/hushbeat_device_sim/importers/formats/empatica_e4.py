@@ -4,9 +4,9 @@ import re
 from itertools import pairwise
 
 from hushbeat_device_sim.importers.batch import Batch, parse_bpm
-from hushbeat_device_sim.importers.problems import NotReadingsError
-from hushbeat_device_sim.importers.sheets import Sheet, cell
-from hushbeat_device_sim.importers.stamps import parse_stamp
+from hushbeat_device_sim.importers.problems import OtherDataError
+from hushbeat_device_sim.importers.tables.sheets import Sheet, cell
+from hushbeat_device_sim.importers.timestamps import parse_stamp
 
 # Skin conductance, temperature and blood volume have the same layout, at 4 Hz and more.
 _OTHER_SENSORS_HZ = 4
@@ -21,13 +21,13 @@ def read(sheet: Sheet, batch: Batch) -> None:
     index = _start_row(sheet) or 0
     start, hertz = parse_stamp(sheet.head[index][0]), parse_bpm(sheet.head[index + 1][0])
     if hertz >= _OTHER_SENSORS_HZ and not re.search(r"hr|heart", sheet.source.stem):
-        raise NotReadingsError("is from another of an Empatica E4's sensors. Give HR.csv.")
+        raise OtherDataError("is from another of an Empatica E4's sensors. Give HR.csv.")
     for sample, (batch.line, row) in enumerate(sheet.below(index + 1)):
         batch.add(start, parse_bpm(cell(row, 0)), later=sample / hertz)
 
 
 def _start_row(sheet: Sheet) -> int | None:
-    """Where a lone time stands over a lone rate, with nothing but titles above."""
+    """The index of the row with the start time: one cell, above one cell with the sample rate."""
     for index, (start, rate) in enumerate(pairwise(sheet.head)):
         if start[0][:1].isdecimal():
             alone = not any("".join(row[1:]) for row in sheet.head[index:])

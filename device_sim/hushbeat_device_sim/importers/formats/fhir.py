@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hushbeat_device_sim.importers.batch import Batch, parse_bpm
+from hushbeat_device_sim.importers.batch import LONGEST_READING, Batch, parse_bpm
 from hushbeat_device_sim.importers.json_records import (
     Record,
     dig,
@@ -12,7 +12,7 @@ from hushbeat_device_sim.importers.json_records import (
     text_at,
 )
 from hushbeat_device_sim.importers.source import Source
-from hushbeat_device_sim.importers.stamps import parse_stamp
+from hushbeat_device_sim.importers.timestamps import parse_stamp
 
 _CODES = {"8867-4", "364075005"}  # LOINC, SNOMED CT
 _TIMES = (("effectiveDateTime",), ("effectiveInstant",), ("effectivePeriod", "start"))
@@ -34,6 +34,9 @@ def read(source: Source, batch: Batch) -> None:
 def _add(observation: Record, part: Any, batch: Batch) -> None:
     stamp = parse_stamp(next(filter(None, (text_at(observation, *path) for path in _TIMES)), ""))
     person = text_at(observation, "subject", "reference")
+    end = parse_stamp(text_at(observation, "effectivePeriod", "end"))
+    is_long = bool(stamp and end and end[0] - stamp[0] > LONGEST_READING)
+    batch.averaged = is_long and not dig(part, "valueSampledData")
     if text_at(observation, "status") in ("entered-in-error", "cancelled"):
         batch.skip("the observation was withdrawn")
     elif series := dig(part, "valueSampledData"):

@@ -8,7 +8,7 @@ import fitdecode
 from hushbeat_device_sim.importers.batch import Batch
 from hushbeat_device_sim.importers.problems import DamagedError, FileError
 from hushbeat_device_sim.importers.source import Source
-from hushbeat_device_sim.importers.stamps import Stamp
+from hushbeat_device_sim.importers.timestamps import Stamp
 
 Fields = dict[str, Any]
 
@@ -62,7 +62,7 @@ class _Monitor:
 
 
 class _Strap:
-    """A strap counts ticks. One message ties them to the clock; later ones give 12 bits a beat."""
+    """Times a chest strap's beats. One message gives the clock time; later ones, 12-bit ticks."""
 
     def __init__(self) -> None:
         self._time_of_tick_zero: float | None = None

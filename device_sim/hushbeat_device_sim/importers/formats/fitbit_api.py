@@ -4,7 +4,7 @@ from hushbeat_device_sim.importers.batch import Batch, parse_bpm
 from hushbeat_device_sim.importers.json_records import has_keys, list_at, records, text_at
 from hushbeat_device_sim.importers.problems import NotReadingsError
 from hushbeat_device_sim.importers.source import Source
-from hushbeat_device_sim.importers.stamps import parse_clock, parse_stamp
+from hushbeat_device_sim.importers.timestamps import parse_clock, parse_stamp
 from hushbeat_privacy.times import DAY
 
 _SERIES = "activities-heart-intraday"

@@ -1,14 +1,17 @@
 """Fitbit's `heart_rate-DATE.json` from Google Takeout: month first, in UTC whatever the name."""
 
+import re
 from dataclasses import replace
 
 from hushbeat_device_sim.importers.batch import Batch
 from hushbeat_device_sim.importers.json_records import has_keys, records, text_at
 from hushbeat_device_sim.importers.source import Source
 
+_VALUE = re.compile(r'"value"\s*:\s*\{[^{}]{0,200}"bpm"')
+
 
 def recognises(source: Source) -> bool:
-    return has_keys(source, "dateTime", "value", "bpm")
+    return has_keys(source, "dateTime") and bool(_VALUE.search(source.head_text))
 
 
 def read(source: Source, batch: Batch) -> None:

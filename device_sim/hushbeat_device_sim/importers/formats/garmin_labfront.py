@@ -1,8 +1,8 @@
 """Garmin data as Labfront exports it: a block about the participant, then the samples."""
 
 from hushbeat_device_sim.importers.batch import Batch
-from hushbeat_device_sim.importers.problems import NotReadingsError
-from hushbeat_device_sim.importers.sheets import Sheet, cell, lowered
+from hushbeat_device_sim.importers.problems import OtherDataError
+from hushbeat_device_sim.importers.tables.sheets import Sheet, cell, lowered
 
 
 def recognises(sheet: Sheet) -> bool:
@@ -20,6 +20,6 @@ def read(sheet: Sheet, batch: Batch) -> None:
             for batch.line, row in sheet.below(index):
                 batch.add_text(cell(row, time), cell(row, bpm), person)
             return
-    raise NotReadingsError(
+    raise OtherDataError(
         "is a Labfront table without the column beatsPerMinute. Give a heart-rate table."
     )

@@ -1,16 +1,17 @@
 """Open mHealth heart-rate data points, with or without their headers."""
 
-from hushbeat_device_sim.importers.batch import Batch
-from hushbeat_device_sim.importers.json_records import Record, dig, has_keys, records, text_at
+import math
+from typing import Any
+
+from hushbeat_device_sim.importers.batch import LONGEST_READING, Batch, parse_bpm
+from hushbeat_device_sim.importers.json_records import dig, has_keys, records, text_at
 from hushbeat_device_sim.importers.source import Source
+from hushbeat_device_sim.importers.timestamps import Stamp, parse_stamp
+from hushbeat_privacy.times import DAY
 
 _FRAME = "effective_time_frame"
-_TIMES = (
-    ("date_time",),
-    ("time_interval", "start_date_time"),
-    ("time_interval", "end_date_time"),
-    ("time_interval", "date"),
-)
+_UNIT_SECONDS = {"ms": 0.001, "sec": 1, "s": 1, "min": 60, "h": 3600, "d": DAY, "wk": 7 * DAY}
+_UNIT_SECONDS |= {"Mo": 30 * DAY, "yr": 365 * DAY}
 
 
 def recognises(source: Source) -> bool:
@@ -27,9 +28,23 @@ def read(source: Source, batch: Batch) -> None:
         if text_at(body, "descriptive_statistic") not in ("", "average", "median"):
             batch.skip("a statistic, such as a maximum, and no reading")
         else:
-            bpm = text_at(body, "heart_rate", "value")
-            batch.add_text(_time(body), bpm, text_at(point, "header", "user_id"))
+            start, seconds = _start_and_length(dig(body, _FRAME))
+            batch.averaged = seconds > LONGEST_READING
+            bpm = parse_bpm(text_at(body, "heart_rate", "value"))
+            batch.add(start, bpm, text_at(point, "header", "user_id"))
 
 
-def _time(body: Record) -> str:
-    return next(filter(None, (text_at(body, _FRAME, *path) for path in _TIMES)), "")
+def _start_and_length(frame: Any) -> tuple[Stamp | None, float]:
+    """A time frame is an instant, a date, or any two of a start, an end and a duration."""
+    if instant := text_at(frame, "date_time"):
+        return parse_stamp(instant), 0
+    interval = dig(frame, "time_interval")
+    start, end = (parse_stamp(text_at(interval, f"{side}_date_time")) for side in ("start", "end"))
+    unit = _UNIT_SECONDS.get(text_at(interval, "duration", "unit"), math.nan)
+    length = text_at(interval, "duration", "value")
+    seconds = parse_bpm(length) * unit if length else 0
+    if start:
+        return start, end[0] - start[0] if end else seconds
+    if end:
+        return (end[0] - seconds, end[1], end[2]), seconds
+    return parse_stamp(text_at(interval, "date")), DAY

@@ -8,7 +8,7 @@ _SAMPLES = "heart_rate_samples"
 
 
 def recognises(source: Source) -> bool:
-    return has_keys(source, _SAMPLES)
+    return has_keys(source, _SAMPLES, "sample_time")
 
 
 def read(source: Source, batch: Batch) -> None:

@@ -3,8 +3,8 @@
 import re
 
 from hushbeat_device_sim.importers.batch import Batch
-from hushbeat_device_sim.importers.problems import NotReadingsError
-from hushbeat_device_sim.importers.sheets import Sheet, cell, lowered
+from hushbeat_device_sim.importers.problems import OtherDataError
+from hushbeat_device_sim.importers.tables.sheets import Sheet, cell, lowered
 
 _NAME = re.compile(r"com\.samsung\.[\w.]+")
 
@@ -24,7 +24,7 @@ def read(sheet: Sheet, batch: Batch) -> None:
                 for batch.line, cells in sheet.below(index):
                     batch.add_text(cell(cells, time), cell(cells, bpm))
                 return
-    raise NotReadingsError(
+    raise OtherDataError(
         "is a Samsung Health table without readings. Give the one named tracker.heart_rate."
     )
 

@@ -5,11 +5,17 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from hushbeat_device_sim.importers import headers
 from hushbeat_device_sim.importers.batch import Batch, parse_bpm
-from hushbeat_device_sim.importers.layout import Layout, find_layout
-from hushbeat_device_sim.importers.problems import DamagedError, NotReadingsError
-from hushbeat_device_sim.importers.sheets import Row, Sheet, cell
+from hushbeat_device_sim.importers.problems import (
+    DamagedError,
+    NotReadingsError,
+    OtherDataError,
+    printable,
+)
+from hushbeat_device_sim.importers.tables import headers
+from hushbeat_device_sim.importers.tables.layout import Layout, find_layout
+from hushbeat_device_sim.importers.tables.person_column import RowSample, unused_person_remark
+from hushbeat_device_sim.importers.tables.sheets import Row, Sheet, cell
 
 # Takeout writes its daily resting rates under the same header as its readings.
 _OTHER_MEASURES = re.compile(r"resting|variability|zone")
@@ -18,30 +24,59 @@ _LOWEST_WHOLE_BPM = 25
 
 def read(splits: Sequence[Sheet], batch: Batch) -> None:
     sheet, layout = _first_layout(splits, batch)
-    if not sheet.source.chosen and _OTHER_MEASURES.search(sheet.source.stem):
-        raise NotReadingsError("is named for another measure. Give it alone to read it.")
+    in_collection = sheet.title or not sheet.source.chosen
+    if in_collection and _OTHER_MEASURES.search(sheet.title.lower() or sheet.source.stem):
+        raise OtherDataError("is named for another measure. Give it alone to read it.")
     batch.format = "table" if layout.person is None else "population"
     if layout.header_row > 0:
         batch.remarks.append(f"Rows taken for titles, above the header: {layout.header_row}.")
+    if layout.person is not None and not batch.options.person_column:
+        name = layout.header[layout.person]
+        batch.person_column_guessed = name * (headers.person_rank(name) < headers.SURE_PERSON)
     read_rows(sheet, layout, batch)
 
 
 def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
     """The readings below the header. Formats that are plain tables underneath come here too."""
     batch.remarks += layout.remarks
+    batch.utc = batch.utc or layout.time.says_utc(layout.header)
+    batch.averaged = layout.averaged
     stamp_of = layout.time.parser(layout.header, batch)
-    width, person = len(layout.header), ""
+    any_measure = headers.bpm_rank(layout.header[layout.bpm]) == headers.VALUE
+    sample = RowSample() if layout.unused and not batch.options.person_column else None
+    width, person, unknown_zone = len(layout.header), "", ""
     row: Row = []
     for batch.line, row in sheet.below(layout.header_row):
         if len(row) > width and "".join(row[width:]).strip():
             # An unquoted separator, such as a decimal comma, has shifted the cells.
             batch.skip("more cells than the header has")
-        elif layout.kind is not None and not _is_heart_rate(cell(row, layout.kind)):
-            batch.skip("a measure other than heart rate")
-        elif layout.person is not None and not (person := _name(cell(row, layout.person))):
+            continue
+        if layout.kind is not None:
+            is_heart_rate, is_average = _row_kind(cell(row, layout.kind), any_measure)
+            if not is_heart_rate:
+                batch.skip("a measure other than heart rate")
+                continue
+            batch.averaged = layout.averaged or is_average
+        if layout.person is not None and not (person := _name(cell(row, layout.person))):
             batch.skip("no person")
-        else:
-            batch.add(stamp_of(row), parse_bpm(cell(row, layout.bpm)), person)
+            continue
+        stamp = stamp_of(row)
+        if layout.zone and stamp:
+            batch.row_zone = layout.zone.parse(zone := cell(row, layout.zone.column))
+            if not (batch.row_zone or stamp[1]):
+                unknown_zone = unknown_zone or zone
+        if sample and stamp:
+            sample.offer(stamp, row)
+        batch.add(stamp, parse_bpm(cell(row, layout.bpm)), person)
+
+    if layout.zone and unknown_zone and not batch.options.timezone:
+        batch.remarks.append(
+            f"The column {printable(layout.header[layout.zone.column], 40)!r} holds zones that are "
+            f"not understood, such as {printable(unknown_zone, 40)!r}. Give --timezone for them."
+        )
+    if sample:
+        remark = unused_person_remark(layout.header, sample.readings, layout.unused, layout.person)
+        batch.remarks += filter(None, [remark])
     if (
         sheet.ends_mid_line
         and layout.bpm == len(row) - 1
@@ -66,5 +101,11 @@ def _name(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _is_heart_rate(kind: str) -> bool:
-    return headers.bpm_rank(kind) >= 3
+def _row_kind(kind: str, any_measure: bool) -> tuple[bool, bool]:
+    """Whether a row of this kind holds a heart rate, and whether that is an average.
+
+    `any_measure` is for a column called `value`, where the kind has to name the heart rate.
+    """
+    if any_measure or headers.mentions_heart_rate(kind):
+        return headers.bpm_rank(kind) >= headers.AVERAGE, headers.is_summary(kind)
+    return True, headers.is_summary(kind)

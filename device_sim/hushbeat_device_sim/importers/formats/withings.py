@@ -3,15 +3,15 @@
 import re
 
 from hushbeat_device_sim.importers.batch import Batch, parse_bpm
-from hushbeat_device_sim.importers.problems import NotReadingsError
-from hushbeat_device_sim.importers.sheets import Sheet, cell, lowered
-from hushbeat_device_sim.importers.stamps import parse_stamp
+from hushbeat_device_sim.importers.problems import OtherDataError
+from hushbeat_device_sim.importers.tables.sheets import Sheet, cell, lowered
+from hushbeat_device_sim.importers.timestamps import parse_stamp
 
 _COLUMNS = ("start", "duration", "value")
 
 
 def recognises(sheet: Sheet) -> bool:
-    return _header_row(sheet) is not None and any("[" in "".join(row) for row in sheet.head)
+    return sheet.row_with(_COLUMNS) is not None and any("[" in "".join(row) for row in sheet.head)
 
 
 def read(sheet: Sheet, batch: Batch) -> None:
@@ -19,8 +19,8 @@ def read(sheet: Sheet, batch: Batch) -> None:
     # Steps, altitude and the rest have the same columns, so only the name tells them apart.
     stem = sheet.source.stem
     if stem.startswith("raw_") and not re.search(r"_hr( ?\(?\d+\)?| copy)?$", stem):
-        raise NotReadingsError("is a Withings table of another measure. Give raw_hr_hr.csv.")
-    index = _header_row(sheet) or 0
+        raise OtherDataError("is a Withings table of another measure. Give raw_hr_hr.csv.")
+    index = sheet.row_with(_COLUMNS) or 0
     start, duration, value = map(lowered(sheet.head[index]).index, _COLUMNS)
     for batch.line, row in sheet.below(index):
         durations, values = (cell(row, i).strip("[]").split(",") for i in (duration, value))
@@ -31,10 +31,6 @@ def read(sheet: Sheet, batch: Batch) -> None:
         for seconds, bpm in zip(durations, values, strict=True):
             batch.add(stamp, parse_bpm(bpm), later=later)
             later += float(seconds)
-
-
-def _header_row(sheet: Sheet) -> int | None:
-    return next((i for i, row in enumerate(sheet.head) if set(_COLUMNS) <= set(lowered(row))), None)
 
 
 def _is_seconds(text: str) -> bool:

@@ -4,20 +4,20 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime, time, timedelta
 from itertools import chain, islice
 from typing import IO
 
+from hushbeat_device_sim.importers.containers.typed_rows import cell_text
 from hushbeat_device_sim.importers.limits import (
     HEAD_ROWS,
     MIB,
-    WORKBOOK_COLUMNS,
+    TABLE_COLUMNS,
     WORKBOOK_PART_BYTES,
 )
 from hushbeat_device_sim.importers.markup import refuse_entities, root_name
 from hushbeat_device_sim.importers.problems import DamagedError, FileError, LimitError
-from hushbeat_device_sim.importers.sheets import Row, Sheet
 from hushbeat_device_sim.importers.source import Source
+from hushbeat_device_sim.importers.tables.sheets import Row, Sheet
 
 _EXCEL_ROWS = 1_048_576
 
@@ -62,18 +62,9 @@ def _rows(values: Iterable[tuple[object, ...]]) -> Iterator[tuple[int, Row]]:
         if block[-1][0] > _EXCEL_ROWS:
             raise LimitError(f"has more than {_EXCEL_ROWS:,} rows", "Save it as CSV.")
         for line, cells in block:
-            row = [_text(value) for value in cells[:WORKBOOK_COLUMNS]]
+            row = [cell_text(value) for value in cells[:TABLE_COLUMNS]]
             if any(row):
                 yield line, row
-
-
-def _text(value: object) -> str:
-    if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat()
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    return "" if value is None else str(value).strip()
 
 
 @contextmanager

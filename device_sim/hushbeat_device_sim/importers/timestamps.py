@@ -1,20 +1,48 @@
-"""Times as devices, phones, spreadsheets and people write them."""
+"""Every spelling of a date, a time of day or an elapsed time that the importers read.
+
+A general date parser would guess the order of day and month cell by cell. Here such a date stays
+an `AmbiguousDate` until the whole file has been seen.
+"""
 
 import re
 import unicodedata
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from hushbeat_device_sim.importers.dates import SERIAL_DAYS, SERIAL_OF_1970, OpenDate, parse_date
+from hushbeat_device_sim.importers.date_order import ORDERS, AmbiguousDate, midnight
 from hushbeat_device_sim.importers.zones import WALL_EPOCH, parse_offset
 from hushbeat_privacy.times import DAY
 
-Stamp = tuple[float, bool, OpenDate | None]
-"""Seconds; whether they are UTC; and the unsettled date that they count from, or None for 1970."""
+Stamp = tuple[float, bool, AmbiguousDate | None]
+"""A parsed time: its seconds, whether it has a zone, and its date if that is ambiguous.
+
+The seconds count from the start of the ambiguous date if there is one, and otherwise from 1970.
+"""
 
 EARLIEST, LATEST = 315_532_800, 2**32 - DAY
 """A time before 1980 comes from a clock that was never set."""
 
+_SERIAL_DAYS = range(29_221, 73_051)
+"""A spreadsheet's numbers for 1980 to 2099."""
+_SERIAL_OF_1970 = 25_569
+
+# How months begin in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = (
+    "jan jän ene gen",
+    "feb fév fev",
+    "mar mär mrz maa mrt",
+    "apr avr abr",
+    "may mai mag mei",
+    "jun juin giu",
+    "jul juil lug",
+    "aug aoû aou ago",
+    "sep set",
+    "oct okt ott out",
+    "nov",
+    "dec dez déc dic",
+)
+_NUMERIC = re.compile(r"(\d{1,4}) ?([-/. 年년]) ?(\d\d?) ?[-/. 月월] ?(\d{1,4}) ?[.日일]?")
+_WEEKDAY = re.compile(r"^[^\W\d]{2,12}\.?,? ")
 _UTC_EPOCH = WALL_EPOCH.replace(tzinfo=UTC)
 _ISO = re.compile(
     r"[12][09]\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z| ?[+-]\d\d:?\d\d)?", re.ASCII
@@ -37,9 +65,10 @@ _IN_THOUSANDS = re.compile(r"\d{1,3}([,.' ]\d{3}){3,}")
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+(09|1\d)")
 _NOT_A_NUMBER = re.compile(r":|\d\.\d\d\.\d|\dh\d|\d ?[ap]\.?m", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(.* \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")
-# Only abbreviations with one meaning: CST, IST and BST each have several.
-_ZONE_HOURS = {"wet": 0, "west": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3}
-_ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9}
+_DAY_FRACTION = re.compile(r"0([.,]\d+)?")
+_AT_MIDNIGHT = re.compile(
+    r"(.{6,}?)[ T](?:00?:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)( ?[Z+-][\d:]*)?"
+)
 
 
 def parse_stamp(text: str) -> Stamp | None:
@@ -48,11 +77,13 @@ def parse_stamp(text: str) -> Stamp | None:
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
-            pass  # such as 24:00, which the long way reads
+            pass  # such as 24:00, which the patterns below read
         else:
             if moment.tzinfo:
                 return (moment - _UTC_EPOCH).total_seconds(), True, None
             return (moment - WALL_EPOCH).total_seconds(), False, None
+    if len(text) in (10, 13) and text.isdecimal() and text[0] == "1":  # the usual Unix times
+        return int(text) / (1 if len(text) == 10 else 1000), True, None
     if len(text) > 100 or _ROUNDED_BY_EXCEL.fullmatch(text):
         return None
     text = _plain(text)
@@ -74,6 +105,32 @@ def parse_stamp(text: str) -> Stamp | None:
     return _join(text[: match.start()], text[match.end() :])
 
 
+@lru_cache(maxsize=8192)
+def _parse_date(text: str) -> int | AmbiguousDate | None:
+    """Seconds from 1970 to the start of the date, which is given in lower case."""
+    if match := _NUMERIC.fullmatch(_WEEKDAY.sub("", text)):
+        first, separator, second, third = match.groups()
+        if len(first) == 4:
+            return midnight(first, int(second), third)
+        unsettled = AmbiguousDate((first, second, third), separator)
+        return unsettled if any(unsettled.midnight(order) for order in ORDERS) else None
+    if re.fullmatch(r"\d{8}", text):
+        return midnight(text[:4], int(text[4:6]), text[6:])
+    if re.fullmatch(r"\d{5}(\.0+)?", text) and int(text[:5]) in _SERIAL_DAYS:
+        return (int(text[:5]) - _SERIAL_OF_1970) * DAY
+    months = [
+        month
+        for word in re.findall(r"[^\W\d]+", text)
+        for month, starts in enumerate(_MONTHS, 1)
+        if word.startswith(tuple(starts.split()))
+    ]
+    numbers = re.findall(r"\d+", text)
+    if not months or len(numbers) != 2:
+        return None
+    day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
+    return midnight(year, months[-1], day)  # the last, as "martes" and "mardi" are weekdays
+
+
 def parse_clock(text: str) -> float | None:
     """Seconds since midnight in a time of day that has no date and no zone."""
     clock = _clock(_plain(text)) if len(text) < 100 else None
@@ -88,7 +145,37 @@ def parse_elapsed(text: str) -> float | None:
     return int(match[1] or 0) * 3600 + int(match[2]) * 60 + float(match[3].replace(",", "."))
 
 
+def kind_of_cell(text: str) -> str:
+    """What a table's cell looks like: `instant`, `date`, `clock`, `number`, or nothing."""
+    if stamp := parse_stamp(text):
+        return "instant" if stamp[1] or stamp[0] % DAY or ":" in text else "date"
+    if parse_clock(text) is not None or parse_elapsed(text) is not None:
+        return "clock"
+    return "number" if re.match(r"\d+([.,]\d+)?(e\S+)?( ?bpm)?$", text, re.IGNORECASE) else ""
+
+
+def is_midnight(text: str) -> bool:
+    """Whether the text is a date with the time 00:00, as typed files often store a date."""
+    return bool(_AT_MIDNIGHT.fullmatch(text))
+
+
+def is_day_fraction(text: str) -> bool:
+    """Whether the text could be a time of day as a spreadsheet stores it, such as 0.5 for noon."""
+    return bool(_DAY_FRACTION.fullmatch(text))
+
+
+def date_and_clock(date: str, clock: str) -> str:
+    """One text for `parse_stamp`, from a date and a time of day in separate cells."""
+    if is_day_fraction(clock):
+        seconds = round(float(clock.replace(",", ".")) * DAY)
+        clock = f"{seconds // 3600}:{seconds // 60 % 60}:{seconds % 60}"
+    if ":" in date and (match := _AT_MIDNIGHT.fullmatch(date)):
+        return f"{match[1]} {clock}{match[2] or ''}" if clock else ""
+    return f"{date} {clock}" if clock else ""
+
+
 def _plain(text: str) -> str:
+    """The text in lower case, with ASCII digits, single spaces and no quotes around it."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
         visible = (c for c in text if unicodedata.category(c) != "Cf")
@@ -98,9 +185,9 @@ def _plain(text: str) -> str:
 
 def _from_number(text: str, decimals: int) -> Stamp | None:
     number = float(text.replace(",", "."))
-    if SERIAL_DAYS.start <= number < SERIAL_DAYS.stop:
+    if _SERIAL_DAYS.start <= number < _SERIAL_DAYS.stop:
         # Fewer than nine decimals of a day cannot hold milliseconds.
-        return round((number - SERIAL_OF_1970) * DAY, 3 if decimals >= 9 else 0), False, None
+        return round((number - _SERIAL_OF_1970) * DAY, 3 if decimals >= 9 else 0), False, None
     for per_second in (1, 1e3, 1e6, 1e9):
         if EARLIEST <= number / per_second < LATEST:
             return round(number / per_second, 6), True, None
@@ -108,10 +195,10 @@ def _from_number(text: str, decimals: int) -> Stamp | None:
 
 
 def _join(date_text: str, clock_text: str) -> Stamp | None:
-    day, clock = parse_date(date_text), _clock(clock_text)
+    day, clock = _parse_date(date_text), _clock(clock_text)
     if day is None or clock is None:
         return None
-    if isinstance(day, OpenDate):
+    if isinstance(day, AmbiguousDate):
         return clock[0], clock[1], day
     return day + clock[0], clock[1], None
 
@@ -132,7 +219,7 @@ def _clock(text: str) -> tuple[float, bool] | None:
     if minute > 59 or second > 60 or total > DAY:
         return None
     zone = re.sub(r"(?<=[\dz]) ?(\(.*\)|\[.*\]|(?<= )[a-z]{3,4})$", "", zone)
-    offset = _ZONE_HOURS[zone] * 3600 if zone in _ZONE_HOURS else parse_offset(zone)
+    offset = parse_offset(zone)
     if offset is not None:
         return total - offset, True
     return (total, False) if re.fullmatch(r"([a-z]{2,3}t)?", zone) else None

@@ -1,40 +1,17 @@
-"""Calendar dates in their many spellings, and which of day and month comes first."""
+"""Settles which of day, month and year comes first in dates such as 01/02/24."""
 
-import re
 from collections.abc import Collection
 from datetime import date
-from functools import lru_cache
 from typing import NamedTuple
 
 from hushbeat_device_sim.importers.problems import FileError, printable
 from hushbeat_privacy.times import DAY
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-SERIAL_DAYS = range(29_221, 73_051)
-"""A spreadsheet's numbers for 1980 to 2099."""
-SERIAL_OF_1970 = 25_569
-
-# How months begin in English, German, French, Spanish, Italian, Portuguese and Dutch.
-_MONTHS = (
-    "jan jän ene gen",
-    "feb fév fev",
-    "mar mär mrz maa mrt",
-    "apr avr abr",
-    "may mai mag mei",
-    "jun juin giu",
-    "jul juil lug",
-    "aug aoû aou ago",
-    "sep set",
-    "oct okt ott out",
-    "nov",
-    "dec dez déc dic",
-)
-_NUMERIC = re.compile(r"(\d{1,4}) ?([-/. 年년]) ?(\d\d?) ?[-/. 月월] ?(\d{1,4}) ?[.日일]?")
-_WEEKDAY = re.compile(r"^[^\W\d]{2,12}\.?,? ")
 _BUDDHIST_ERA = 543
 
 
-class OpenDate(NamedTuple):
+class AmbiguousDate(NamedTuple):
     """A date such as 01/02/24, which only the rest of the file or the user can settle."""
 
     fields: tuple[str, str, str]
@@ -45,37 +22,11 @@ class OpenDate(NamedTuple):
 
     def midnight(self, order: str) -> int | None:
         year, month, day = (self.fields[order.index(letter)] for letter in "ymd")
-        return _midnight(year, int(month), day)
+        return midnight(year, int(month), day)
 
 
-@lru_cache(maxsize=8192)
-def parse_date(text: str) -> int | OpenDate | None:
-    """Seconds from 1970 to the start of the date, which is given in lower case."""
-    if match := _NUMERIC.fullmatch(_WEEKDAY.sub("", text)):
-        first, separator, second, third = match.groups()
-        if len(first) == 4:
-            return _midnight(first, int(second), third)
-        unsettled = OpenDate((first, second, third), separator)
-        return unsettled if any(unsettled.midnight(order) for order in ORDERS) else None
-    if re.fullmatch(r"\d{8}", text):
-        return _midnight(text[:4], int(text[4:6]), text[6:])
-    if re.fullmatch(r"\d{5}(\.0+)?", text) and int(text[:5]) in SERIAL_DAYS:
-        return (int(text[:5]) - SERIAL_OF_1970) * DAY
-    months = [
-        month
-        for word in re.findall(r"[^\W\d]+", text)
-        for month, starts in enumerate(_MONTHS, 1)
-        if word.startswith(tuple(starts.split()))
-    ]
-    numbers = re.findall(r"\d+", text)
-    if not months or len(numbers) != 2:
-        return None
-    day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
-    return _midnight(year, months[-1], day)  # the last, as "martes" and "mardi" are weekdays
-
-
-def settle_order(dates: Collection[OpenDate], asked: str | None, usual: str | None) -> str:
-    """The one order that fits these dates, else the user's, else the format's usual one."""
+def settle_order(dates: Collection[AmbiguousDate], asked: str | None, usual: str | None) -> str:
+    """The only order that fits all the dates. If several do, the `asked` or else the `usual`."""
     fitting = {o: {d for d in dates if d.midnight(o) is not None} for o in ORDERS}
     possible = set().union(*fitting.values())
     orders = [order for order in ORDERS if fitting[order] == possible]
@@ -103,13 +54,14 @@ def settle_order(dates: Collection[OpenDate], asked: str | None, usual: str | No
     return orders[0]
 
 
-def _year_may_lead(dates: Collection[OpenDate]) -> bool:
-    """A short year stands last, unless dashes or the dates themselves suggest otherwise."""
+def _year_may_lead(dates: Collection[AmbiguousDate]) -> bool:
+    """Whether a two-digit year could be the first field. Usually it is the last."""
     firsts, lasts = ({int(d.fields[place]) for d in dates} for place in (0, 2))
     return len(lasts) > len(firsts) or min(lasts) < 10 or any(d.separator == "-" for d in dates)
 
 
-def _midnight(year_text: str, month: int, day_text: str) -> int | None:
+def midnight(year_text: str, month: int, day_text: str) -> int | None:
+    """Seconds from 1970 to the start of the date, or None if there is no such date."""
     if len(year_text) not in (2, 4) or len(day_text) > 2:
         return None
     year = int(year_text)

@@ -23,13 +23,22 @@ class Sheet:
     name: str
     source: Source
     head: list[Row]
-    """The first rows, trimmed, to look at."""
+    """The first rows, with their cells trimmed, from which the layout is found."""
     rows: Iterator[tuple[int, Row]]
     """All rows from the first, each with its line number, to read once."""
     damage: DamagedError | None = None
-    """What ended the head early."""
+    """The error that stopped the head from being read to its end, if any."""
     ends_mid_line: bool = False
-    """Known once `rows` is spent."""
+    """Whether the text lacks its last line end. Known once `rows` has been read."""
+    typed: bool = False
+    """Whether it comes from a file with a schema, so that the first row is surely the header."""
+    title: str = ""
+    """The table's own name, in a file that may hold several."""
+
+    def row_with(self, names: Iterable[str]) -> int | None:
+        """The index of the first row in the head that has all these lower-case names."""
+        wanted = set(names)
+        return next((i for i, row in enumerate(self.head) if wanted <= set(lowered(row))), None)
 
     def below(self, index: int) -> Iterator[tuple[int, Row]]:
         """The rows after `head[index]`."""
@@ -38,6 +47,11 @@ class Sheet:
 
 def cell(row: Row, column: int) -> str:
     return row[column].strip() if column < len(row) else ""
+
+
+def filled(rows: Iterable[Row], column: int) -> list[str]:
+    """The column's cells that are not empty."""
+    return [text for row in rows if (text := cell(row, column))]
 
 
 def lowered(row: Row) -> Row:
@@ -55,7 +69,7 @@ def text_sheets(source: Source) -> list[Sheet]:
             for _, row in islice(_rows(_lines(source.head_text), separator), HEAD_ROWS):
                 head.append([text.strip() for text in row])
         except DamagedError as error:
-            damage = error  # no matter yet: this may be the wrong separator, or no table
+            damage = error  # raised only later, since this may be the wrong separator, or no table
         if len(source.head) == HEAD_BYTES and 1 < len(head) < HEAD_ROWS:
             head.pop()  # the head may end within it
         sheet = Sheet(source.name, source, head, iter(()), damage)
@@ -116,7 +130,7 @@ def _end_of_last_line(text: str) -> int:
 
 
 def _is_cut(last: Row, previous: Row) -> bool:
-    """Whether a row that lacks its line end is the start of one like the row above."""
+    """Whether the last row looks cut off: shaped like the row above it, but shorter."""
     cut, whole = ([re.sub(r"\d+", "0", text) for text in row] for row in (last, previous))
     if len(last) < len(previous):  # unless it is a footer
         return any(a and b.startswith(a) for a, b in zip(cut, whole, strict=False))

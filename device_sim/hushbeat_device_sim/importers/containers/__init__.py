@@ -1,0 +1,1 @@
+"""Files and objects that hold tables with typed cells. Each module turns one kind into sheets."""

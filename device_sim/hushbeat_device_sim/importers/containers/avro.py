@@ -1,0 +1,122 @@
+"""An Avro container file as a sheet, read block by block."""
+
+import bz2
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any, cast
+
+from hushbeat_device_sim.importers import limits
+from hushbeat_device_sim.importers.containers.typed_rows import (
+    cell_text,
+    check_expansion,
+    flat_fields,
+    oversized_block,
+    typed_sheet,
+)
+from hushbeat_device_sim.importers.problems import (
+    DamagedError,
+    FileError,
+    UnknownLayoutError,
+    printable,
+)
+from hushbeat_device_sim.importers.source import Source
+from hushbeat_device_sim.importers.tables.sheets import Row, Sheet
+
+# The codecs that can expand a thousandfold and more. fastavro unpacks a block without any bound.
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "deflate": lambda: zlib.decompressobj(-zlib.MAX_WBITS),
+    "bzip2": bz2.BZ2Decompressor,
+    "xz": lzma.LZMADecompressor,
+}
+_SYNC_MARKER_BYTES = 16
+
+
+def recognises(source: Source) -> bool:
+    return source.head.startswith(b"Obj\x01")
+
+
+def sheets(source: Source) -> Iterator[Sheet]:
+    import fastavro
+
+    stream = _BoundedStream(source)
+    with _avro_errors(stream):
+        blocks = fastavro.block_reader(cast("IO[bytes]", stream))
+        stream.codec = blocks.codec
+        names = list(dict.fromkeys(_column_names(blocks.writer_schema, "", {}, ())))
+    if names in ([], [""]):
+        raise UnknownLayoutError("is an Avro file that holds no records. Give one with a table.")
+    yield typed_sheet(source, names, _rows(blocks, names, stream))
+
+
+class _BoundedStream:
+    """What fastavro reads from. It refuses an oversized block before fastavro holds it."""
+
+    def __init__(self, source: Source) -> None:
+        self.codec = ""
+        self._source = source
+        self._position = 0
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int) -> bytes:
+        if size < 0:
+            raise ValueError
+        if size > limits.BLOCK_BYTES:
+            raise oversized_block()
+        data = self._source.read(size)
+        self._position += len(data)
+        if size > _SYNC_MARKER_BYTES and self.codec in _DECOMPRESSORS:
+            unpacked = _DECOMPRESSORS[self.codec]().decompress(data, limits.BLOCK_BYTES + 1)
+            if len(unpacked) > limits.BLOCK_BYTES:
+                raise oversized_block()
+        return data
+
+
+def _rows(blocks: Any, names: list[str], stream: _BoundedStream) -> Iterator[Row]:
+    rows, unpacked, end = 0, 0, stream.tell()
+    with _avro_errors(stream):
+        for block in blocks:
+            rows, end = rows + block.num_records, stream.tell()
+            unpacked += block.bytes_.getbuffer().nbytes
+            check_expansion(unpacked, rows, end)
+            for record in block:
+                fields = dict(flat_fields(record or {}))
+                yield [cell_text(fields.get(name)) for name in names]
+        if stream.tell() != end:  # fastavro takes a cut in a block's first bytes for the end
+            raise EOFError
+
+
+def _column_names(
+    schema: Any, name: str, records: dict[str, Any], enclosing: tuple[str, ...]
+) -> Iterator[str]:
+    """The names that `flat_fields` can give. `records` collects the named types met so far."""
+    if isinstance(schema, str):
+        schema = records.get(schema, {"type": schema})
+    if isinstance(schema, list):
+        for branch in schema:
+            yield from _column_names(branch, name, records, enclosing)
+    elif schema["type"] == "record":
+        records[schema["name"]] = schema
+        for field in schema["fields"] * (schema["name"] not in enclosing):
+            inner = f"{name}.{field['name']}".removeprefix(".")
+            yield from _column_names(field["type"], inner, records, (*enclosing, schema["name"]))
+    elif schema["type"] not in ("array", "map", "null"):
+        yield name
+
+
+@contextmanager
+def _avro_errors(stream: _BoundedStream) -> Iterator[None]:
+    try:
+        yield
+    except FileError:
+        raise
+    except Exception as error:  # fastavro lets any error of its codecs and types through
+        if isinstance(error, ValueError) and "codec" in str(error).split():
+            raise FileError(
+                f"is packed with the codec {printable(stream.codec, 20)!r}, which is not "
+                "installed. Save it with deflate or snappy."
+            ) from None
+        raise DamagedError("its Avro blocks cannot be read to the end") from None

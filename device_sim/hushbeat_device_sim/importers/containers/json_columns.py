@@ -1,0 +1,59 @@
+"""The rows of JSON tables that are not lists of objects, such as those that pandas writes."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from hushbeat_device_sim.importers.json_records import Record
+from hushbeat_device_sim.importers.tables import headers
+
+
+def tables_by_column(
+    node: Any, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Record]]:
+    """Each row of each such table in the document, with the keys that lead to its table."""
+    if (rows := _rows(node)) is not None:
+        yield from ((path, row) for row in rows)
+    elif isinstance(node, dict):
+        for key, inner in node.items():
+            if isinstance(inner, dict | list):
+                yield from tables_by_column(inner, (*path, key))
+
+
+def _rows(node: Any) -> Iterable[Record] | None:
+    if isinstance(node, list):  # [["time", "bpm"], [..., 62]]
+        return _under_header(node[0], node[1:]) if node and isinstance(node[0], list) else None
+    lists = {key: value for key, value in node.items() if isinstance(value, list) and value}
+    objects = {key: value for key, value in node.items() if isinstance(value, dict) and value}
+    if "columns" in lists:  # {"columns": ["time", "bpm"], "data": [[..., 62]]}
+        body = lists.get("data") or lists.get("rows") or lists.get("values") or []
+        if len(index := lists.get("index", [])) == len(body) and _is_header(lists["columns"]):
+            body = [[key, *row] for key, row in zip(index, body, strict=True) if type(row) is list]
+            return _under_header(["index", *lists["columns"]], body)
+        return _under_header(lists["columns"], body)
+    if len(lists) > 1 and (bpm := _bpm_key(lists, headers.VALUE)):  # {"time": [...], "bpm": [62]}
+        columns = {key: value for key, value in lists.items() if len(value) == len(lists[bpm])}
+        return _under_header(
+            list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+        )
+    if not objects or len(objects) < len(node):
+        return None
+    bpm = _bpm_key(objects, headers.VALUE)
+    if bpm and all(key[:1].isdecimal() for key in objects[bpm]):  # {"bpm": {"0": 62}, ...}
+        return ({"index": i, **{k: v.get(i) for k, v in objects.items()}} for i in objects[bpm])
+    if all(_bpm_key(row, headers.AVERAGE) for row in objects.values()) and len(objects) > 1:
+        return ({"index": key, **row} for key, row in objects.items())  # {"0": {"bpm": 62}, ...}
+    return None
+
+
+def _bpm_key(keys: Iterable[str], least_rank: int) -> str | None:
+    return next((key for key in keys if headers.bpm_rank(key) >= least_rank), None)
+
+
+def _is_header(names: list[Any]) -> bool:
+    return all(isinstance(name, str) for name in names)
+
+
+def _under_header(names: list[Any], body: list[Any]) -> Iterable[Record] | None:
+    if not _is_header(names):
+        return None
+    return (dict(zip(names, row, strict=False)) for row in body if isinstance(row, list))

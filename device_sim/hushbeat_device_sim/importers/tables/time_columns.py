@@ -1,0 +1,324 @@
+"""Which of a table's columns give each row's time, and how they combine."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from hushbeat_device_sim.importers.batch import Batch
+from hushbeat_device_sim.importers.problems import FileError, NotReadingsError, printable
+from hushbeat_device_sim.importers.tables import headers
+from hushbeat_device_sim.importers.tables.sheets import Row, cell, filled
+from hushbeat_device_sim.importers.tables.time_parts import (
+    NUMBER,
+    Span,
+    clock_parts,
+    date_parts,
+    elapsed_column,
+    half_day_column,
+    named_span,
+)
+from hushbeat_device_sim.importers.timestamps import (
+    Stamp,
+    date_and_clock,
+    is_day_fraction,
+    is_midnight,
+    kind_of_cell,
+    parse_clock,
+    parse_elapsed,
+    parse_stamp,
+)
+from hushbeat_privacy.times import DAY
+
+_SAMPLE_ROWS = 40
+_CHOOSE = "--time-column chooses another."
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    """A row's time is its date joined with its main cell, plus its spans. Each may be absent."""
+
+    main: int | None = None
+    """A column of instants, or of times of day."""
+    date: tuple[int, ...] = ()
+    """One column of dates, or three of year, month and day."""
+    spans: tuple[Span, ...] = ()
+    half_day: int | None = None
+    """A column of AM and PM."""
+    undated: bool = False
+    """Whether the table has no date anywhere, so that --recorded must give it."""
+
+    @property
+    def columns(self) -> list[int]:
+        used = [self.main, *self.date, *(span.column for span in self.spans), self.half_day]
+        return [column for column in used if column is not None]
+
+    @property
+    def dates_only(self) -> bool:
+        return self.main is None and not self.spans
+
+    def says_utc(self, header: Row) -> bool:
+        names = " ".join(headers.words(header[column]) for column in self.columns)
+        return bool(re.search(r"\b(utc|gmt)\b(?! \d)", names))
+
+    def text(self, row: Row) -> str:
+        """The row's time before its spans are added."""
+        date = cell(row, self.date[0]) if self.date else ""
+        if len(self.date) > 1:
+            date = "-".join(cell(row, column).removesuffix(".0") for column in self.date)
+        if self.main is None:
+            return date
+        text = cell(row, self.main)
+        if self.date:
+            text = date_and_clock(date, text)
+        return text if self.half_day is None else f"{text} {cell(row, self.half_day)}"
+
+    def parser(self, header: Row, batch: Batch) -> Callable[[Row], Stamp | None]:
+        main = self.main
+        base: Callable[[Row], Stamp | None]
+        if self.undated:
+            base = _Undated(main, header, batch)
+        elif main is not None and self.columns == [main]:
+            return lambda row: parse_stamp(cell(row, main))
+        else:
+            base = self._stamp
+        return (lambda row: self._with_spans(base(row), row)) if self.spans else base
+
+    def _stamp(self, row: Row) -> Stamp | None:
+        return parse_stamp(self.text(row))
+
+    def _with_spans(self, stamp: Stamp | None, row: Row) -> Stamp | None:
+        if stamp is None:
+            return None
+        total = stamp[0]
+        for span in self.spans:
+            seconds = span.seconds(row)
+            if span.part_of and self.main is not None and stamp[0] % span.part_of:
+                continue  # the main cell has this part already
+            if seconds is None:
+                return None
+            if span.unit == 3600 and self.main is None and self.half_day is not None:
+                afternoon = cell(row, self.half_day).lower().startswith("p")
+                seconds = seconds % (DAY / 2) + afternoon * DAY / 2
+            total += seconds
+        return total, stamp[1], stamp[2]
+
+
+def find_time_columns(
+    header: Row, data: list[Row], bpm: int, asked: int | None, remarks: list[str]
+) -> TimeColumns | None:
+    """The columns that give each sample's own time. `asked` is the user's --time-column."""
+    found = _columns_by_kind(header, data, bpm, asked)
+    instants, clocks = found["instant"], found["clock"]
+    free = [i for i in range(len(header)) if i != bpm]
+    parts = clock_parts(header, data, [i for i in free if i not in instants + found["date"]])
+    half_day = half_day_column(data, free)
+    has_hour = any(span.unit == 3600 for span in parts)
+
+    # Typed files store a date as its midnight.
+    midnights = [i for i in instants if all(map(_is_midnight, filled(data, i)))]
+    dates = found["date"] + midnights * bool(clocks or has_hour)
+    instants = [i for i in instants if i not in dates]
+    date = (_most_detailed(header, data, dates),) if dates else date_parts(header, data, free)
+    if date:
+        clocks += [i for i in found["number"] if all(map(is_day_fraction, filled(data, i)))]
+    if asked in instants:
+        instants, date, clocks = [asked], (), []
+    elif asked is not None and asked not in dates:
+        instants, clocks = [], [asked] * (asked in clocks)
+        found["number"] = [asked] * (asked in found["number"])
+    elif asked is not None:
+        instants, date = [], (asked,)
+
+    main = _most_detailed(header, data, instants) if instants else None
+    clock = _most_detailed(header, data, clocks) if clocks else None
+    split = None
+    if date and clock is not None:
+        split = TimeColumns(clock, date, _missing_parts(parts, data, clock), half_day)
+    elif date and has_hour:
+        split = TimeColumns(None, date, parts, half_day)
+
+    if split and (main is None or _beats(split, main, header, data)):
+        time = split
+    elif main is not None:
+        time = TimeColumns(main, (), _missing_parts(parts, data, main))
+    elif date:
+        time = TimeColumns(None, date)
+    elif undated := clocks + found["number"] * (not has_hour):
+        return TimeColumns(undated[0], undated=True)
+    else:
+        return TimeColumns(spans=parts, undated=True) if has_hour else None
+
+    if not time.spans and (asked is None or time.dates_only):
+        others = [i for i in free if i not in time.columns + instants + dates]
+        time = _plus_elapsed(time, header, data, others, asked, remarks)
+    if time.dates_only:
+        remarks.append(_midnight_remark(header, [i for i in free if i not in time.columns]))
+    rivals = [i for i in instants + clocks * (time is split) if i not in time.columns]
+    if any(_is_rival(i, time, header, data) for i in rivals):
+        remarks.append(f"Took the times from {_names(header, time.columns)}. {_CHOOSE}")
+    return time
+
+
+def _columns_by_kind(
+    header: Row, data: list[Row], bpm: int, asked: int | None
+) -> dict[str, list[int]]:
+    """The columns that could be times, by `kind_of_cell`, with the likeliest names first."""
+    found: dict[str, list[int]] = defaultdict(list)
+    for column in sorted(range(len(header)), key=lambda i: -headers.time_rank(header[i])):
+        if column == asked or (column != bpm and headers.time_rank(header[column])):
+            texts = filled(data, column)[:_SAMPLE_ROWS]
+            found[_kind_of_column(header[column], texts, column == asked)].append(column)
+    return found
+
+
+def _kind_of_column(name: str, texts: list[str], asked: bool) -> str:
+    kinds = Counter(filter(None, map(kind_of_cell, texts)))
+    if not kinds:
+        return ""
+    kind = kinds.most_common(1)[0][0]
+    named_date = re.search(r"dat[euao]|day|fecha", headers.words(name))
+    if not named_date and all(parse_clock(text) is not None for text in texts):
+        kind = "clock"  # 10.11.12 could be either
+    if kind == "date" and kinds["instant"]:
+        kind = "instant"  # spreadsheets leave out midnight
+    numbers = [float(text.replace(",", ".")) for text in texts if NUMBER.fullmatch(text)]
+    if len(numbers) * 2 > len(texts):
+        # Any number could be a time; only the column's name says that it is.
+        named_time = headers.time_rank(name) in (headers.OTHER_TIME, headers.USUAL_TIME)
+        if not (asked or named_time or (not name and kind == "instant")):
+            return ""
+        is_span = headers.unit_seconds(name) or "elapsed" in headers.words(name)
+        if max(numbers) < 1e5 and (is_span or (kind == "date" and not named_date)):
+            return "number"
+    return kind
+
+
+def _is_midnight(text: str) -> bool:
+    if NUMBER.fullmatch(text) and (stamp := parse_stamp(text)):
+        return stamp[0] % DAY == 0
+    return is_midnight(text)
+
+
+def _distinct(data: list[Row], columns: list[int]) -> int:
+    return len({tuple(cell(row, column) for column in columns) for row in data})
+
+
+def _most_detailed(header: Row, data: list[Row], columns: list[int]) -> int:
+    """The likeliest column by name, unless it repeats where another tells the rows apart."""
+    first = min(
+        columns, key=lambda i: (-headers.time_rank(header[i]), headers.is_session_time(header[i]))
+    )
+    measured = [i for i in columns if not headers.is_bookkeeping(header[i])]
+    ordered = sorted(measured, key=lambda i: headers.is_end(header[i]))
+    finest = max(ordered, key=lambda i: _distinct(data, [i]), default=first)
+    return finest if _distinct(data, [finest]) > 1.2 * _distinct(data, [first]) else first
+
+
+def _beats(split: TimeColumns, instant: int, header: Row, data: list[Row]) -> bool:
+    """Whether separate columns of date and time of day are a better choice than the instants."""
+    name = header[instant]
+    finer = _distinct(data, split.columns) - _distinct(data, [instant])
+    if headers.time_rank(name) < headers.USUAL_TIME or headers.is_session_time(name):
+        return finer >= 0 or headers.time_rank(name) == headers.OTHER_TIME
+    return finer > 0
+
+
+def _missing_parts(parts: tuple[Span, ...], data: list[Row], main: int) -> tuple[Span, ...]:
+    """The columns of minutes and seconds that the main column's cells do not already hold."""
+    texts = filled(data, main)
+    times = [(parse_stamp(text) or [parse_clock(text) or 0])[0] for text in texts]
+    return tuple(
+        span
+        for span in parts
+        if span.column != main
+        and 0 < span.part_of < DAY
+        and not any(time % span.part_of for time in times)
+    )
+
+
+def _plus_elapsed(
+    time: TimeColumns,
+    header: Row,
+    data: list[Row],
+    others: list[int],
+    asked: int | None,
+    remarks: list[str],
+) -> TimeColumns:
+    """Where rows share the start of their day or recording, adds the column that counts from it."""
+    if asked in others:
+        return replace(time, spans=(named_span(header, data, asked),))
+    span = elapsed_column(header, data, others, [time.text(row) for row in data])
+    if span is None:
+        return time
+    start = parse_stamp(time.text(data[0]))
+    first = cell(data[0], span.column)
+    if start and time.main is not None and ":" in first and "elapsed" not in header[span.column]:
+        clock = parse_clock(first) or 0
+        if (clock - start[0]) % DAY < clock:  # nearer to the start's time of day than to zero
+            span = span._replace(time_of_day_after=time.main)
+    how = "as times of day after" if span.time_of_day_after is not None else "as time elapsed since"
+    remarks.append(
+        f"Took {_names(header, [span.column])} {how} {_names(header, time.columns)}. {_CHOOSE}"
+    )
+    return replace(time, spans=(span,))
+
+
+def _is_rival(column: int, time: TimeColumns, header: Row, data: list[Row]) -> bool:
+    """Whether an unused column of times could well be the one that the user means."""
+    if headers.time_rank(header[column]) > headers.OTHER_TIME:
+        return True
+    ranks = [headers.time_rank(header[i]) for i in time.columns]
+    return max(ranks) < headers.USUAL_TIME or (
+        _distinct(data, time.columns) == 1 < _distinct(data, [column])
+    )
+
+
+def _midnight_remark(header: Row, unused: list[int]) -> str:
+    remark = "The rows have dates but no time of day, so they stand at midnight."
+    timelike = [i for i in unused if headers.time_rank(header[i]) == headers.USUAL_TIME]
+    if timelike:
+        remark += f" If {_names(header, timelike[:1])} gives it, name it with --time-column."
+    return remark
+
+
+def _names(header: Row, columns: list[int]) -> str:
+    return " and ".join(printable(header[i], 40) or f"column {i + 1}" for i in sorted(columns))
+
+
+class _Undated:
+    """Reads clock times on the date that `--recorded` gives, or time elapsed since its instant."""
+
+    def __init__(self, column: int | None, header: Row, batch: Batch) -> None:
+        recorded = batch.options.recorded
+        if not recorded:
+            raise NotReadingsError(
+                "has times without a date. For times of day give the date, as in --recorded "
+                "2026-03-01; for elapsed times give the start, as in --recorded 2026-03-01T08:00."
+            )
+        self._column = column
+        self._elapsed = ":" in recorded
+        self._unit = headers.unit_seconds("" if column is None else header[column]) or 1
+        start = parse_stamp(recorded)
+        if start is None or start[2]:
+            raise FileError(
+                f"needs --recorded, but {recorded!r} is not a time. Write it like 2026-03-01 or "
+                "2026-03-01T08:00."
+            )
+        self._start = batch.anchor(start) if self._elapsed else start
+        self._latest = 0.0
+
+    def __call__(self, row: Row) -> Stamp | None:
+        if self._column is None:
+            return self._start
+        text = cell(row, self._column)
+        seconds = parse_elapsed(text) if self._elapsed else parse_clock(text)
+        if NUMBER.fullmatch(text):
+            seconds = float(text.replace(",", ".")) * self._unit
+        elif seconds is not None and not self._elapsed:
+            # A clock that falls back by more than half a day has passed midnight.
+            seconds += max(0, round((self._latest - seconds) / DAY)) * DAY
+            self._latest = seconds
+        if seconds is None or self._start is None:
+            return None
+        return self._start[0] + seconds, self._start[1], None

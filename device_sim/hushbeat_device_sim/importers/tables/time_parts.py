@@ -1,0 +1,132 @@
+"""Finds columns that hold only a part of a time: the year, the hour, the seconds since a start."""
+
+import re
+from typing import NamedTuple
+
+from hushbeat_device_sim.importers.tables import headers
+from hushbeat_device_sim.importers.tables.sheets import Row, cell, filled
+from hushbeat_device_sim.importers.timestamps import parse_clock, parse_elapsed, parse_stamp
+from hushbeat_privacy.times import DAY
+
+NUMBER = re.compile(r"\d{1,19}([.,]\d+)?")
+
+_DATE_PARTS = (
+    r"year|yr|yyyy|jahr|annee|ano|anno|jaar|ar|年",
+    r"month|mon|mo|mm|monat|mois|mes|mese|maand|maned|manad|月",
+    r"day( of month)?|dd|tag|jour|dia|giorno|dag|日",
+)
+# Each part's names, its length, and the length of the next larger part.
+_CLOCK_PARTS = (
+    (
+        r"(hours?|hrs?|hh?|stunde|heure|hora|ora|uur|timme|godzina|時|时)( of( the)? day)?",
+        3600,
+        DAY,
+    ),
+    (r"(minutes?|mins?|mm?|mi|minut[oa]?|minuut|分)( of( the)? hour)?", 60, 3600),
+    (r"seconds?|secs?|ss?|sekunde?|second[eo]|segundo|秒", 1, 60),
+)
+_ELAPSED = re.compile(r"\b(elapsed|offset|since|from|of( the)? day|t|time|timer)\b")
+_LENGTH = re.compile(r"\b(duration|interval|rr|ibi|active|asleep|total|moving|zone)\b")
+
+
+class Span(NamedTuple):
+    """A column whose cells are added to a date or to a start."""
+
+    column: int
+    unit: float
+    """The seconds that a cell of 1 stands for."""
+    part_of: int = 0
+    """For an hour, a minute or a second of the clock: the seconds in the next larger part."""
+    time_of_day_after: int | None = None
+    """If the cells are times of day: the column of the start that they follow."""
+    hhmm: bool = False
+    """Whether a cell of 730 means 7:30."""
+
+    def seconds(self, row: Row) -> float | None:
+        text = cell(row, self.column)
+        if NUMBER.fullmatch(text):
+            number = float(text.replace(",", "."))
+            return (number - number // 100 * 40) * 60 if self.hhmm else number * self.unit
+        if self.time_of_day_after is None:
+            return parse_elapsed(text)
+        start, clock = parse_stamp(cell(row, self.time_of_day_after)), parse_clock(text)
+        return None if start is None or clock is None else (clock - start[0]) % DAY
+
+
+def date_parts(header: Row, data: list[Row], columns: list[int]) -> tuple[int, ...]:
+    """The columns of year, month and day, if all three are there."""
+    found = [
+        _named(header, data, columns, names, most)
+        for names, most in zip(_DATE_PARTS, (2105, 12, 31), strict=True)
+    ]
+    return () if None in found else tuple(column for column in found if column is not None)
+
+
+def clock_parts(header: Row, data: list[Row], columns: list[int]) -> tuple[Span, ...]:
+    """The columns of hour, minute and second, as far as there are any."""
+    names = [headers.words(name) for name in header]
+    if "max" in names:  # then `min` is no minute
+        columns = [i for i in columns if names[i] != "min"]
+    if date := date_parts(header, data, columns):
+        columns = [i for i in columns if i not in date]
+    spans = [
+        Span(column, unit, part_of)
+        for pattern, unit, part_of in _CLOCK_PARTS
+        if (column := _named(header, data, columns, pattern, part_of // unit)) is not None
+    ]
+    # `hours` or `minutes` alone is how long something took.
+    if len(spans) == 1 and names[spans[0].column] in ("hours", "hrs", "minutes", "mins"):
+        return ()
+    return tuple(spans)
+
+
+def half_day_column(data: list[Row], columns: list[int]) -> int | None:
+    cells = {i: {text.lower().replace(".", "") for text in filled(data, i)} for i in columns}
+    return next((i for i in columns if cells[i] and cells[i] <= {"am", "pm"}), None)
+
+
+def elapsed_column(
+    header: Row, data: list[Row], columns: list[int], starts: list[str]
+) -> Span | None:
+    """A column, named as a time, that tells apart the rows which have the same start."""
+    for column in columns:
+        name, texts = headers.words(header[column]), filled(data, column)
+        unit = headers.unit_seconds(name)
+        clocks = all(parse_elapsed(text) is not None for text in texts)
+        named = _ELAPSED.search(name) or (unit and " " not in name and name[-1] != "s")
+        if not (named or name in ("s", "secs", "seconds", "ms")) or _LENGTH.search(name):
+            continue
+        if headers.is_zone(name) or headers.is_end(name) or not texts:
+            continue
+        if not (clocks or all(map(NUMBER.fullmatch, texts))):
+            continue
+        if not (clocks or unit or re.search("elapsed|offset", name)) and ":" not in starts[0]:
+            continue  # beside a date, a bare `time` of 730 has too many meanings
+        pairs = {(start, cell(row, column)) for start, row in zip(starts, data, strict=True)}
+        if len(pairs) > 1.2 * len(set(starts)):
+            return Span(column, unit or 1)
+    return None
+
+
+def named_span(header: Row, data: list[Row], column: int) -> Span:
+    """The column that the user named as the time of day beside a date."""
+    if unit := headers.unit_seconds(header[column]):
+        return Span(column, unit)
+    numbers = _numbers(data, column) or [0]
+    if max(numbers) <= 24:
+        return Span(column, 3600)
+    return Span(column, 1, hhmm=max(numbers) <= 2400 and all(n % 100 < 60 for n in numbers))
+
+
+def _named(header: Row, data: list[Row], columns: list[int], names: str, most: int) -> int | None:
+    """The first column with one of the names whose cells are numbers up to `most`."""
+    for column in columns:
+        if re.fullmatch(rf"((start|local|utc) )?({names})( utc)?", headers.words(header[column])):
+            numbers = _numbers(data, column)
+            if len(numbers) * 2 > len(filled(data, column)) and max(numbers) <= most:
+                return column
+    return None
+
+
+def _numbers(data: list[Row], column: int) -> list[float]:
+    return [float(t.replace(",", ".")) for t in filled(data, column) if NUMBER.fullmatch(t)]
