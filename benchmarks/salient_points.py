@@ -68,7 +68,8 @@ def window_sampling(means, owners, epsilon, runs):
         window = random.integers(WINDOWS, size=len(day))
         sums = question.tally(question.perturb(means[day, window, None]), window, WINDOWS)
         noisy = random.normal(sums, np.sqrt(noise)[:, None])
-        return question.read(Totals(noisy, noise, 1 / WINDOWS))["mean_bpm"].value
+        mean = question.read(Totals(noisy, noise, 1 / WINDOWS))["mean_bpm"]
+        return mean.only_where(mean.clarity >= 1).value
 
     return fleet_mean(means, owners), [run() for _ in range(runs)]
 
@@ -84,7 +85,7 @@ def salient_points(minutes, owners, epsilon, runs, points):
         symbols = question.perturb(observations.repeat(random.binomial(owners, rate), axis=0))
         sums = question.tally(symbols, np.zeros(len(symbols), int), 1)
         read = question.read(Totals(random.normal(sums, scale), np.array([scale**2]), rate))
-        return [read[name].value[0] for name in names]
+        return [read[name].value[0] if read[name].clarity[0] >= 1 else np.nan for name in names]
 
     truth = question.truth(observations, owners.astype(float))
     return np.array([truth[name] for name in names]), [run() for _ in range(runs)]

@@ -23,12 +23,17 @@ class Totals:
 
 @dataclass(frozen=True)
 class Estimate:
-    """One statistic for every row of a `Totals`, with its 95% interval. NaN is suppressed."""
+    """One statistic for every row of a `Totals`, with its 95% interval.
+
+    A ratio has a value even where the noise drowns it: `suppression` decides which rows to show.
+    """
 
     value: Floats
     low: Floats
     high: Floats
     variance: Floats  # before clipping and suppression
+    # How far each row stands out of the noise, where 1 is just enough. Infinite for a count.
+    clarity: Floats
     # For a statistic about one part of the span: its start within the span, and its seconds.
     # Parts share their exported name, so `read` keys them as `name@anything`.
     part: tuple[int, int] | None = None
@@ -36,7 +41,14 @@ class Estimate:
     @classmethod
     def normal(cls, value: Floats, variance: Floats) -> Self:
         margin = Z_95 * np.sqrt(variance)
-        return cls(value, value - margin, value + margin, variance)
+        return cls(value, value - margin, value + margin, variance, np.full(len(value), np.inf))
+
+    def no_clearer_than(self, clarity: Floats) -> Self:
+        return replace(self, clarity=np.minimum(self.clarity, clarity))
+
+    def telling_below(self, width: float) -> Self:
+        """Clear only where the interval is narrower than this."""
+        return self.no_clearer_than(width / np.maximum(self.high - self.low, 1e-30))
 
     def clipped(self, least: float, most: float) -> Self:
         value, low, high = (np.clip(x, least, most) for x in (self.value, self.low, self.high))

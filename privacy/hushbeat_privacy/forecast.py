@@ -76,7 +76,7 @@ def errors_of(
             for estimates in (whole, before_release, census)
         )
         parts = [max(part, 0.0) ** 0.5 for part in (sampled - local, local, total - sampled)]
-        shown = any(np.isfinite(whole[key].value[0]) for key in keys)
+        shown = any(whole[key].clarity[0] >= 1 for key in keys)
         dominant = SOURCES[int(np.argmax(parts))]
         errors.append(Error(name, view, total**0.5, parts[0], parts[1], parts[2], dominant, shown))
     return errors

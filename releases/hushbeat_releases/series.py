@@ -11,9 +11,10 @@ from hushbeat_privacy.arrays import Bools, Floats, Ints
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Totals, exported_name
 from hushbeat_privacy.questions.base import Question
+from hushbeat_releases.estimation import QuestionReader, Ranges
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
-from hushbeat_releases.sums import StreamReader, given_up, released
+from hushbeat_releases.sums import given_up
 from hushbeat_releases.views import View
 
 FLEET = ""
@@ -48,15 +49,6 @@ class Query:
     fleet_name: str = FLEET  # what the fleet's rows hold as their cohort
 
 
-@dataclass(frozen=True)
-class NoisySums:
-    """One question's sums over some ranges. A range that is not released has zeros."""
-
-    sums: Floats  # ranges by cohorts by features
-    variances: Floats  # ranges by cohorts: of the release noise in each feature
-    revisions: Ints  # the last tier in each range's sums, or -1 if it is not released
-
-
 def read_series(store: Store, query: Query) -> pa.Table:
     return pa.concat_tables([SCHEMA.empty_table(), *series_chunks(store, query)])
 
@@ -68,11 +60,11 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
     cohorts = _cohort_indexes(lock.plan.cohorts, query)
     if query.since is not None and query.until is not None and query.since >= query.until:
         raise UserError("The span is empty. Make `--until` later than `--since`.")
-    if progress.since is None:
+    if progress.since is None or not len(cohorts):
         return iter(())
     since = max(progress.since, query.since or 0)
     until = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
-    cells = max(1, len(cohorts)) * max(64, *(q.width for q in lock.questions))
+    cells = len(cohorts) * max(64, *(q.width for q in lock.questions))
     step = max(1, _CELLS_A_CHUNK // cells) * lock.plan.time.window
     tiers = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
     wanted = None if query.statistics is None else set(query.statistics)
@@ -89,17 +81,8 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
                 span, period = lock.span_seconds(number), lock.plan.time.period
                 ranges = view.ranges(span, period, start, min(start + step, until))
                 grain = view.seconds if view.kind == "every" else span
-                tables += _rows(
-                    store,
-                    progress,
-                    number,
-                    *ranges,
-                    grain,
-                    tiers,
-                    cohorts,
-                    wanted,
-                    query.fleet_name,
-                )
+                reader = QuestionReader(store, progress, number, cohorts, grain)
+                tables += _rows(reader, reader.released(*ranges, tiers), wanted, query.fleet_name)
             if tables:
                 rows = pa.concat_tables(tables)
                 order = [("window_end", "ascending"), ("order", "ascending")]
@@ -112,37 +95,6 @@ def statistic_names(question: Question) -> list[str]:
     """The exported name of each row that one cohort has for one span. Parts repeat theirs."""
     estimates = question.read(Totals(question.typical_features()[None], np.ones(1), 1.0))
     return [exported_name(key) for key in estimates]
-
-
-def noisy_sums(
-    store: Store,
-    progress: Progress,
-    number: int,
-    starts: Ints,
-    stops: Ints,
-    tiers: int,
-    cohorts: Ints,
-    grain_seconds: int | None = None,
-) -> NoisySums:
-    """One question's sums over the ranges [start, stop), from at most its first `tiers` tiers.
-
-    A range takes tiers in order for as long as each has released all of it. `cohorts` holds places
-    in the plan; one past the last is the fleet. With `grain_seconds`, of which every start and stop
-    must be a multiple, the tree's finer levels are not read.
-    """
-    lock, count = store.lock, len(store.lock.plan.cohorts)
-    sums = np.zeros((len(starts), len(cohorts), lock.questions[number].width))
-    variances, revisions = np.zeros(len(starts)), np.full(len(starts), -1)
-    rows, grain = np.arange(len(starts)), grain_seconds or lock.span_seconds(number)
-    for tier in range(tiers):
-        rows = rows[released(progress, (number, tier), starts[rows], stops[rows])]
-        revisions[rows] = tier
-        if len(rows) and len(cohorts):
-            reader = StreamReader(store, (number, tier), grain, cohorts)
-            tier_sums, tier_variances = reader.read(starts[rows], stops[rows])
-            sums[rows] += tier_sums
-            variances[rows] += tier_variances
-    return NoisySums(sums, np.outer(variances, np.where(cohorts == count, count, 1)), revisions)
 
 
 def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
@@ -166,58 +118,41 @@ def _cohort_indexes(names: tuple[str, ...], query: Query) -> Ints:
     return np.unique(np.array([places[name] for name in query.cohorts], np.int64))
 
 
-def _final(progress: Progress, number: int, starts: Ints, stops: Ints, revisions: Ints) -> Bools:
+def _final(progress: Progress, number: int, ranges: Ranges) -> Bools:
     """Which ranges can get no further revision: they have the last, or the next was given up."""
     last = len(progress.lock.plan.time.revisions)
-    final: Bools = revisions == last
+    final: Bools = ranges.revisions == last
     for tier in range(last):
-        final |= (revisions == tier) & given_up(progress, (number, tier + 1), starts, stops)
+        next_lost = given_up(progress, (number, tier + 1), ranges.starts, ranges.stops)
+        final |= (ranges.revisions == tier) & next_lost
     return final
 
 
 def _rows(
-    store: Store,
-    progress: Progress,
-    number: int,
-    starts: Ints,
-    stops: Ints,
-    grain_seconds: int,
-    tiers: int,
-    cohorts: Ints,
-    wanted: set[str] | None,
-    fleet_name: str,
+    reader: QuestionReader, ranges: Ranges, wanted: set[str] | None, fleet_name: str
 ) -> list[pa.Table]:
     """One table for each statistic of one question."""
-    lock, question = store.lock, store.lock.questions[number]
-    noisy = noisy_sums(store, progress, number, starts, stops, tiers, cohorts, grain_seconds)
-    shown = np.flatnonzero(noisy.revisions >= 0)
-    if not len(shown) or not len(cohorts):
+    if not len(ranges.starts):
         return []
-
-    totals = Totals(
-        noisy.sums[shown].reshape(-1, question.width),
-        noisy.variances[shown].ravel(),
-        lock.plan.sampling_rate(number),
-    )
-    final = _final(progress, number, starts, stops, noisy.revisions)
-    each = np.repeat(shown, len(cohorts))
-    starts, stops, revisions, final = starts[each], stops[each], noisy.revisions[each], final[each]
-    order = np.tile(cohorts, len(shown))
+    lock = reader.store.lock
+    each = ranges[np.repeat(np.arange(len(ranges.starts)), len(reader.cohorts))]
+    final = _final(reader.progress, reader.question, each)
+    order = np.tile(reader.cohorts, len(ranges.starts))
     names = pa.array([*lock.plan.cohorts, fleet_name]).take(order)
     tables = []
-    for key, estimate in question.read(totals).items():
+    for key, estimate in reader.estimates(ranges).items():
         # Parts of a span share a name, and are told apart by what follows an @.
-        name, begin, end = exported_name(key), starts, stops
+        name, begin, end = exported_name(key), each.starts, each.stops
         if wanted is not None and name not in wanted:
             continue
         if estimate.part is not None:
-            if (stops - starts > lock.span_seconds(number)).any():
+            if (end - begin > lock.span_seconds(reader.question)).any():
                 continue
-            begin = starts + estimate.part[0]
+            begin = begin + estimate.part[0]
             end = begin + estimate.part[1]
         statistic = pa.repeat(name, len(order))
         numbers = [_rounded(x) for x in (estimate.value, estimate.low, estimate.high)]
-        columns = [names, begin, end, statistic, *numbers, revisions, final]
+        columns = [names, begin, end, statistic, *numbers, each.revisions, final]
         tables.append(pa.table(columns, schema=SCHEMA).append_column("order", pa.array(order)))
     return tables
 

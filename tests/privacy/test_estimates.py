@@ -7,6 +7,7 @@ from scipy import stats
 from hushbeat_privacy import advice
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.forecast import forecast
+from hushbeat_privacy.suppression import shown
 from support.plans import make_lock
 
 RUNS = 6000
@@ -69,8 +70,9 @@ def test_the_coverage_test_rejects_twice_the_noise():
 
 def test_an_empty_cohort_has_a_count_and_no_mean():
     estimates = release(make_lock(**EVERYTHING), people(78, 15, 1), 0, 1 / 96)
-    assert np.isnan(estimates["mean_bpm"].value).mean() > 0.999
-    assert np.isnan(estimates["p50_bpm"].value).mean() > 0.999
+    for name in ("mean_bpm", "p50_bpm"):
+        forecast_of_many = np.full(RUNS, 10.0)
+        assert shown(estimates[name].clarity, forecast_of_many, np.full(RUNS, 8)).mean() < 0.001
     assert 0.45 < np.mean(estimates["reports"].value < 0) < 0.55
     assert 0.92 < coverage(estimates["reports"], 0) < 0.98
 

@@ -31,7 +31,7 @@ def test_every_statistic_is_read_from_reports_noise_or_nothing(kind, budget):
     assert np.isfinite(read["q.reports"].value).all()
     assert read["q.reports"].value[-1] == pytest.approx(1e6, rel=1e-3)
     for name, estimate in read.items():
-        shown = ~np.isnan(estimate.value)
+        shown = estimate.clarity >= 1
         assert estimate.value.shape == estimate.variance.shape == (len(sums),)
         assert ((estimate.low <= estimate.value) & (estimate.value <= estimate.high))[shown].all()
         assert ("@" in name) == (estimate.part is not None)

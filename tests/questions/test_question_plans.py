@@ -71,7 +71,7 @@ def test_there_is_no_line_through_one_age():
     lock = lock_of("regression")
     observations = lock.questions[1].observe(wearing(DAYS, age=[40.0] * 5))
     slopes = lock.questions[1].read(surveyed(lock, observations, 5_000, runs=20))["q.slope"]
-    assert np.isnan(slopes.value).sum() >= 18
+    assert (slopes.clarity < 0.8).sum() >= 18
     assert np.isnan(lock.questions[1].truth(observations, np.ones(5))["q.slope"])
 
 

@@ -6,15 +6,13 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
+from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.features import FEATURE_LENGTH, Goal, best_readout
 from hushbeat_privacy.local.table import Table, count_symbols
+from hushbeat_privacy.suppression import clarity_of_total
 
-# A ratio is shown once its denominator stands this many deviations clear of the noise, which an
-# empty cohort manages about once in 30,000 rows.
-CLEAR_OF_NOISE = 4.0
 _SPREAD_SHARE = 0.03
 
 
@@ -152,14 +150,13 @@ class Reading:
         variance: Floats = self._reports * per_report + release
         return variance
 
-    def clear(self, denominator: Floats) -> Bools:
-        """Rows in which this total is plainly above zero."""
+    def _clarity(self, denominator: Floats) -> Floats:
         ones = np.ones((len(self._reports), 1))
-        noise = np.sqrt(self.variance(denominator[None], ones, sampling=False))
-        return self.total(denominator) > np.maximum(CLEAR_OF_NOISE * noise, 0.5)
+        noise = self.variance(denominator[None], ones, sampling=False)
+        return clarity_of_total(self.total(denominator), noise)
 
     def ratio(self, numerator: Floats, denominator: Floats, *, unseen: float = 1.0) -> Estimate:
-        """One total over another by the delta method, suppressed where the noise drowns it.
+        """One total over another by the delta method.
 
         A small sample may miss a rare input altogether, so the variance counts two more reports
         that lie `unseen` from the estimate. With none of n seen that gives the rule of three.
@@ -169,7 +166,8 @@ class Reading:
         coefficients = np.column_stack([np.ones(len(value)), -value])
         variance = self.variance(np.array([numerator, denominator]), coefficients, sampling=True)
         variance += 2 * (1 - self._totals.sampling_rate) * unseen**2
-        return Estimate.normal(value, variance / bottom**2).only_where(self.clear(denominator))
+        ratio = Estimate.normal(value, variance / bottom**2)
+        return ratio.no_clearer_than(self._clarity(denominator))
 
 
 def outer_products(vectors: Floats) -> Floats:

@@ -188,8 +188,8 @@ class HeartRate(Question):
         statistics = {}
         if "mean_bpm" in self.ask.wanted:
             mean = reading.ratio(grid.sum_of_bpm(), worn, unseen=TYPICAL_SPREAD_BPM)
-            telling = mean.high - mean.low < max((high - low) / 2, 4 * TYPICAL_SPREAD_BPM)
-            statistics["mean_bpm"] = mean.only_where(telling).clipped(low, high)
+            widest = max((high - low) / 2, 4 * TYPICAL_SPREAD_BPM)
+            statistics["mean_bpm"] = mean.telling_below(widest).clipped(low, high)
         statistics["reports"] = reading.reports()
         if "share_worn" in self.ask.wanted:
             statistics["share_worn"] = reading.ratio(worn, grid.everyone()).clipped(0, 1)
@@ -239,5 +239,5 @@ def _quantile(edges: Floats, below: list[Estimate], level: float) -> Estimate:
     noise = curve([share.variance for share in below])
     noise[:, -1] = 0
     variance = (noise[rows, upper] + noise[rows, upper - 1]) / 2 * (widths / rise) ** 2
-    estimate = Estimate(value, np.minimum(low, value), np.maximum(high, value), variance)
-    return estimate.only_where(~np.isnan(below[0].value))
+    low, high = np.minimum(low, value), np.maximum(high, value)
+    return Estimate(value, low, high, variance, below[0].clarity)

@@ -6,10 +6,10 @@ every variance comes from the data, with no prior.
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bools, Floats
+from hushbeat_privacy.arrays import Floats
 from hushbeat_privacy.estimates import Estimate
-from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE
 from hushbeat_privacy.local.table import Table
+from hushbeat_privacy.suppression import clarity_of_total
 
 
 class Histogram:
@@ -38,10 +38,10 @@ class Histogram:
         variance: Floats = (self._spread * by_symbol**2).sum(axis=1)
         return variance
 
-    def clear(self, total: int) -> Bools:
-        """Rows in which this total is plainly above zero."""
-        noise = np.sqrt(self.variance(np.ones((len(self.totals), 1)), [total]))
-        return self.totals[:, total] > np.maximum(CLEAR_OF_NOISE * noise, 0.5)
+    def clarity(self, total: int) -> Floats:
+        """The clarity of a ratio over this total."""
+        noise = self.variance(np.ones((len(self.totals), 1)), [total])
+        return clarity_of_total(self.totals[:, total], noise)
 
     def ratio(self, numerator: int, denominator: int, unseen: float) -> Estimate:
         """As `Reading.ratio`."""
@@ -49,7 +49,9 @@ class Histogram:
         value = self.totals[:, numerator] / bottom
         coefficients = np.column_stack([np.ones(len(value)), -value])
         variance = self.variance(coefficients, [numerator, denominator]) + 2 * unseen**2
-        return Estimate.normal(value, variance / bottom**2).only_where(self.clear(denominator))
+        return Estimate.normal(value, variance / bottom**2).no_clearer_than(
+            self.clarity(denominator)
+        )
 
 
 def response_cost(prior: Floats, errors: Floats, epsilon: float, noise_load: float) -> float:

@@ -16,7 +16,7 @@ from hushbeat_privacy import randomness
 from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.documents import Label
 from hushbeat_privacy.estimates import Estimate, Totals
-from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE, outer_products
+from hushbeat_privacy.local.encoding import outer_products
 from hushbeat_privacy.local.grid import Grid
 from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols, useful_epsilon
 from hushbeat_privacy.questions import spline
@@ -25,6 +25,7 @@ from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearer
 from hushbeat_privacy.questions.heart_rate import Bpm
 from hushbeat_privacy.questions.histogram import Histogram, response_cost
 from hushbeat_privacy.questions.shares import response_table
+from hushbeat_privacy.suppression import clarity_above_zero
 
 Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
 # For choosing the grid: a line that rises this much from the middle of x to its end.
@@ -163,14 +164,16 @@ class Regression(Question):
         of_product = np.array([2 * x * y - xy, -y, zero, -x, one]) / count
         of_slope = (of_product - slope * of_spread) / spread
         of_height = np.array([slope * x - y, -slope, zero, one, zero]) / count
-        clear = counts.clear(0) & (spread**2 > CLEAR_OF_NOISE**2 * counts.variance(of_spread.T))
+        clarity = np.minimum(
+            counts.clarity(0), clarity_above_zero(spread, counts.variance(of_spread.T))
+        )
         scatter = counts.total_of(self._scatter).reshape(-1, 5, 5)
 
         def estimate(value: Floats, errors: Floats) -> Estimate:
             variance = counts.variance(errors.T)
             between_people = np.einsum("ir,rij,jr->r", errors, scatter, errors)
             variance -= totals.sampling_rate * np.clip(between_people, 0, variance)
-            return Estimate.normal(value, variance).only_where(clear)
+            return Estimate.normal(value, variance).no_clearer_than(clarity)
 
         middle, half = self._scale
         reach = -middle / half - x

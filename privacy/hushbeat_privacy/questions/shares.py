@@ -12,9 +12,9 @@ from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.classic import randomized_response
-from hushbeat_privacy.local.encoding import CLEAR_OF_NOISE
 from hushbeat_privacy.local.table import Table, count_symbols, useful_epsilon
 from hushbeat_privacy.questions.base import Question
+from hushbeat_privacy.suppression import clarity_of_total
 
 
 class Naming(Section):
@@ -89,9 +89,9 @@ class Naming(Section):
             - 2 * likely * (counting @ naming)
             + likely**2 * (counting @ counting)
         )
-        clear = reports.value > np.maximum(CLEAR_OF_NOISE * np.sqrt(reports.variance), 0.5)
+        clarity = clarity_of_total(reports.value, reports.variance)
         estimates = map(Estimate.normal, shares.T, (variance / count**2).T)
-        return reports, [shown_share(estimate).only_where(clear) for estimate in estimates]
+        return reports, [shown_share(estimate).no_clearer_than(clarity) for estimate in estimates]
 
 
 class NamingQuestion(Question):
@@ -181,8 +181,8 @@ def response_table(inputs: int, epsilon: Fraction) -> Table:
 
 
 def shown_share(share: Estimate) -> Estimate:
-    """Within 0 and 1, and suppressed where the margin of error exceeds that whole range."""
-    return share.only_where(share.high - share.low < 2).clipped(0, 1)
+    """Within 0 and 1, and unclear where the margin of error exceeds that whole range."""
+    return share.telling_below(2).clipped(0, 1)
 
 
 def weighted_mean(values: Floats | Bools, weights: Floats) -> float:

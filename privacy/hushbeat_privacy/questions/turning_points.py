@@ -83,8 +83,8 @@ class TurningPoints(Section):
         for cell in range(cells):
             shares.append(shown_share(histogram.ratio(cell, 2 * cells + cell // self.slots, 1)))
             height = histogram.ratio(cells + cell, cell, TYPICAL_SPREAD_BPM)
-            telling = height.high - height.low < max((high - low) / 2, 4 * TYPICAL_SPREAD_BPM)
-            heights.append(height.only_where(telling).clipped(low, high))
+            widest = max((high - low) / 2, 4 * TYPICAL_SPREAD_BPM)
+            heights.append(height.telling_below(widest).clipped(low, high))
         return histogram.reports, shares, heights
 
 

@@ -64,6 +64,10 @@ class SquareRoot(Section):
             inverse[lag] = -(weights[lag:0:-1] @ inverse[:lag]) / weights[0]
         return np.cumsum(inverse)
 
+    def first_window_read(self, starts: Ints, stops: Ints) -> Ints:
+        """Every range is read from all the nodes of its period so far."""
+        return np.zeros_like(starts)
+
     def read(
         self, nodes: Sequence[Floats], variances: Sequence[float], starts: Ints, stops: Ints
     ) -> tuple[Floats, Floats]:

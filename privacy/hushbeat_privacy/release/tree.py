@@ -45,6 +45,14 @@ class Tree(Section):
             loads.append(((2 * rank + 1) * released).sum(axis=1))
         return np.column_stack(loads)
 
+    def first_window_read(self, starts: Ints, stops: Ints) -> Ints:
+        """For each range, the first window of any node that `read` uses for it."""
+        first = starts
+        for size in self.sizes:
+            ancestor = starts // size * size
+            first = np.where(ancestor + size <= stops, ancestor, first)
+        return first
+
     def read(
         self, nodes: Sequence[Floats], variances: Sequence[float], starts: Ints, stops: Ints
     ) -> tuple[Floats, Floats]:

@@ -1,0 +1,132 @@
+"""Rows that escape suppression are as honest as the rest. benchmarks/suppression.py sweeps more."""
+
+import numpy as np
+import pytest
+
+from hushbeat_privacy import suppression
+from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.release.square_root import SquareRoot
+from hushbeat_privacy.release.tree import Tree
+from hushbeat_privacy.times import DAY
+from hushbeat_releases.store import Store
+from support.plans import DAY_ONE, make_lock
+from support.questions import TABLES, some_people, wearing
+from support.stores import write_period
+from support.sweeps import cohort_rows, filled_store, judge, report_features
+
+COHORTS = [f"c{number}" for number in range(16)]
+RESTING = np.array([[64.0]])
+
+
+def hourly(devices, **changes):
+    return make_lock(cohorts=COHORTS, expected_devices=devices, time__window="1h", **changes)
+
+
+def means(tmp_path, lock, sizes, view="window", **filters):
+    store = filled_store(tmp_path / "s.db", lock, RESTING, sizes)
+    return cohort_rows(store, "mean_bpm", view, **filters)
+
+
+def is_honest(rows, truth):
+    """Whether the shown rows' errors centre on zero, and their intervals hold the truth.
+
+    From 2,000 rows on, a correct rule is over 7 standard errors inside both bounds.
+    """
+    value, low, high = rows[:, ~np.isnan(rows[0])]
+    assert len(value) >= 2000
+    spread = np.median(np.maximum(high - value, value - low)) / 1.96
+    return judge(rows, truth)[2] >= 0.9 and abs(value.mean() - truth) < 0.25 * spread
+
+
+@pytest.mark.parametrize("planned", [24_000, 1_000_000, 1000], ids=["right", "large", "small"])
+def test_means_at_the_edge_are_honest_whatever_the_plan_expects(tmp_path, planned):
+    """The plan's size changes the table, so the cohort is sized by the lock."""
+    lock = hourly(planned)
+    rows = means(tmp_path, lock, [size_at_the_edge(lock, RESTING, "mean_bpm")] * 25)
+    assert 0.2 < judge(rows, 64)[0] < 0.8
+    assert is_honest(rows, 64)
+
+
+def size_at_the_edge(lock, observations, statistic, number=0):
+    """A cohort's size at which about half of its rows are shown."""
+    question, sizes = lock.questions[number], np.geomspace(5, 50_000, 600)
+    features, chances = report_features(question, observations)
+    rate, noise = lock.plan.sampling_rate(number), lock.noise_scales[number][0] ** 2
+    totals = Totals(np.outer(sizes * rate, chances @ features), np.full(600, noise), rate)
+    return int(sizes[np.argmax(question.read(totals)[statistic].clarity > 1.13)])
+
+
+def test_a_rule_on_the_row_itself_would_fail_that_test(tmp_path, monkeypatch):
+    monkeypatch.setattr(suppression, "shown", lambda own, *_: own >= 1.13)
+    lock = hourly(24_000)
+    rows = means(tmp_path, lock, [size_at_the_edge(lock, RESTING, "mean_bpm")] * 25)
+    assert not is_honest(rows, 64)
+
+
+@pytest.mark.parametrize(
+    ("kind", "statistic"),
+    [("yes-no", "q.share_yes"), ("direct", "q.share_none"), ("regression", "q.slope")],
+)
+def test_other_ratios_at_the_edge_are_honest(tmp_path, kind, statistic):
+    lock = make_lock(
+        cohorts=[f"c{number}" for number in range(200)],
+        expected_devices=4_000_000,
+        time__window="1d",
+        question=[{"name": "q", **TABLES[kind]}],
+        heart_rate__weight=19,
+    )
+    question = lock.questions[1]
+    people = question.observe(some_people())
+    size = size_at_the_edge(lock, people, statistic, 1)
+    rows = cohort_rows(
+        filled_store(tmp_path / "s.db", lock, people, [size] * 60, number=1), statistic
+    )
+    assert is_honest(rows, question.truth(people, np.ones(len(people)))[statistic])
+
+
+def test_zone_shares_at_the_edge_are_honest(tmp_path):
+    lock = hourly(24_000, heart_rate__zone_edges_bpm=[100])
+    people = lock.questions[0].observe(wearing([[64], [64], [64], [120]]))
+    size = size_at_the_edge(lock, people, "share_zone_40_100")
+    store = filled_store(tmp_path / "s.db", lock, people, [size] * 25)
+    assert is_honest(cohort_rows(store, "share_zone_40_100"), 0.75)
+
+
+def test_a_cohort_that_is_large_enough_keeps_its_rows(tmp_path):
+    assert judge(means(tmp_path, hourly(48_000), [3000] * 2), 64)[0] > 0.95
+
+
+@pytest.mark.parametrize("view", ["window", "to-date", "trailing:3h", "every:1d"])
+def test_rows_follow_a_fleet_that_arrives_and_leaves(tmp_path, view):
+    rows = means(tmp_path, hourly(1_000_000), [0, 60_000, 0], view)
+    before, during, after = np.split(~np.isnan(rows[0]), [len(rows[0]) // 3, -len(rows[0]) // 3])
+    assert during[32:].all()
+    assert before.sum() + after[64:].sum() <= 32 * (view == "trailing:3h") + 3
+
+
+def test_a_row_is_shown_or_hidden_whatever_the_query(tmp_path):
+    lock = hourly(24_000)
+    whole = means(tmp_path, lock, [size_at_the_edge(lock, RESTING, "mean_bpm")] * 2)
+    part = cohort_rows(tmp_path / "s.db", "mean_bpm", since=DAY_ONE + DAY, cohort="c3")
+    assert np.array_equal(part, whole[:, 16 * 24 + 3 :: 16], equal_nan=True)
+
+
+def test_history_stops_at_a_gap(tmp_path):
+    lock = hourly(48_000)
+    store, features = Store.create(tmp_path / "s.db", lock), lock.questions[0].typical_features()
+    store.begin(DAY_ONE)
+    store.skip(DAY_ONE + DAY, "retention")
+    write_period(store, DAY_ONE + DAY, np.tile(np.rint(160 * features).astype(int), (24, 16)))
+    assert judge(cohort_rows(store.address, "mean_bpm"), 80)[0] > 0.95
+
+
+@pytest.mark.parametrize(
+    "strategy", [Tree(sizes=(1, 2, 6)), SquareRoot.over(12)], ids=["tree", "sqrt"]
+)
+def test_the_noise_of_a_range_is_independent_of_all_before_its_first_window_read(strategy):
+    counts = [12 // size for size in strategy.sizes]
+    nodes = np.split(np.eye(sum(counts)), np.cumsum(counts)[:-1])
+    starts, stops = np.triu_indices(13, 1)
+    weights, _ = strategy.read(nodes, [1.0] * len(nodes), starts, stops)
+    for row, first in zip(weights, strategy.first_window_read(starts, stops), strict=True):
+        assert not (weights[stops <= first] * row).any()
