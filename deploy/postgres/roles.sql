@@ -1,5 +1,9 @@
 -- Run as a superuser, in the store's own empty database, before `hushbeat init`. Needs psql 15.
 -- Running it again sets the passwords anew. The roles are shared by all stores on the server.
+--
+-- hushbeat_reader is for the operator's own dashboard, exports and backups. Never give it to an
+-- analyst: it sees the order of rows and system columns such as xmin, which the release guarantee
+-- does not cover.
 \set ON_ERROR_STOP on
 \getenv owner_password HUSHBEAT_OWNER_PASSWORD
 \getenv job_password HUSHBEAT_JOB_PASSWORD

@@ -5,10 +5,11 @@ import secrets
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sqlalchemy import Connection, func, insert, inspect, select, update
+from sqlalchemy import Connection, Table, func, insert, inspect, select, update
 
 from hushbeat_privacy.arrays import Ints
 from hushbeat_privacy.deadlines import StreamKey, streams
@@ -18,15 +19,7 @@ from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.times import format_time
 from hushbeat_releases.database import Database
 from hushbeat_releases.progress import Gap, Progress
-from hushbeat_releases.tables import (
-    STORE_FORMAT,
-    WRITE_ONCE,
-    deployment,
-    gaps,
-    metadata,
-    nodes,
-    progress,
-)
+from hushbeat_releases.tables import FORMAT_1, LAYOUTS
 
 Address = str | os.PathLike[str]
 _BYTES_A_FETCH = 2_000_000
@@ -43,62 +36,63 @@ class Level:
     sums: Ints = field(repr=False)
 
 
+class StoreChangedError(UserError):
+    """What lies at a store's address is no longer the store, or the format, that was opened."""
+
+
 class Store:
-    """One deployment's releases. Opening never creates a store: `Store.create` does."""
+    """One deployment's releases. Opening never creates a store: `Store.create` does.
+
+    A reader takes the store in the format that it has. A writer migrates it first.
+    """
 
     def __init__(self, address: Address, *, writable: bool = False) -> None:
         self._database = Database(address, writable=writable)
         self.address = self._database.address
-        if not _holds_store(self._database):
-            raise UserError(
-                f"There is no store at {self.address}. "
-                "Check the address, or create one with `hushbeat init PLAN --store STORE`."
-            )
-        with self._database.transaction() as connection:
-            if connection.scalar(select(deployment.c.format)) != STORE_FORMAT:
-                raise UserError(f"The store {self.address} has a newer format. Upgrade Hushbeat.")
-            row = connection.execute(select(deployment)).one()
+        if writable:
+            _migrate(self._database)
+        self._load()
+        if writable:
+            _WRITERS[self.address] = self
+
+    def _load(self) -> None:
+        self._format = _format_of(self._database)
+        self._tables = LAYOUTS[self._format]
+        row = self._database.read(lambda sql: sql.execute(select(self._tables.deployment)).one())
         self.store_id: str = row.store_id
         self.lock = Lock(row.lock_file, f"The lock in the store {self.address}")
         # How far this process has written, which shows up a failover to a server that is behind.
         self._written: dict[StreamKey, int] = {}
-        if writable:
-            _WRITERS[self.address] = self
+
+    def reopened(self) -> Self:
+        """Whatever store lies at this address now. It is closed together with this one."""
+        fresh = object.__new__(type(self))
+        fresh._database, fresh.address = self._database, self.address
+        fresh._load()
+        return fresh
 
     @staticmethod
     def exists(address: Address) -> bool:
         return _holds_store(Database(address, writable=False))
 
+    @staticmethod
+    def migrate(address: Address) -> None:
+        """Bring a store up to date. A user who may only read it passes, if nothing is waiting."""
+        file = Database(address, writable=False).file
+        _migrate(Database(address, writable=file is None or file.is_writable()))
+
     @classmethod
     def create(cls, address: Address, lock: Lock, inherited: Spend | None = None) -> Self:
-        database, inherited = Database(address, writable=True), inherited or Spend()
-        if database.path is not None:
-            try:
-                database.path.parent.mkdir(parents=True, exist_ok=True)
-                database.path.touch()
-            except OSError as error:
-                raise UserError(
-                    f"Cannot create {database.path}: {error.strerror}. Choose another place."
-                ) from None
-        with database.transaction(write=True) as connection:
-            if set(inspect(connection).get_table_names()) & set(metadata.tables):
-                raise UserError(f"{database.address} is in use. Give a new file or database.")
-            metadata.create_all(connection)
-            for statement in WRITE_ONCE[connection.dialect.name]:
-                connection.exec_driver_sql(statement)
-            connection.execute(
-                insert(deployment).values(
-                    format=STORE_FORMAT,
-                    store_id=secrets.token_hex(16),
-                    lock_file=lock.text,
-                    inherited_local_epsilon=inherited.local_epsilon,
-                    inherited_rho=inherited.rho,
-                )
-            )
-        if database.path is not None:
-            with database.engine.connect() as connection:
-                # With a write-ahead log, readers never hold up the job.
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        from hushbeat_releases.migrating import create_tables
+
+        inherited = inherited or Spend()
+        first_row = {
+            "store_id": secrets.token_hex(16),
+            "lock_file": lock.text,
+            "inherited_local_epsilon": inherited.local_epsilon,
+            "inherited_rho": inherited.rho,
+        }
+        create_tables(Database(address, writable=True), first_row)
         return cls(address, writable=True)
 
     def __enter__(self) -> Self:
@@ -123,14 +117,26 @@ class Store:
             )
 
     def progress(self) -> Progress:
-        with self._database.transaction() as connection:
-            return self._progress(connection)
+        return self._database.read(self._progress)
+
+    def _check_unchanged(self, connection: Connection, *, exclusive: bool = False) -> None:
+        query = select(FORMAT_1.deployment.c.format, FORMAT_1.deployment.c.store_id)
+        row = connection.execute(query.with_for_update() if exclusive else query).one()
+        if (row.format, row.store_id) != (self._format, self.store_id):
+            what = "migrated" if row.store_id == self.store_id else "replaced"
+            raise StoreChangedError(
+                f"The store {self.address} was {what} while in use. Start again."
+            )
 
     def _progress(self, connection: Connection, *, exclusive: bool = False) -> Progress:
-        query = select(*(column for column in deployment.c if column.name != "lock_file"))
-        row = connection.execute(query.with_for_update() if exclusive else query).one()
-        if row.store_id != self.store_id:
-            raise UserError(f"The store {self.address} was replaced while in use. Start again.")
+        self._check_unchanged(connection, exclusive=exclusive)
+        deployment, progress, gaps = (
+            self._tables.deployment,
+            self._tables.progress,
+            self._tables.gaps,
+        )
+        columns = (column for column in deployment.c if column.name != "lock_file")
+        row = connection.execute(select(*columns)).one()
         return Progress(
             lock=self.lock,
             since=row.since,
@@ -149,9 +155,9 @@ class Store:
         since = self.lock.plan.time.period_start(since)
         with self._database.transaction(write=True) as connection:
             if self._progress(connection, exclusive=True).since is None:
-                connection.execute(update(deployment).values(since=since))
+                connection.execute(update(self._tables.deployment).values(since=since))
                 rows = [{"question": q, "tier": tier} for q, tier in streams(self.lock)]
-                connection.execute(insert(progress).values(next_span=since), rows)
+                connection.execute(insert(self._tables.progress).values(next_span=since), rows)
 
     def bind_log(self, log_id: str) -> None:
         """Tie the store to a log. A period's nodes must all come from the same reports."""
@@ -163,7 +169,7 @@ class Store:
                     f"{format_time(now.resume_from)} out of another log. Finish it with that log, "
                     "or give it up with `--accept-gap`."
                 )
-            connection.execute(update(deployment).values(log_id=log_id))
+            connection.execute(update(self._tables.deployment).values(log_id=log_id))
 
     def write(self, stream: StreamKey, start: int, stop: int, levels: Sequence[Level]) -> None:
         """Durably store all the nodes due with the spans [start, stop), or none of them.
@@ -189,8 +195,10 @@ class Store:
                 for span, sums in zip(level.span_starts.tolist(), level.sums, strict=True)
                 if first <= span < stop
             ]
-            connection.execute(insert(nodes).values(question=question, tier=tier), rows)
-            _advance(connection, stream, stop)
+            connection.execute(
+                insert(self._tables.nodes).values(question=question, tier=tier), rows
+            )
+            _advance(connection, self._tables.progress, stream, stop)
         self._written[stream] = stop
 
     def skip(self, until: int, reason: str) -> None:
@@ -202,16 +210,18 @@ class Store:
             for (question, tier), start in now.next_span.items():
                 if start < until:
                     gap = {"question": question, "tier": tier, "start": start, "stop": until}
-                    connection.execute(insert(gaps).values(**gap, reason=reason))
-                    _advance(connection, (question, tier), until)
+                    connection.execute(insert(self._tables.gaps).values(**gap, reason=reason))
+                    _advance(connection, self._tables.progress, (question, tier), until)
 
     def retire(self, at: int, successor_id: str) -> None:
         """End the releases at a period boundary, in favour of exactly one successor."""
         with self._database.transaction(write=True) as connection:
             now = self._progress(connection, exclusive=True)
-            if connection.scalar(select(deployment.c.successor_id)) != successor_id:
+            if connection.scalar(select(self._tables.deployment.c.successor_id)) != successor_id:
                 now.check_can_retire(at)
-                connection.execute(update(deployment).values(stop=at, successor_id=successor_id))
+                connection.execute(
+                    update(self._tables.deployment).values(stop=at, successor_id=successor_id)
+                )
 
     def nodes(self, stream: StreamKey, level: int, start: int, stop: int) -> Level:
         """The stored nodes that were due with the spans [start, stop)."""
@@ -228,7 +238,7 @@ class Store:
         self, stream: StreamKey, level: int, start: int, stop: int, cohorts: Sequence[range]
     ) -> Iterator[Level]:
         """Those nodes in order, a bounded number at once, cut down to some runs of cohorts."""
-        size = 8 * self.lock.questions[stream[0]].width
+        nodes, size = self._tables.nodes, 8 * self.lock.questions[stream[0]].width
         slices = [func.substr(nodes.c.sums, r.start * size + 1, len(r) * size) for r in cohorts]
         row_bytes = size * sum(map(len, cohorts))
         limit = min(max(1, _BYTES_A_FETCH // row_bytes), _NODES_A_FETCH)
@@ -239,9 +249,13 @@ class Store:
             .order_by(nodes.c.span_start)
             .limit(limit)
         )
+
+        def fetch(first: int, connection: Connection) -> Sequence[Sequence[Any]]:
+            self._check_unchanged(connection)
+            return connection.execute(query.where(nodes.c.span_start >= first)).all()
+
         while True:
-            with self._database.transaction() as connection:
-                rows = connection.execute(query.where(nodes.c.span_start >= start)).all()
+            rows = self._database.read(partial(fetch, start))
             if rows:
                 sums = np.frombuffer(b"".join(part for row in rows for part in row[1:]), "<i8")
                 spans = np.array([row[0] for row in rows], np.int64)
@@ -251,16 +265,34 @@ class Store:
             start = rows[-1][0] + 1
 
 
-def _advance(connection: Connection, stream: StreamKey, until: int) -> None:
+def _advance(connection: Connection, progress: Table, stream: StreamKey, until: int) -> None:
     mine = (progress.c.question == stream[0]) & (progress.c.tier == stream[1])
     connection.execute(update(progress).where(mine).values(next_span=until))
 
 
 def _holds_store(database: Database) -> bool:
-    if database.path is not None and not database.path.is_file():
+    if database.file is not None and not database.file.path.is_file():
         return False
-    with database.transaction() as connection:
-        return inspect(connection).has_table(deployment.name)
+    return database.read(lambda sql: inspect(sql).has_table(FORMAT_1.deployment.name))
+
+
+def _format_of(database: Database) -> int:
+    if not _holds_store(database):
+        raise UserError(
+            f"There is no store at {database.address}. "
+            "Check the address, or create one with `hushbeat init PLAN --store STORE`."
+        )
+    found = database.read(lambda sql: sql.scalar(select(FORMAT_1.deployment.c.format)))
+    if found is None or found not in LAYOUTS:
+        raise UserError(f"The store {database.address} has a newer format. Upgrade Hushbeat.")
+    return int(found)
+
+
+def _migrate(database: Database) -> None:
+    from hushbeat_releases.migrating import migrate  # readers are spared Alembic's start-up
+
+    _format_of(database)
+    migrate(database)
 
 
 def _writer_at(address: str) -> Store:

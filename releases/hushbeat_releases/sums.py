@@ -7,6 +7,7 @@ import numpy as np
 from hushbeat_privacy.arrays import Bools, Floats, Ints
 from hushbeat_privacy.deadlines import StreamKey
 from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.release.tree import Tree
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
@@ -32,6 +33,13 @@ def released(progress: Progress, stream: StreamKey, starts: Ints, stops: Ints) -
     return inside & ~given_up(progress, stream, starts, stops)
 
 
+def finest_level(lock: Lock, question: int, grain_seconds: int) -> int:
+    """The lowest level of the tree that is read for ranges whose ends are multiples of a grain."""
+    grain = math.gcd(grain_seconds, lock.plan.time.period) // lock.span_seconds(question)
+    sizes = lock.strategy_of(question).sizes
+    return max(level for level, size in enumerate(sizes) if grain % size == 0)
+
+
 class StreamReader:
     """Reads ranges whose ends are multiples of `grain_seconds`, skipping levels finer than that.
 
@@ -46,8 +54,7 @@ class StreamReader:
         self._period, span = lock.plan.time.period, lock.span_seconds(stream[0])
         self._features = lock.questions[stream[0]].width
         strategy = lock.strategy_of(stream[0])
-        grain = math.gcd(grain_seconds, self._period) // span
-        finest = max(level for level, size in enumerate(strategy.sizes) if grain % size == 0)
+        finest = finest_level(lock, stream[0], grain_seconds)
         self._levels = range(finest, len(strategy.sizes))
         self._unit = strategy.sizes[finest] * span
         coarse = tuple(size // strategy.sizes[finest] for size in strategy.sizes[finest:])

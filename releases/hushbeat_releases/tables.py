@@ -1,71 +1,63 @@
-"""The store's tables. Times are Unix seconds; none is an offset in the log or a time of writing."""
+"""The store's tables in each format, as queries see them. The migrations make them.
+
+A released format never changes: a new layout is a new entry in `LAYOUTS`, with a migration that
+raises `deployment.format`. Times are Unix seconds; none is an offset in the log or a time of
+writing.
+"""
+
+from dataclasses import dataclass
 
 from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
-STORE_FORMAT = 1
 
-metadata = MetaData()
+@dataclass(frozen=True)
+class Layout:
+    deployment: Table  # in every format it has this name, and the columns `format` and `store_id`
+    nodes: Table
+    progress: Table
+    gaps: Table
 
-deployment = Table(
-    "deployment",
-    metadata,
-    Column("format", Integer, primary_key=True, autoincrement=False),
-    Column("store_id", Text, nullable=False),
-    Column("lock_file", Text, nullable=False),
-    Column("log_id", Text),
-    Column("since", BigInteger),
-    Column("stop", BigInteger),
-    Column("successor_id", Text),
-    Column("inherited_local_epsilon", Double, nullable=False),
-    Column("inherited_rho", Double, nullable=False),
+
+_metadata_1 = MetaData()
+FORMAT_1 = Layout(
+    deployment=Table(
+        "deployment",
+        _metadata_1,
+        Column("format", Integer, primary_key=True, autoincrement=False),
+        Column("store_id", Text, nullable=False),
+        Column("lock_file", Text, nullable=False),
+        Column("log_id", Text),
+        Column("since", BigInteger),
+        Column("stop", BigInteger),
+        Column("successor_id", Text),
+        Column("inherited_local_epsilon", Double, nullable=False),
+        Column("inherited_rho", Double, nullable=False),
+    ),
+    nodes=Table(
+        "nodes",
+        _metadata_1,
+        Column("question", Integer, primary_key=True),
+        Column("tier", Integer, primary_key=True),
+        Column("level", Integer, primary_key=True),
+        Column("span_start", BigInteger, primary_key=True),  # of the last span that the node sums
+        Column("sums", LargeBinary, nullable=False),  # little-endian int64, cohorts by features
+    ),
+    progress=Table(
+        "progress",
+        _metadata_1,
+        Column("question", Integer, primary_key=True),
+        Column("tier", Integer, primary_key=True),
+        Column("next_span", BigInteger, nullable=False),
+    ),
+    gaps=Table(
+        "gaps",
+        _metadata_1,
+        Column("question", Integer, primary_key=True),
+        Column("tier", Integer, primary_key=True),
+        Column("start", BigInteger, primary_key=True),
+        Column("stop", BigInteger, nullable=False),
+        Column("reason", Text, nullable=False),
+    ),
 )
 
-nodes = Table(
-    "nodes",
-    metadata,
-    Column("question", Integer, primary_key=True),
-    Column("tier", Integer, primary_key=True),
-    Column("level", Integer, primary_key=True),
-    Column("span_start", BigInteger, primary_key=True),  # of the last span that the node sums
-    Column("sums", LargeBinary, nullable=False),  # little-endian int64, cohorts by features
-)
-
-progress = Table(
-    "progress",
-    metadata,
-    Column("question", Integer, primary_key=True),
-    Column("tier", Integer, primary_key=True),
-    Column("next_span", BigInteger, nullable=False),
-)
-
-gaps = Table(
-    "gaps",
-    metadata,
-    Column("question", Integer, primary_key=True),
-    Column("tier", Integer, primary_key=True),
-    Column("start", BigInteger, primary_key=True),
-    Column("stop", BigInteger, nullable=False),
-    Column("reason", Text, nullable=False),
-)
-
-# The database itself refuses to change a node, whoever asks.
-WRITE_ONCE = {
-    "sqlite": [
-        f"CREATE TRIGGER nodes_no_{action} BEFORE {action} ON nodes "
-        "BEGIN SELECT RAISE(ABORT, 'a node is written once'); END"
-        for action in ("update", "delete")
-    ]
-    + [
-        # INSERT OR REPLACE would otherwise delete a row without firing a trigger.
-        "CREATE TRIGGER nodes_no_replace BEFORE INSERT ON nodes WHEN EXISTS (SELECT 1 FROM nodes "
-        "WHERE (question, tier, level, span_start) = "
-        "(NEW.question, NEW.tier, NEW.level, NEW.span_start)) "
-        "BEGIN SELECT RAISE(ABORT, 'a node is written once'); END"
-    ],
-    "postgresql": [
-        "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS "
-        "$$ BEGIN RAISE EXCEPTION 'a node is written once'; END $$",
-        "CREATE TRIGGER nodes_write_once BEFORE UPDATE OR DELETE OR TRUNCATE ON nodes "
-        "FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()",
-    ],
-}
+LAYOUTS = {1: FORMAT_1}

@@ -121,6 +121,7 @@ def test_a_store_holds_no_offset_or_time_of_writing(address):
     assert columns == {
         *("format", "store_id", "lock_file", "log_id", "successor_id", "reason"),
         *("inherited_local_epsilon", "inherited_rho", "question", "tier", "level", "sums"),
+        "version_num",
         *("since", "start", "stop", "span_start", "next_span"),  # all on window boundaries
     }
 

@@ -1,10 +1,12 @@
-"""A real PostgreSQL server on loopback."""
+"""A real PostgreSQL server on loopback, and a real PgBouncer in front of it."""
 
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -71,3 +73,36 @@ def running_postgres() -> Iterator[Postgres]:
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def running_pgbouncer(server: Postgres, pool_mode: str) -> Iterator[int]:
+    """The port of a PgBouncer with default settings, but for the size of its pool."""
+    if not (program := shutil.which("pgbouncer")):
+        pytest.skip("needs pgbouncer on the PATH")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="hushbeat-pgbouncer-") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "users.txt").write_text('"postgres" ""\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder}/users.txt\npool_mode = {pool_mode}\n"
+            # Sessions are then shared for certain. In session mode each client needs its own.
+            + ("default_pool_size = 1\n" if pool_mode == "transaction" else "")
+        )
+        user = ["--user", "nobody"] if os.geteuid() == 0 else []  # it refuses to run as root
+        with subprocess.Popen([program, "--quiet", *user, folder / "pgbouncer.ini"]) as pooler:
+            try:
+                while not _listening(port):
+                    assert pooler.poll() is None, "PgBouncer did not start"
+                    time.sleep(0.05)
+                yield port
+            finally:
+                pooler.terminate()
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
