@@ -10,7 +10,8 @@ from fastapi.responses import JSONResponse
 from hushbeat.dashboard.access import Access, Guard
 from hushbeat.dashboard.api import api_router
 from hushbeat.dashboard.assets import asset_names, asset_response
-from hushbeat.dashboard.source import Simulated, Source
+from hushbeat.dashboard.limits import ReadTooLargeError
+from hushbeat.dashboard.source import Follower, Simulated
 from hushbeat_privacy.errors import UserError
 from hushbeat_releases.store import Store
 
@@ -27,7 +28,12 @@ def create_app(store: Store, access: Access, simulated: Simulated | None = None)
     )
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, access=access)
-    app.include_router(api_router(Source(store, simulated)))
+    follower = Follower(store, simulated)
+    app.include_router(api_router(follower))
+
+    @app.exception_handler(ReadTooLargeError)
+    def too_large(_: Request, error: ReadTooLargeError) -> Response:
+        return JSONResponse({"detail": str(error)}, 400)
 
     @app.exception_handler(UserError)
     def store_failed(_: Request, error: UserError) -> Response:
@@ -39,7 +45,7 @@ def create_app(store: Store, access: Access, simulated: Simulated | None = None)
     @app.get("/healthz", responses={503: {"description": "The store cannot be read."}})
     def get_health() -> dict[str, str]:
         """200 whenever the store is readable, however old its releases. Needs no token."""
-        store.progress()
+        follower.current().store.progress()
         return {"status": "ok"}
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
 from hushbeat.dashboard.flags import Flags, find_flags
+from hushbeat.dashboard.limits import ReadTooLargeError, within_limit
 from hushbeat.dashboard.parameters import MAX_POINTS
 from hushbeat.dashboard.selection import Selection
 from hushbeat.dashboard.source import Source, version_of
@@ -55,33 +56,44 @@ class Rows:
     latest: pa.Table
     questions: pa.Table
 
-    def distinct(self) -> pa.Table:
+    def distinct(self, fleet_name: str) -> pa.Table:
         rows = pa.concat_tables([self.series, self.latest, self.questions])
         rows = rows.group_by(SCHEMA.names, use_threads=False).aggregate([])
-        return rows.sort_by([(key, "ascending") for key in ("window_end", "cohort", "statistic")])
+        rows = rows.sort_by([(key, "ascending") for key in ("window_end", "cohort", "statistic")])
+        names = pc.if_else(pc.equal(rows["cohort"], FLEET), fleet_name, rows["cohort"])
+        return rows.set_column(rows.column_names.index("cohort"), "cohort", names)
 
 
 def read_rows(source: Source, progress: Progress, chosen: Selection) -> Rows:
     plan, own = source.lock.plan, source.statistics[0]
+    # Nothing newer than `progress` is read, so that the parts agree with each other.
+    until = min(chosen.until, newest_window_end(progress) or 0)
+    step = _step_seconds(View.parse(chosen.asked_view, plan.time), plan.time.window)
+    for query in (
+        Query(chosen.view, chosen.since, until, statistics=own),
+        Query(chosen.asked_view, until - step, until, statistics=own),
+    ):
+        if not within_limit(source, progress, query):
+            raise ReadTooLargeError
 
     def read(
         view: str, since: int, until: int, cohorts: Sequence[str] | None, names: Sequence[str]
     ) -> pa.Table:
         if since >= until:
             return SCHEMA.empty_table()
-        table = read_series(source.store, Query(view, since, until, cohorts, statistics=names))
+        query = Query(view, since, until, cohorts, statistics=names)
+        if not within_limit(source, progress, query):
+            raise ReadTooLargeError
+        table = read_series(source.store, query)
         wanted = (pc.field("cohort") == chosen.cohort) | (pc.field("statistic") == "mean_bpm")
         return table.filter(wanted)
 
     drawn = None if len(plan.cohorts) <= MAX_COHORTS_DRAWN else [chosen.cohort, FLEET]
     over_time = [name for name in own if not name.startswith(("share_bin", "cdf", "p"))]
-    # Nothing newer than `progress` is read, so that the parts agree with each other.
-    until = min(chosen.until, newest_window_end(progress) or 0)
     series = read(chosen.view, chosen.since, until, drawn, over_time)
     end = until
     if chosen.view == chosen.asked_view:
         end = pc.max(series["window_end"].cast(pa.int64())).as_py() or 0
-    step = _step_seconds(View.parse(chosen.asked_view, plan.time), plan.time.window)
     shown = [name for name in own if not name.startswith("cdf")]
     latest = read(chosen.asked_view, max(0, end - step), end, None, shown)
 

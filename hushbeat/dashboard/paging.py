@@ -8,6 +8,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
+from hushbeat.dashboard.limits import ReadTooLargeError, within_limit
 from hushbeat.dashboard.parameters import MAX_WINDOWS
 from hushbeat.dashboard.source import Source
 from hushbeat_privacy.errors import UserError
@@ -47,7 +48,14 @@ def read_page(source: Source, query: Query, limit: int, cursor: tuple[int, int])
     end = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
     if start >= end:
         return Page(rows=[], next=None)
-    stop = min(end, start + _stretch_seconds(source, query, limit))
+    steps, step = _stretch(source, query, limit)
+    while not within_limit(
+        source, progress, replace(query, since=start, until=min(end, start + steps * step))
+    ):
+        if steps == 1:
+            raise ReadTooLargeError
+        steps //= 2
+    stop = min(end, start + steps * step)
     table = read_series(source.store, replace(query, since=start, until=stop))
     following = f"{stop}-0" if stop < end else None
     if len(table) > sent + limit:
@@ -55,8 +63,8 @@ def read_page(source: Source, query: Query, limit: int, cursor: tuple[int, int])
     return Page.model_validate({"rows": table.slice(sent, limit).to_pylist(), "next": following})
 
 
-def _stretch_seconds(source: Source, query: Query, limit: int) -> int:
-    """About as much time as fills one page, so that no request reads much more than it sends."""
+def _stretch(source: Source, query: Query, limit: int) -> tuple[int, int]:
+    """About how many steps of time fill one page, and the seconds of a step."""
     lock = source.lock
     view = View.parse(query.view, lock.plan.time)
     cohorts = len(lock.plan.cohorts) + 1 if query.cohorts is None else len(set(query.cohorts))
@@ -68,4 +76,4 @@ def _stretch_seconds(source: Source, query: Query, limit: int) -> int:
                 rows[step] += cohorts
     step = min(rows)
     steps = math.floor(limit / sum(count * step / seconds for seconds, count in rows.items()))
-    return max(1, min(steps, MAX_WINDOWS * lock.plan.time.window // step)) * step
+    return max(1, min(steps, MAX_WINDOWS * lock.plan.time.window // step)), step

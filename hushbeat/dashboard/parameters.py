@@ -11,6 +11,7 @@ from hushbeat_privacy.times import parse_optional_time
 from hushbeat_releases.views import View
 
 DEFAULT_PAGE_ROWS = 5_000
+MAX_NUMBERS = 100_000_000
 MAX_PAGE_ROWS = 20_000
 MAX_POINTS = 720
 MAX_WINDOWS = 600_000

@@ -1,6 +1,7 @@
 """The store as many readers share it: one look at its progress, one computation an answer."""
 
 import hashlib
+import logging
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -10,9 +11,10 @@ from typing import Any, TypeVar, cast
 
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.series import statistic_names
-from hushbeat_releases.store import Store
+from hushbeat_releases.store import Store, StoreChangedError
 
 _Answer = TypeVar("_Answer")
+_LOGGER = logging.getLogger(__name__)
 _FRESH_SECONDS = 0.1
 _ANSWERS_KEPT = 32
 
@@ -58,7 +60,24 @@ class Source:
             return cast(_Answer, slot.answer)
 
 
+class Follower:
+    """The source for whichever store lies at the address now, should it be made again."""
+
+    def __init__(self, store: Store, simulated: Simulated | None = None) -> None:
+        self._source, self._reopening = Source(store, simulated), Lock()
+
+    def current(self) -> Source:
+        with self._reopening:
+            try:
+                self._source.progress()
+            except StoreChangedError:
+                self._source = Source(self._source.store.reopened(), self._source.simulated)
+                _LOGGER.warning("The store was replaced or migrated, and has been opened anew.")
+            return self._source
+
+
 def version_of(progress: Progress) -> str:
     """Changes whenever anything is released, and says nothing about when."""
-    state = (progress.lock.fingerprint, progress.since, sorted(progress.next_span.items()))
+    released = sorted(progress.next_span.items())
+    state = (progress.lock.fingerprint, progress.log_id, progress.since, released)
     return hashlib.sha256(repr(state).encode()).hexdigest()[:16]

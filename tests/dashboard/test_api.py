@@ -6,9 +6,11 @@ import sqlite3
 from contextlib import closing
 
 import httpx
+import pandas as pd
 import pytest
 
 import hushbeat
+from hushbeat.dashboard import limits, source
 from hushbeat_releases.export import write_json
 from hushbeat_releases.store import Store
 from support.browser import release, served
@@ -163,3 +165,62 @@ def test_health_follows_the_store_and_readers_never_learn_its_address(tmp_path, 
     assert answers[-1].status_code == 503
     assert not any("secret-place" in answer.text for answer in answers)
     assert "secret-place" in caplog.text
+
+
+def test_the_fleet_can_be_named(api, varied_store):
+    wanted = {"cohort": "all", "since": "2026-03-10T11:00Z", "fleet_name": "all"}
+    (rows,) = pages(api, **wanted)
+    assert rows == export(varied_store, **wanted) != []
+    download = pd.read_csv(io.BytesIO(api.get("board.csv?fleet_name=all").content), comment="#")
+    assert "all" in set(download.cohort)
+    assert download.cohort.notna().all()
+    for path in ("series", "board.csv"):
+        refusal = api.get(path, params={"fleet_name": "=1+1"})
+        assert (refusal.status_code, "name of a cohort" in refusal.text) == (400, True)
+
+
+def test_a_read_past_the_limit_is_refused_unread_and_pages_shrink_to_fit(tmp_path, monkeypatch):
+    with Store.create(tmp_path / "store.db", make_lock()) as store:
+        store.begin(DAY_ONE)
+        release(store, DAY_ONE + 30 * DAY)
+    # A cohort's 20 days are about 8,500 numbers.
+    monkeypatch.setattr(limits, "MAX_NUMBERS", 12_000)
+    last = "view=trailing:20d&since=2026-03-30T23:45Z"
+    with (
+        served(store.address) as url,
+        httpx.Client(base_url=f"{url}api/v1/", trust_env=False, timeout=60) as api,
+    ):
+        with monkeypatch.context() as unread:
+            unread.delattr(Store, "scan")
+            for query in ("series?", "series?cohort=&", "board?", "board.csv?cohort=a&"):
+                refusal = api.get(query + last)
+                assert refusal.status_code == 400
+                assert "over 12,000 stored numbers" in refusal.json()["detail"]
+        assert len(api.get(f"series?cohort=a&{last}").json()["rows"]) == 2
+        assert api.get("board?range=all&view=every:1d").status_code == 200
+        found = list(pages(api, cohort="", limit=20_000))
+    assert len(found) > 1
+    assert [row for page in found for row in page] == export(store.address, cohort="")
+
+
+def test_a_store_that_is_deleted_and_made_again_is_followed(tmp_path, monkeypatch):
+    def make(hours, **changes):
+        with Store.create(tmp_path / "store.db", make_lock(**changes)) as store:
+            store.begin(DAY_ONE)
+            release(store, DAY_ONE + hours * 3600)
+
+    monkeypatch.setattr(source, "_FRESH_SECONDS", -1)
+    make(1)
+    with (
+        served(tmp_path / "store.db") as url,
+        httpx.Client(base_url=f"{url}api/v1/", trust_env=False, timeout=60) as api,
+    ):
+        for hours, cohorts in ((1, ["a", "b"]), (2, ["x"])):
+            before = api.get("board").json()
+            (tmp_path / "store.db").unlink()
+            assert api.get("status").status_code == api.get(f"{url}healthz").status_code == 503
+            make(hours, cohorts=cohorts)
+            assert api.get(f"{url}healthz").status_code == 200
+            assert api.get("plan").json()["cohorts"] == cohorts
+            assert api.get("series").json()["rows"] == export(tmp_path / "store.db")
+            assert api.get("board").json()["series"] != before["series"]
