@@ -17,6 +17,17 @@ def create_text(path: str | os.PathLike[str]) -> IO[str]:
         raise _unwritable(path, error) from None
 
 
+def file_in(place: str, name: str) -> Path:
+    """`place` itself, or the file `name` in it if it is a folder. A final slash makes it one."""
+    path = Path(place)
+    try:
+        if place.endswith(("/", "/.", os.sep)):
+            path.mkdir(parents=True, exist_ok=True)
+        return path / name if path.is_dir() else path
+    except OSError as error:
+        raise _unwritable(place, error) from None
+
+
 @contextmanager
 def output(path: Path | None) -> Iterator[IO[bytes]]:
     """Standard output, or a file that replaces any older one only once it is whole."""

@@ -49,13 +49,16 @@ def export(
         bool, typer.Option("--guarantee", help="Say how it was made. Parquet always does.")
     ] = False,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+        str | None,
+        typer.Option(
+            metavar="PATH", help="Write to this file, or to releases.FORMAT in this folder/."
+        ),
     ] = None,
 ) -> None:
     """Write the released series, with 95% intervals. Reading costs no privacy."""
     from itertools import chain
 
-    from hushbeat.files import output, refuse_to_replace_store
+    from hushbeat.files import file_in, output, refuse_to_replace_store
     from hushbeat_privacy.errors import UserError
     from hushbeat_privacy.guarantee import guarantee
     from hushbeat_privacy.times import parse_optional_time
@@ -63,7 +66,7 @@ def export(
     from hushbeat_releases.series import Query, series_chunks
     from hushbeat_releases.store import Store
 
-    suffix = out.suffix[1:].lower() if out else ""
+    suffix = Path(out).suffix[1:].lower() if out else ""
     name = file_format or (suffix if suffix in WRITERS else "csv")
     if name == "parquet" and out is None and sys.stdout.isatty():
         raise UserError("Parquet is not text. Give --out FILE, or redirect the output.")
@@ -71,10 +74,11 @@ def export(
     query = Query(view, *span, cohort, revision, fleet_name=fleet_name)
     with Store(store) as opened:
         chunks = series_chunks(opened, query)
-        refuse_to_replace_store(out, opened.address)
         first = next(chunks, None)
+        path = None if out is None else file_in(out, f"releases.{name}")
+        refuse_to_replace_store(path, opened.address)
         how = guarantee(opened.lock) if with_guarantee or name == "parquet" else None
-        with output(out) as file:
+        with output(path) as file:
             WRITERS[name](() if first is None else chain([first], chunks), file, how)
     if first is None:
         print("No release fits this view and span yet. See `hushbeat status`.", file=sys.stderr)

@@ -1,0 +1,37 @@
+"""Where `hushbeat export` writes, and what it calls the fleet."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hushbeat_releases.store import Store
+from support.commands import hushbeat
+from support.plans import DAY_ONE, make_lock
+from support.stores import write_period
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with Store.create(tmp_path / "store.db", make_lock()) as store:
+        store.begin(DAY_ONE)
+        write_period(store, DAY_ONE, np.zeros((2, 8), np.int64))
+    return tmp_path
+
+
+def test_a_folder_gets_a_file_inside_it(folder):
+    hushbeat("export", "store.db", "--out", "new/lake/", "--format", "parquet", cwd=folder)
+    assert set(pd.read_parquet(folder / "new/lake").cohort) == {"a", "b", ""}
+    hushbeat("export", "store.db", "--out", "new", "--fleet-name", "all", cwd=folder)
+    assert set(pd.read_csv(folder / "new/releases.csv").cohort) == {"a", "b", "all"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--out", "store.db/"], "Cannot write store.db/"),
+        (["--out", "lake/", "--fleet-name", "a"], "name of a cohort"),
+    ],
+)
+def test_a_mistake_writes_nothing(folder, options, cause):
+    assert cause in hushbeat("export", "store.db", *options, cwd=folder, status=2).stderr
+    assert [path.name for path in folder.iterdir()] == ["store.db"]
