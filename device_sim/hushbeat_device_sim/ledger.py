@@ -7,25 +7,16 @@ so two processes on one ledger cannot both spend a period.
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import astuple, dataclass
 from fractions import Fraction
 from pathlib import Path
 
+from hushbeat_device_sim.ledger_versions import LEDGER_FORMAT, migrate, stored_version
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.lock import Lock
 
-LEDGER_FORMAT = 1
-_TABLES = (
-    "CREATE TABLE account (spent_until INTEGER, epsilon TEXT NOT NULL, withdrawn INTEGER NOT NULL)",
-    "INSERT INTO account VALUES (NULL, '0', 0)",
-    "CREATE TABLE plans (fingerprint TEXT PRIMARY KEY, lock_file TEXT NOT NULL)",
-    "CREATE TABLE slots (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL, "
-    "cohort INTEGER NOT NULL, question INTEGER NOT NULL, "
-    "span_start INTEGER NOT NULL, span_end INTEGER NOT NULL)",
-    "CREATE TABLE outbox (id INTEGER PRIMARY KEY, report BLOB NOT NULL)",
-    f"PRAGMA user_version = {LEDGER_FORMAT}",
-)
+_IF_LOST = "if it is lost, start a new one with `since` at the next period."
 
 
 @dataclass(frozen=True)
@@ -33,6 +24,9 @@ class Account:
     spent_until: int | None  # the end of the last period paid for; it only advances
     epsilon: Fraction
     withdrawn: bool
+    identity: str  # random; it tells this ledger from another, and never leaves the device
+    changes: int  # transactions that wrote; it tells this ledger from an older copy
+    clock_reached: int  # the start of the latest period that the clock has been in
 
 
 @dataclass(frozen=True)
@@ -54,11 +48,24 @@ class Ledger:
 
     @property
     def account(self) -> Account:
-        spent_until, epsilon, withdrawn = self._run("SELECT * FROM account").fetchone()
-        return Account(spent_until, Fraction(epsilon), bool(withdrawn))
+        row = self._run("SELECT * FROM account").fetchone()
+        if row is None:
+            raise sqlite3.DatabaseError("its account is missing")
+        spent_until, epsilon, withdrawn, *rest = row
+        return Account(spent_until, Fraction(epsilon), bool(withdrawn), *rest)
 
     def advance(self, until: int) -> None:
-        self._run("UPDATE account SET spent_until = max(coalesce(spent_until, 0), ?)", [until])
+        self._run(
+            "UPDATE account SET spent_until = :until "
+            "WHERE spent_until IS NULL OR spent_until < :until",
+            {"until": until},
+        )
+
+    def note_clock(self, period_start: int) -> None:
+        self._run(
+            "UPDATE account SET clock_reached = :start WHERE clock_reached < :start",
+            {"start": period_start},
+        )
 
     def pay(self, lock: Lock, period_end: int, slots: Iterable[Slot]) -> None:
         spent = self.account.epsilon + Fraction(lock.plan.device.epsilon_per_period)
@@ -66,10 +73,23 @@ class Ledger:
         self.advance(period_end)
         self._run("INSERT OR IGNORE INTO plans VALUES (?, ?)", [lock.fingerprint, lock.text])
         for slot in slots:
-            self._run("INSERT INTO slots VALUES (NULL, ?, ?, ?, ?, ?)", [*vars(slot).values()])
+            deadline = slot.span_end + lock.plan.time.delays[-1]
+            self._run(
+                "INSERT INTO slots VALUES (NULL, ?, ?, ?, ?, ?, ?)", [*astuple(slot), deadline]
+            )
 
-    def slots(self) -> dict[int, Slot]:
-        rows = self._run("SELECT * FROM slots ORDER BY span_end, id")
+    def slots(self) -> list[Slot]:
+        rows = self._run("SELECT fingerprint, cohort, question, span_start, span_end FROM slots")
+        return [Slot(*row) for row in rows]
+
+    def due(self, now: int, wait: int) -> dict[int, Slot]:
+        """The slots to fill, by number. One whose plan leaves no time for the wait does without."""
+        rows = self._run(
+            "SELECT id, fingerprint, cohort, question, span_start, span_end FROM slots "
+            "WHERE span_end <= :now AND (span_end + :wait <= :now OR span_end + :wait >= deadline) "
+            "ORDER BY span_end, id",
+            {"now": now, "wait": wait},
+        )
         return {number: Slot(*fields) for number, *fields in rows}
 
     def lock(self, fingerprint: str) -> Lock:
@@ -77,8 +97,15 @@ class Ledger:
         return Lock(row.fetchone()[0], "The lock in the ledger")
 
     def fill(self, slot: int, report: bytes) -> None:
+        self._run(
+            "INSERT INTO outbox SELECT NULL, ?, deadline FROM slots WHERE id = ?", [report, slot]
+        )
         self._run("DELETE FROM slots WHERE id = ?", [slot])
-        self._run("INSERT INTO outbox VALUES (NULL, ?)", [report])
+
+    def drop_expired(self, now: int) -> None:
+        """Drop the slots and reports that the job would no longer count."""
+        self._run("DELETE FROM slots WHERE deadline <= ?", [now])
+        self._run("DELETE FROM outbox WHERE deadline <= ?", [now])
 
     def outbox(self) -> list[bytes]:
         return [report for (report,) in self._run("SELECT report FROM outbox ORDER BY id")]
@@ -93,27 +120,64 @@ class Ledger:
             self._run("DELETE FROM outbox")
 
 
-@contextmanager
-def open_ledger(path: str | os.PathLike[str]) -> Iterator[Ledger]:
-    """Leaving the block makes its changes durable; an exception undoes them all."""
-    try:
-        # An absolute path is never one of SQLite's names for a database that is not kept.
-        database = sqlite3.connect(Path(path).absolute(), timeout=30, isolation_level=None)
+class LedgerFile:
+    """The ledger at a path. The first use creates or migrates it; later ones insist on that one."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path).absolute()
+        self._withdrawal_marker = Path(f"{self._path}-withdrawn")
+        self.withdrawal_unsaved = False
+        self._last_seen: Account | None = None
+
+    def request_withdrawal(self) -> None:
+        """Have every `open` first save a withdrawal, until one succeeds.
+
+        An empty file carries the request across a restart: a full disk usually has room for that.
+        """
+        self.withdrawal_unsaved = True
+        with suppress(OSError):
+            self._withdrawal_marker.touch()
+
+    @contextmanager
+    def open(self) -> Iterator[Ledger]:
+        """Leaving the block makes its changes durable; an exception undoes them all."""
+        try:
+            if self.withdrawal_unsaved or self._withdrawal_marker.exists():
+                with self._transaction() as ledger:
+                    ledger.set_withdrawn(True)
+                self._withdrawal_marker.unlink(missing_ok=True)
+                self.withdrawal_unsaved = False
+            with self._transaction() as ledger:
+                yield ledger
+        except (sqlite3.Error, OSError) as error:
+            raise UserError(
+                f"Cannot use the ledger {self._path}: {error}. Nothing is sent without it. "
+                f"Check the disk; {_IF_LOST}"
+            ) from None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Ledger]:
+        address = f"{self._path.as_uri()}?mode={'rw' if self._last_seen else 'rwc'}"
+        database = sqlite3.connect(address, timeout=30, isolation_level=None, uri=True)
         with closing(database):
             database.execute("PRAGMA synchronous = EXTRA")
             database.execute("PRAGMA secure_delete = ON")
             database.execute("BEGIN IMMEDIATE")
-            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                for statement in _TABLES:
-                    database.execute(statement)
-            if database.execute("PRAGMA user_version").fetchone()[0] != LEDGER_FORMAT:
+            ledger = Ledger(database)
+            if self._last_seen is None or stored_version(database) > LEDGER_FORMAT:
+                migrate(database, str(self._path))
+            elif (
+                stored_version(database) < LEDGER_FORMAT
+                or ledger.account.identity != self._last_seen.identity
+                or ledger.account.changes < self._last_seen.changes
+            ):
                 raise UserError(
-                    f"{path} is not a ledger of this version. Check the path, or upgrade Hushbeat."
+                    f"The ledger {self._path} was emptied or replaced while in use, so a period "
+                    f"could be reported twice. Nothing is sent. Put it back; {_IF_LOST}"
                 )
-            yield Ledger(database)
+            yield ledger
+            if database.total_changes:
+                database.execute("UPDATE account SET changes = changes + 1")
+            account = ledger.account
             database.execute("COMMIT")
-    except sqlite3.Error as error:
-        raise UserError(
-            f"Cannot use the ledger {path}: {error}. Nothing is sent without it. Check the disk; "
-            "if it is lost, start a new one with `since` at the next period."
-        ) from None
+            self._last_seen = account

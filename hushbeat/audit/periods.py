@@ -61,9 +61,17 @@ def run_fleet(lock: Lock, lives: list[Life], each: int) -> Sent:
     return _sent(lock, each, devices, reports, 0)
 
 
+def _without_deadline(lock: Lock) -> Lock:
+    """Devices drop late reports. The audit collects a whole period's at its end."""
+    unchecked, time = _Unchecked(lock.text), lock.plan.time
+    patient = time.model_copy(update={"revisions": (time.period + time.delays[-1],)})
+    unchecked.plan = lock.plan.model_copy(update={"time": patient})
+    return unchecked
+
+
 def run_devices(lock: Lock, lives: list[Life], each: int) -> Sent:
     """Each device is new, and holds all the period's readings before it draws its schedule."""
-    time, unchecked = lock.plan.time, _Unchecked(lock.text)
+    time, unchecked = lock.plan.time, _without_deadline(lock)
     start = time.period_start(_START_NEAR)
     step = time.window * window_stride(lock)
     seconds = start + np.union1d(np.arange(0, time.period, step), np.arange(8) * time.period // 8)

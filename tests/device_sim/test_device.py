@@ -13,30 +13,14 @@ from hushbeat_device_sim import ledger as ledger_module
 from hushbeat_privacy.lock import Derived
 from hushbeat_privacy.times import DAY
 from hushbeat_schemas import reports as wire
-from support.plans import DAY_ONE, make_lock
+from support.devices import drain, hours, make_lock, start_of
+from support.plans import DAY_ONE
 from support.statistics import fits
 
 
 @pytest.fixture
 def ledger(tmp_path):
     return tmp_path / "ledger.db"
-
-
-def start_of(report, window=900):
-    return int.from_bytes(report[wire.WINDOW]) * window
-
-
-def drain(device, times):
-    sent = []
-    for now in times:
-        for report in device.reports(now):
-            sent.append(report)
-            device.acknowledge(report)
-    return sent
-
-
-def hours(first, last):
-    return range(DAY_ONE + 3600 * first, DAY_ONE + 3600 * last + 1, 3600)
 
 
 def test_a_report_holds_nothing_that_follows_the_device(tmp_path):

@@ -1,0 +1,40 @@
+"""Driving a single device in tests."""
+
+from hushbeat import Device
+from hushbeat_schemas import reports as wire
+from support import plans
+from support.plans import DAY_ONE
+
+HOUR = 3600
+
+
+def make_lock(**changes):
+    """A lock whose reports count for two days, so that a test can collect them at leisure."""
+    return plans.make_lock(**{"time__revisions": ["48h"], **changes})
+
+
+def truthful_device(ledger, **options):
+    """It reports each 8 hours with next to no noise. `said` reads its reports."""
+    lock = make_lock(
+        time__window="8h", device__reports_per_period=3, device__epsilon_per_period=10_000
+    )
+    device = Device(lock, "a", ledger, max_epsilon_per_day=10_000, since=DAY_ONE, **options)
+    knots = (*lock.questions[0].grid.knots, None)
+    return device, lambda reports: [knots[report[wire.SYMBOLS][0]] for report in reports]
+
+
+def start_of(report, window=900):
+    return int.from_bytes(report[wire.WINDOW]) * window
+
+
+def drain(device, times):
+    sent = []
+    for now in times:
+        for report in device.reports(now):
+            sent.append(report)
+            device.acknowledge(report)
+    return sent
+
+
+def hours(first, last):
+    return range(DAY_ONE + HOUR * first, DAY_ONE + HOUR * last + 1, HOUR)
