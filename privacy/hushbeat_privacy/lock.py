@@ -14,7 +14,7 @@ from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions import AnyQuestion
 from hushbeat_privacy.questions.base import MAX_REPORT_SYMBOLS
-from hushbeat_privacy.release import sensitivity
+from hushbeat_privacy.release import integers, sensitivity
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tree import Tree
 
@@ -64,6 +64,9 @@ class Lock:
             [(question.span, question.weight) for question in self.questions] != asked
             or [len(scales) for scales in self.noise_scales] != levels
             or self.symbols > MAX_REPORT_SYMBOLS
+            or not integers.within_bounds(
+                self.plan, self.strategy, self.questions, self.noise_scales
+            )
         ):
             raise UserError(f"{source} does not fit its own plan. {remedy}")
 
@@ -109,6 +112,7 @@ class Lock:
 
     def check_release(self) -> None:
         """Refuse noise that is too slight for the plan's (ε, δ)."""
+        integers.check_sums(self.plan, self.strategy, self.questions)
         release = self.plan.release
         if (
             self.release_cost() > Fraction(self.rho)

@@ -15,7 +15,7 @@ from pydantic import model_validator
 from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.documents import Section
 
-_FIRST_WEIGHT = 2**12
+FIRST_WEIGHT = 2**12
 
 
 class SquareRoot(Section):
@@ -34,7 +34,7 @@ class SquareRoot(Section):
     def over(cls, windows: int) -> Self:
         """The series of (1 − x)^(−1/2), scaled to integers."""
         series = np.cumprod([1.0, *(1 - 0.5 / np.arange(1, windows))])
-        return cls(weights=np.rint(_FIRST_WEIGHT * series).astype(int).tolist())
+        return cls(weights=np.rint(FIRST_WEIGHT * series).astype(int).tolist())
 
     @property
     def sizes(self) -> tuple[int, ...]:
