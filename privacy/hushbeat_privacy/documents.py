@@ -1,11 +1,10 @@
 """TOML documents, read strictly and with errors that name the key to mend."""
 
-import difflib
 import tomllib
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, TypeVar, get_args
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -15,9 +14,9 @@ from pydantic import (
     PlainSerializer,
     ValidationError,
 )
-from pydantic_core import ErrorDetails
 
 from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.mistakes import explain_content, explain_syntax
 from hushbeat_privacy.text import decode
 from hushbeat_privacy.times import format_duration, parse_duration
 
@@ -63,51 +62,14 @@ def parse_toml(
         note(encoding_note)
     try:
         document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"{source} is not valid TOML: {error}. Mend it and try again.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{source} is not valid TOML: {explain_syntax(error, text)}") from None
+    except (ValueError, RecursionError):
+        raise UserError(
+            f"{source} has a number too long or lists too deep to read. Check that this is the "
+            "right file."
+        ) from None
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        # A misspelt key also shows up as a missing one, and is the better thing to hear.
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise UserError(f"{source}: {_explain(first, model)}") from None
-
-
-def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])[1:]
-    match problem["type"]:
-        case "extra_forbidden":
-            return f"unknown key `{key}`. {_suggest(problem['loc'], model)}"
-        case "missing":
-            return f"`{key}` is missing. Add it."
-        case "value_error":
-            reason = problem["msg"].removeprefix("Value error, ")
-            return f"`{key}`: {reason}." if key else f"{reason}."
-        case "union_tag_not_found":
-            return f"`{key}` has no `kind`. Add one."
-        case _:
-            wanted = problem["msg"].replace("Input should", "It should", 1)
-            return f"`{key}` cannot be {problem['input']!r:.60}. {wanted}."
-
-
-def _suggest(location: tuple[int | str, ...], model: type[BaseModel]) -> str:
-    names = [part for part in location if isinstance(part, str)]
-    known = list(_keys(model))
-
-    def likeness(path: tuple[str, ...]) -> float:
-        same_table = path[:-1] == tuple(names[:-1]) or (len(names) > 2 and path[0] == names[0])
-        spelling = difflib.SequenceMatcher(None, names[-1].lower(), path[-1]).ratio()
-        return spelling + 0.2 * (same_table + path[-1].startswith(names[-1]))
-
-    return f"Did you mean `{'.'.join(max(known, key=likeness))}`?"
-
-
-def _keys(annotation: Any, prefix: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
-            path = (*prefix, field.alias or name)
-            yield path
-            yield from _keys(field.annotation, path)
-    else:
-        for argument in get_args(annotation):
-            yield from _keys(argument, prefix)
+        raise UserError(f"{source}: {explain_content(error, model)}") from None

@@ -217,4 +217,7 @@ def load_scenario(path: str | Path) -> Scenario:
         raise UserError(
             f"Cannot read the scenario {path}: {error.strerror}. Give the path of a TOML file."
         ) from None
-    return parse_toml(data, Scenario, str(path), _LOGGER.warning)
+    scenario = parse_toml(data, Scenario, str(path), _LOGGER.warning)
+    if scenario == Scenario(name=scenario.name):
+        _LOGGER.warning("The scenario %s changes nothing. Check that this is the right file.", path)
+    return scenario
