@@ -2,9 +2,19 @@
 
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hushbeat.plans import File, is_lock_file, load_plan, lock_of, lock_path, save_lock, warn_about
+from hushbeat.plans import (
+    File,
+    is_lock_file,
+    load_plan,
+    lock_of,
+    lock_path,
+    save_lock,
+    warn_about,
+    warn_about_deployment,
+)
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.lock import Lock
@@ -39,6 +49,8 @@ def init(
     else:
         save_lock(plan, lock)
         Store.create(store, lock).close()
+    with Store(store) as made:
+        warn_about_deployment(lock, made.progress().inherited)
     return lock
 
 
@@ -46,8 +58,8 @@ def _lock_for(plan: File, store: Address) -> Lock:
     """A lost lock file comes back from the store: solving again might give other tables."""
     if is_lock_file(plan):
         return lock_of(plan)
-    wanted = load_plan(plan)
-    if not lock_path(plan).exists() and Store.exists(store):
+    if Path(plan).name and not lock_path(plan).exists() and Store.exists(store):
+        wanted = load_plan(plan)
         with Store(store) as existing:
             if existing.lock.plan == wanted:
                 return existing.lock

@@ -6,6 +6,8 @@ from typing import Any
 
 from hushbeat.plans import File, lock_of
 from hushbeat_privacy import advice
+from hushbeat_privacy.capacity import Load
+from hushbeat_privacy.caps import Spend, cap_warnings
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.forecast import forecast, running_total_variance
 from hushbeat_privacy.guarantee import guarantee
@@ -16,7 +18,7 @@ def assess_plan(plan: File, *, target_bpm: float | None = None) -> dict[str, Any
     if target_bpm is not None and not 0 < target_bpm < math.inf:
         raise UserError("--target-bpm is an error in bpm. Give a number above 0, such as 1.")
     lock = lock_of(plan)
-    errors = forecast(lock)
+    errors, load = forecast(lock), Load.of(lock)
     mean = next((error for error in errors if error.statistic == "mean_bpm"), None)
     if target_bpm is not None and mean is None:
         raise UserError("--target-bpm needs the mean. Add mean_bpm to `heart_rate.statistics`.")
@@ -34,6 +36,7 @@ def assess_plan(plan: File, *, target_bpm: float | None = None) -> dict[str, Any
         "would_help": [asdict(lever) for lever in advice.levers(lock)] if mean else [],
         "small_fleet": mean and advice.small_fleet_advice(lock),
         "target": None if target_bpm is None else asdict(advice.needs(lock, target_bpm)),
-        "warnings": lock.plan.warnings(),
+        "warnings": [*lock.plan.warnings(), *cap_warnings(lock, Spend()), *load.warnings()],
+        "load": asdict(load),
         "guarantee": guarantee(lock),
     }

@@ -4,6 +4,8 @@ import logging
 import os
 from pathlib import Path
 
+from hushbeat_privacy.capacity import Load
+from hushbeat_privacy.caps import Spend, cap_warnings
 from hushbeat_privacy.documents import MAX_DOCUMENT_BYTES, parse_toml
 from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.lock import MAX_LOCK_BYTES, Lock
@@ -75,6 +77,12 @@ def save_lock(plan: File, lock: Lock) -> None:
 
 def warn_about(plan: Plan) -> None:
     for warning in plan.warnings():
+        _LOGGER.warning("%s", warning)
+
+
+def warn_about_deployment(lock: Lock, inherited: Spend) -> None:
+    """Warn of caps that end the data soon, and of a load that the job cannot carry."""
+    for warning in (*cap_warnings(lock, inherited), *Load.of(lock).warnings()):
         _LOGGER.warning("%s", warning)
 
 

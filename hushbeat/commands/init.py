@@ -26,3 +26,5 @@ def init(
     words = guarantee(lock)["words"]
     print(f"Locked {lock.plan.name} in {lock_path(plan)}, fingerprint {lock.fingerprint}.")
     print(f"The store is ready.\n\n{words['local']}\n\n{words['release']}")
+    if lock.plan.device.lifetime_epsilon or lock.plan.release.lifetime_epsilon:
+        print(f"\n{words['totals']}")

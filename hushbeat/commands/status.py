@@ -31,7 +31,6 @@ def _in_words(facts: dict[str, Any]) -> str:
     from hushbeat_privacy.guarantee import format_epsilon
 
     spent, newest = facts["budget_spent"], facts["newest_window_start"]
-    cap = spent["release_lifetime_epsilon"]
     lines = [
         ("Plan", f"{facts['plan']} ({facts['fingerprint']})"),
         ("Since", facts["since"] or "not started; run `hushbeat run`"),
@@ -41,8 +40,15 @@ def _in_words(facts: dict[str, Any]) -> str:
         lines.append(
             ("Next release", f"due at {due}" + (" (overdue)" * bool(facts["overdue_seconds"])))
         )
-    if facts["stop"]:
-        lines.append(("Releases end", facts["stop"]))
+    if silent := facts["device_cap_at"]:
+        lines.append(
+            ("Devices stop", f"from {silent}, at their cap; later for those that joined later")
+        )
+    if stop := facts["stop"]:
+        reason = (
+            "at their cap" if stop == facts["release_cap_at"] else "when a successor takes over"
+        )
+        lines.append(("Releases end", f"{stop}, {reason}"))
     lines.append(("Missing windows", f"{facts['missing_windows']:,}"))
     lines += [
         ("", f"{gap['start']} to {gap['end']}, revision {gap['revision']} ({gap['reason']})")
@@ -50,11 +56,25 @@ def _in_words(facts: dict[str, Any]) -> str:
     ]
     lines += [
         ("Periods begun", f"{spent['periods']:,}"),
-        ("Spent locally", f"at most ε = {format_epsilon(spent['local_epsilon'])} per device"),
+        (
+            "Spent locally",
+            f"at most ε = {format_epsilon(spent['local_epsilon'])} per device"
+            + _of_cap(spent["device_lifetime_epsilon"]),
+        ),
         (
             "Spent in releases",
             f"ε = {format_epsilon(spent['release_epsilon'])}, δ = {spent['delta']:g} per device"
-            + (f", of a lifetime cap of {cap:g}" if cap else ""),
+            + _of_cap(spent["release_lifetime_epsilon"]),
         ),
     ]
+    if (
+        spent["release_lifetime_epsilon"]
+        and spent["release_epsilon_charged"] > spent["release_epsilon"]
+    ):
+        charged = format_epsilon(spent["release_epsilon_charged"])
+        lines.append(("", f"the cap counts every period, which makes ε = {charged}"))
     return "\n".join(f"{label:<19}{text}" for label, text in lines)
+
+
+def _of_cap(cap: float | None) -> str:
+    return f", of a lifetime cap of {cap:g}" if cap else ""

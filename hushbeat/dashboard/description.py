@@ -54,6 +54,10 @@ class Budget(BaseModel):
     delta: float
     rho: float
     release_lifetime_epsilon: float | None
+    release_epsilon_charged: float = Field(
+        description="What counts against the release cap: every period, whoever reported in it."
+    )
+    device_lifetime_epsilon: float | None
 
 
 class Status(BaseModel):
@@ -61,6 +65,10 @@ class Status(BaseModel):
     fingerprint: str
     since: datetime | None
     stop: datetime | None = Field(description="Where releases end for good, if they do.")
+    device_cap_at: datetime | None = Field(
+        description="When a device that reported in every period falls silent, at the earliest."
+    )
+    release_cap_at: datetime | None = Field(description="When the release cap is spent.")
     newest_window_start: datetime | None
     newest_window_end: datetime | None
     next_deadline: datetime | None

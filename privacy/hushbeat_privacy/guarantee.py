@@ -1,10 +1,11 @@
 """The written guarantee, derived from a lock: as data, and in plain words."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
-from hushbeat_privacy.accounting import epsilon_of_rho
+from hushbeat_privacy.caps import Spend as Spend
+from hushbeat_privacy.caps import affordable_periods as affordable_periods
+from hushbeat_privacy.caps import describe_length, device_periods
 from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.times import DAY, describe_duration
 
@@ -12,45 +13,21 @@ HORIZON_DAYS = (30, 90, 365)
 HOUSEHOLD_SIZES = (2, 4)
 
 
-@dataclass(frozen=True)
-class Spend:
-    """The most that any one device has lost."""
-
-    local_epsilon: float = 0.0
-    rho: float = 0.0
-
-    def after(self, lock: Lock, periods: int) -> "Spend":
-        local = periods * lock.plan.device.epsilon_per_period
-        return Spend(self.local_epsilon + local, self.rho + periods * lock.rho)
-
-    def release_epsilon(self, lock: Lock) -> float:
-        return epsilon_of_rho(self.rho, lock.plan.release.delta)
-
-
-def affordable_periods(lock: Lock, inherited: Spend) -> int | None:
-    """How many periods fit under the plan's lifetime cap on releases, if it has one."""
-    cap = lock.plan.release.lifetime_epsilon
-    if cap is None:
-        return None
-    fits, exceeds = 0, 2**32
-    while exceeds - fits > 1:
-        middle = (fits + exceeds) // 2
-        if inherited.after(lock, middle).release_epsilon(lock) <= cap:
-            fits = middle
-        else:
-            exceeds = middle
-    return fits
-
-
 def guarantee(lock: Lock) -> dict[str, Any]:
     """Everything that a reader needs to know about how a release was made."""
-    plan = lock.plan
+    plan, release_periods = lock.plan, affordable_periods(lock, Spend())
 
     def loss(spend: Spend) -> dict[str, float]:
         return {
             "local_epsilon": spend.local_epsilon,
             "release_epsilon": spend.release_epsilon(lock),
         }
+
+    def total(days: int) -> dict[str, float]:
+        periods = -(-days * DAY // plan.time.period)
+        released = periods if release_periods is None else min(periods, release_periods)
+        local = Spend().capped_after(lock, periods).local_epsilon
+        return loss(Spend(local, Spend().capped_after(lock, released).rho))
 
     def household(size: int) -> Spend:
         return Spend(size * plan.device.epsilon_per_period, size**2 * lock.rho)
@@ -65,6 +42,7 @@ def guarantee(lock: Lock) -> dict[str, Any]:
             "reports_per_period": plan.device.reports_per_period,
             "mechanism": plan.device.mechanism,
             "lifetime_epsilon": plan.device.lifetime_epsilon,
+            "lifetime_periods": device_periods(lock, Spend()),
         },
         "release": {
             "epsilon": plan.release.epsilon_per_period,
@@ -74,13 +52,14 @@ def guarantee(lock: Lock) -> dict[str, Any]:
             "mechanism": plan.release.mechanism,
             "noise": "discrete Gaussian",
             "lifetime_epsilon": plan.release.lifetime_epsilon,
+            "lifetime_periods": release_periods,
         },
         "clipping_bpm": list(plan.heart_rate.range_bpm),
         "questions": {q.name or "heart rate": q.method for q in lock.questions},
-        "totals": [
-            {"days": days, **loss(Spend().after(lock, -(-days * DAY // plan.time.period)))}
-            for days in HORIZON_DAYS
-        ],
+        "attributes": sorted(
+            {name for ask in plan.asks if (name := getattr(ask, "attribute", ""))}
+        ),
+        "totals": [{"days": days, **total(days)} for days in HORIZON_DAYS],
         "households": [{"devices": size, **loss(household(size))} for size in HOUSEHOLD_SIZES],
     }
     return {**facts, "words": _words(facts)}
@@ -103,11 +82,6 @@ def _words(facts: dict[str, Any]) -> dict[str, str]:
             for row in rows
         )
 
-    caps = [
-        f"{what} once ε = {part['lifetime_epsilon']:g} is spent"
-        for what, part in (("a device stops reporting", local), ("releases stop", release))
-        if part["lifetime_epsilon"]
-    ]
     changed = format_epsilon(release["epsilon_if_changed"])
     methods = "; ".join(f"{name}: {method}" for name, method in facts["questions"].items())
     return {
@@ -116,17 +90,20 @@ def _words(facts: dict[str, Any]) -> dict[str, str]:
             "randomized before they leave it, which limits what anyone, the operator included, can "
             "learn about them or about whether it was worn. This does not hide its cohort, or "
             "whether, when and from where a report arrives."
+            + _lasting(facts["attributes"], local["epsilon"], period)
         ),
         "release": (
             f"In the releases: ε = {release['epsilon']:g}, δ = {release['delta']:g} per device per "
             f"{period}. Added noise limits what readers can learn about whether a device took part "
             f"at all; changing its reports costs ε = {changed}"
-            ". This does not hold against readers of the report log, or for forged reports."
+            ". This covers the values that exports, the API and the dashboard give. It does not "
+            "hold against readers of the report log, the metrics, or the store's files and system "
+            "columns, or for forged reports."
         ),
         "totals": (
             f"Both renew every {period}, and what crosses a boundary costs two. "
             f"In total, {listed(facts['totals'], 'days')}."
-            + (f" For life, {' and '.join(caps)}." if caps else "")
+            + _caps(local, release, facts["period_seconds"])
         ),
         "households": f"Per {period}, for a household of {listed(facts['households'], 'devices')}.",
         "method": (
@@ -135,3 +112,29 @@ def _words(facts: dict[str, Any]) -> dict[str, str]:
             f"ρ = {release['rho']:.4g}."
         ),
     }
+
+
+def _lasting(attributes: list[str], epsilon: float, period: str) -> str:
+    if not attributes:
+        return ""
+    return (
+        f" An attribute ({', '.join(attributes)}) that is set with no time is a lasting one: it "
+        f"can be reported again, and so costs ε = {epsilon:g} every {period}."
+    )
+
+
+def _caps(local: dict[str, Any], release: dict[str, Any], period_seconds: int) -> str:
+    words = ""
+    if local["lifetime_epsilon"]:
+        words += (
+            f" A device stops for good after reporting for "
+            f"{describe_length(local['lifetime_periods'] * period_seconds)}, at its lifetime cap "
+            f"of ε = {local['lifetime_epsilon']:g}; one that joins later stops later."
+        )
+    if release["lifetime_epsilon"]:
+        words += (
+            f" Releases end after {describe_length(release['lifetime_periods'] * period_seconds)}, "
+            f"at their lifetime cap of ε = {release['lifetime_epsilon']:g} per device; that does "
+            "not stop devices from reporting."
+        )
+    return words and f"{words} Spending under earlier plans counts towards a cap too."

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hushbeat_privacy.caps import Spend, affordable_periods, device_periods
 from hushbeat_privacy.deadlines import StreamKey, streams
 from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.guarantee import Spend, affordable_periods
 from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.times import format_time
 
@@ -33,11 +33,23 @@ class Progress:
     @property
     def stop(self) -> int | None:
         """Where releases end for good: at a successor, or when the lifetime cap is spent."""
-        periods = affordable_periods(self.lock, self.inherited)
+        ends = (self.retired_at, self.release_cap_at)
+        return min((end for end in ends if end is not None), default=None)
+
+    @property
+    def release_cap_at(self) -> int | None:
+        """When the release cap is spent, if there is one and the store has begun."""
+        return self._end_of(affordable_periods(self.lock, self.inherited))
+
+    @property
+    def device_cap_at(self) -> int | None:
+        """When a device that reported in every period, under earlier plans too, falls silent."""
+        return self._end_of(device_periods(self.lock, self.inherited))
+
+    def _end_of(self, periods: int | None) -> int | None:
         if periods is None or self.since is None:
-            return self.retired_at
-        spent_at = self.since + periods * self.lock.plan.time.period
-        return spent_at if self.retired_at is None else min(spent_at, self.retired_at)
+            return None
+        return self.since + periods * self.lock.plan.time.period
 
     @property
     def next_deadline(self) -> int | None:
@@ -67,6 +79,12 @@ class Progress:
 
     @property
     def spent(self) -> Spend:
+        """The most that any one device has lost in the periods begun."""
+        return self.inherited.capped_after(self.lock, self.periods_spent)
+
+    @property
+    def charged(self) -> Spend:
+        """What counts against the release cap: every period, whichever devices reported in it."""
         return self.inherited.after(self.lock, self.periods_spent)
 
     def check_can_retire(self, at: int) -> None:

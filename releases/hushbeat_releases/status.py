@@ -5,6 +5,8 @@ from typing import Any
 from hushbeat_privacy.times import format_time
 from hushbeat_releases.progress import Progress
 
+_YEAR_10000 = 253_402_300_800  # a generous cap lasts longer than dates go
+
 
 def newest_window_end(progress: Progress) -> int | None:
     """The end of the newest heart-rate window that has a release."""
@@ -21,13 +23,15 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
     gaps = [gap for gap in progress.gaps if gap.stream[0] == 0]
 
     def instant(seconds: int | None) -> str | None:
-        return None if seconds is None else format_time(seconds)
+        return None if seconds is None or seconds >= _YEAR_10000 else format_time(seconds)
 
     return {
         "plan": lock.plan.name,
         "fingerprint": lock.fingerprint,
         "since": instant(progress.since),
         "stop": instant(progress.stop),
+        "device_cap_at": instant(progress.device_cap_at),
+        "release_cap_at": instant(progress.release_cap_at),
         "newest_window_start": instant(newest and newest - time.window),
         "newest_window_end": instant(newest),
         "next_deadline": instant(due),
@@ -49,5 +53,7 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
             "delta": lock.plan.release.delta,
             "rho": spent.rho,
             "release_lifetime_epsilon": lock.plan.release.lifetime_epsilon,
+            "release_epsilon_charged": progress.charged.release_epsilon(lock),
+            "device_lifetime_epsilon": lock.plan.device.lifetime_epsilon,
         },
     }

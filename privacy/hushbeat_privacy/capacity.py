@@ -1,0 +1,50 @@
+"""What a plan asks of the job whatever the fleet's size: noise to draw, and sums to hold."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from hushbeat_privacy.lock import Lock
+
+# OpenDP's exact sampler, on one core.
+SLOW_DRAWS_PER_SECOND, FAST_DRAWS_PER_SECOND = 25_000, 45_000
+# Fitted to a peak of 445 MB with 4 million sums: 690 cohorts, 1,440 windows and 4 features.
+_BASE_BYTES = 250_000_000
+_BYTES_A_SUM = 48
+_MUCH_MEMORY_BYTES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Load:
+    draws_per_second: float
+    """Noisy numbers in all nodes that come due, on average."""
+    memory_bytes: int
+    """Roughly the job's peak, before any reports that it keeps to find duplicates."""
+
+    @classmethod
+    def of(cls, lock: Lock) -> Self:
+        time, draws, sums = lock.plan.time, 0, 0
+        for number, question in enumerate(lock.questions):
+            spans = time.period // lock.span_seconds(number)
+            numbers = len(lock.plan.cohorts) * question.width * len(time.delays)
+            draws += numbers * sum(spans // size for size in lock.strategy_of(number).sizes)
+            sums += numbers * spans
+        return cls(draws / time.period, _BASE_BYTES + _BYTES_A_SUM * sums)
+
+    def warnings(self) -> list[str]:
+        remedy = "Use longer windows, or fewer cohorts, revisions or statistics"
+        warnings = []
+        # The job also reads the log, and needs time to spare to catch up after a stop.
+        if self.draws_per_second > SLOW_DRAWS_PER_SECOND / 2:
+            hopeless = self.draws_per_second > FAST_DRAWS_PER_SECOND
+            warnings.append(
+                f"The job {'cannot' if hopeless else 'may not'} keep up with this plan: it must "
+                f"draw {self.draws_per_second:,.0f} noisy numbers a second, and a core that does "
+                f"nothing else draws {SLOW_DRAWS_PER_SECOND:,} to {FAST_DRAWS_PER_SECOND:,}. "
+                f"{remedy}."
+            )
+        if self.memory_bytes > _MUCH_MEMORY_BYTES:
+            warnings.append(
+                f"The job needs about {self.memory_bytes / 1e9:,.1f} GB of memory for a period's "
+                f"sums, which grow with cohorts × windows. {remedy}, or give it that much."
+            )
+        return warnings

@@ -1,0 +1,96 @@
+"""What a device has spent, and when the plan's lifetime caps end the data.
+
+The two caps work differently. Each device keeps its own cap in its ledger, so that cap bounds its
+local ε and also the number of periods in whose releases it appears, and one that joins later falls
+silent later. The release cap ends the store for everyone. The store cannot tell devices apart, so
+it charges every period against that cap; and devices do not know of it, so it bounds no local ε.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from hushbeat_privacy.accounting import epsilon_of_rho, exceeds_cap
+from hushbeat_privacy.lock import Lock
+from hushbeat_privacy.times import DAY, describe_duration
+
+SHORT_SECONDS = 30 * DAY
+
+
+@dataclass(frozen=True)
+class Spend:
+    """An upper bound on what any one device has lost."""
+
+    local_epsilon: float = 0.0
+    rho: float = 0.0
+
+    def after(self, lock: Lock, periods: int) -> "Spend":
+        """With every one of those periods charged, as the store's account charges them."""
+        local = periods * lock.plan.device.epsilon_per_period
+        return Spend(self.local_epsilon + local, self.rho + periods * lock.rho)
+
+    def capped_after(self, lock: Lock, periods: int) -> "Spend":
+        """As `after`, for a device that stops at the plan's `device.lifetime_epsilon`."""
+        cap, most = lock.plan.device.lifetime_epsilon, device_periods(lock, Spend())
+        if cap is None or most is None:
+            return self.after(lock, periods)
+        # The worst device may have joined late, with less than this spent and more periods left.
+        spent = self.after(lock, min(periods, most))
+        return Spend(max(self.local_epsilon, min(spent.local_epsilon, cap)), spent.rho)
+
+    def release_epsilon(self, lock: Lock) -> float:
+        return epsilon_of_rho(self.rho, lock.plan.release.delta)
+
+
+def device_periods(lock: Lock, inherited: Spend) -> int | None:
+    """How many periods a device that has spent `inherited` can pay for, if the plan caps it."""
+    budget = lock.plan.device
+    if budget.lifetime_epsilon is None:
+        return None
+    spent, price = Fraction(inherited.local_epsilon), Fraction(budget.epsilon_per_period)
+    periods = max(0, (Fraction(budget.lifetime_epsilon) - spent) // price)
+    return periods + (not exceeds_cap(spent + (periods + 1) * price, budget.lifetime_epsilon))
+
+
+def affordable_periods(lock: Lock, inherited: Spend) -> int | None:
+    """How many periods fit under the plan's lifetime cap on releases, if it has one."""
+    cap = lock.plan.release.lifetime_epsilon
+    if cap is None:
+        return None
+    fits, exceeds = 0, 2**32
+    while exceeds - fits > 1:
+        middle = (fits + exceeds) // 2
+        if inherited.after(lock, middle).release_epsilon(lock) <= cap:
+            fits = middle
+        else:
+            exceeds = middle
+    return fits
+
+
+def describe_length(seconds: int) -> str:
+    """As in `1 day` or `90 minutes`."""
+    words = describe_duration(seconds)
+    return words if " " in words else f"1 {words}"
+
+
+def cap_warnings(lock: Lock, inherited: Spend) -> list[str]:
+    """One for each cap that ends the data in under 30 days."""
+    plan, warnings = lock.plan, []
+    period = plan.time.period
+    earlier = ", counting what earlier plans spent" if inherited.rho else ""
+    periods = device_periods(lock, inherited)
+    if periods is not None and periods * period < SHORT_SECONDS:
+        when = f"after {describe_length(periods * period)}" if periods else "from the start"
+        warnings.append(
+            f"device.lifetime_epsilon = {plan.device.lifetime_epsilon:g} "
+            f"{'can silence' if earlier else 'silences'} a device {when}{earlier}. From then on "
+            "only devices that joined later report, and the errors to expect no longer hold. For "
+            "longer, raise the cap, lower device.epsilon_per_period or lengthen time.period."
+        )
+    periods = affordable_periods(lock, inherited)
+    if periods is not None and periods * period < SHORT_SECONDS:
+        warnings.append(
+            f"release.lifetime_epsilon = {plan.release.lifetime_epsilon:g} ends the releases for "
+            f"good after {describe_length(periods * period)}{earlier}. For longer, raise the cap, "
+            "lower release.epsilon_per_period or lengthen time.period."
+        )
+    return warnings
