@@ -4,8 +4,8 @@ kind: Job
 metadata:
   name: hushbeat-init
 spec:
-  # A Job cannot be edited, so it must be gone before the next apply with a new image.
-  ttlSecondsAfterFinished: 600
+  # No ttlSecondsAfterFinished: it would delete a failed Job too, and its logs with it.
+  # A Job cannot be edited, so delete this one before an apply that changes the image or a setting.
   template:
     metadata:
       labels: {app.kubernetes.io/component: init}

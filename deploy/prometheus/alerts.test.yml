@@ -83,6 +83,47 @@ tests:
           - exp_labels: {severity: warning, instance: bad}
             exp_annotations: {summary: Over 1% of the last hour's reports were rejected.}
 
+  - name: a flood and a silence are off the plan, but late reports and a tiny fleet are not
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_span_reports_expected{question="flood"}', values: 10400x40}
+      - {series: 'hushbeat_span_reports{question="flood", revision="0", cohort="a"}', values: 5200x40}
+      - {series: 'hushbeat_span_reports{question="flood", revision="0", cohort="b"}', values: 17000x40}
+      - {series: 'hushbeat_span_reports_expected{question="silent"}', values: 10400x40}
+      - {series: 'hushbeat_span_reports{question="silent", revision="0", cohort="a"}', values: 0x40}
+      - {series: 'hushbeat_span_reports_expected{question="late"}', values: 10400x40}
+      - {series: 'hushbeat_span_reports{question="late", revision="0", cohort="a"}', values: 3000x40}
+      - {series: 'hushbeat_span_reports{question="late", revision="1", cohort="a"}', values: 7500x40}
+      - {series: 'hushbeat_span_reports_expected{question="tiny"}', values: 2x40}
+      - {series: 'hushbeat_span_reports{question="tiny", revision="0", cohort="a"}', values: 0x40}
+      - {series: 'hushbeat_span_reports_expected{question="counted elsewhere"}', values: 10400x40}
+    alert_rule_test:
+      - {alertname: HushbeatVolumeOffPlan, eval_time: 29m, exp_alerts: []}
+      - alertname: HushbeatVolumeOffPlan
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, question: flood}
+            exp_annotations: {summary: Reports on flood are far from the number that the plan expects.}
+          - exp_labels: {severity: warning, question: silent}
+            exp_annotations: {summary: Reports on silent are far from the number that the plan expects.}
+
+  - name: 100 more reports show in a small cohort, but not in a large, a restless or a new one
+    interval: 5m
+    input_series:
+      - {series: 'hushbeat_span_reports{cohort="small"}', values: 200x299 300x2 200}
+      - {series: 'hushbeat_span_reports{cohort="large"}', values: 3470x299 3570x2 3470}
+      - {series: 'hushbeat_span_reports{cohort="restless"}', values: 100x149 300x149 300x3}
+      - {series: 'hushbeat_span_reports{cohort="new"}', values: _x100 200x199 300x2 200}
+    alert_rule_test:
+      - {alertname: HushbeatCohortSurge, eval_time: 24h55m, exp_alerts: []}
+      - alertname: HushbeatCohortSurge
+        eval_time: 25h1m
+        exp_alerts:
+          - exp_labels: {severity: warning, cohort: small}
+            exp_annotations:
+              summary: The cohort small sent far more reports in one span than it usually does.
+      - {alertname: HushbeatCohortSurge, eval_time: 25h16m, exp_alerts: []}
+
   - name: a cap, no cap, and a job that is still starting
     interval: 1m
     input_series:

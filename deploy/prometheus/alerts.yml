@@ -38,6 +38,30 @@ groups:
         annotations:
           summary: Over 1% of the last hour's reports were rejected.
 
+      # Over twice the plan's volume or under half of it, and by more than chance.
+      - alert: HushbeatVolumeOffPlan
+        expr: >-
+          sum without (cohort, revision) (hushbeat_span_reports)
+          > 2 * hushbeat_span_reports_expected + 6 * sqrt(hushbeat_span_reports_expected) + 10
+          or sum without (cohort, revision) (hushbeat_span_reports)
+          < 0.5 * hushbeat_span_reports_expected - 3 * sqrt(hushbeat_span_reports_expected)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Reports on {{ $labels.question }} are far from the number that the plan expects.
+
+      # Cohorts differ in size, so each is held to its own last week, once it has a day's history.
+      # One span is enough to skew a release, so the rule has no `for`.
+      - alert: HushbeatCohortSurge
+        expr: >-
+          (hushbeat_span_reports - avg_over_time(hushbeat_span_reports[7d]))
+          > 6 * sqrt(avg_over_time(hushbeat_span_reports[7d])) + 10
+          > 6 * stddev_over_time(hushbeat_span_reports[7d])
+          and count_over_time(hushbeat_span_reports[6d] offset 1d)
+        labels: {severity: warning}
+        annotations:
+          summary: The cohort {{ $labels.cohort }} sent far more reports in one span than it usually does.
+
       - alert: HushbeatCapNearlySpent
         expr: hushbeat_release_epsilon_spent / hushbeat_release_epsilon_cap > 0.8
         labels: {severity: warning}

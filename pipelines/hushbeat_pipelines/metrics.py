@@ -13,6 +13,7 @@ from prometheus_client import (
     write_to_textfile,
 )
 
+from hushbeat_pipelines.volume import SpanVolume, question_label
 from hushbeat_privacy.errors import UserError
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.status import newest_window_end
@@ -28,12 +29,20 @@ REJECTED = Counter(
     "hushbeat_rejected", "Reports set aside, by reason.", ["reason"], registry=REGISTRY
 )
 LAG = Gauge("hushbeat_log_lag_records", "Records still to read.", ["lane"], registry=REGISTRY)
+VOLUME = SpanVolume()
+REGISTRY.register(VOLUME)
+_EXPECTED = Gauge(
+    "hushbeat_span_reports_expected",
+    "Reports that the plan expects in one span, from all cohorts and in all revisions.",
+    ["question"],
+    registry=REGISTRY,
+)
 _AGE, _OVERDUE, _SPENT, _CAP = (
     Gauge(f"hushbeat_{name}", meaning, registry=REGISTRY)
     for name, meaning in (
         ("newest_release_age_seconds", "Time since the end of the newest released window."),
         ("release_overdue_seconds", "Time since the oldest unwritten node was due, or 0."),
-        ("release_epsilon_spent", "Release ε that one device has spent, earlier plans included."),
+        ("release_epsilon_spent", "Release ε charged against the cap, earlier plans included."),
         ("release_epsilon_cap", "The plan's lifetime cap on release ε, or +Inf."),
     )
 )
@@ -67,8 +76,12 @@ def observe(progress: Progress) -> None:
     newest, due = newest_window_end(progress) or progress.since or 0, progress.next_deadline
     _AGE.set_function(lambda: time.time() - newest)
     _OVERDUE.set_function(lambda: max(0.0, time.time() - due) if due else 0.0)
-    _SPENT.set(progress.spent.release_epsilon(progress.lock))
+    _SPENT.set(progress.charged.release_epsilon(progress.lock))
     _CAP.set(progress.lock.plan.release.lifetime_epsilon or float("inf"))
+    plan = progress.lock.plan
+    for question in range(len(plan.asks)):
+        expected = plan.expected_reports(question) * len(plan.cohorts)
+        _EXPECTED.labels(question_label(progress.lock, question)).set(expected)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """From a stream's exact sums to noisy nodes in the store.
 
-The commit protocol. A crash is safe at any step, because only step 5 makes anything visible:
+The commit protocol. A crash is safe at any step, because only step 5 shows readers anything:
 
 1. Claim the log for this store and plan.
 2. Read every partition up to a mark past the deadline, and sum the spans exactly.
@@ -9,8 +9,13 @@ The commit protocol. A crash is safe at any step, because only step 5 makes anyt
 5. Commit the nodes together with the new position.
 6. Note beside the log how far the store has come, which shows up a restored backup.
 
-After a crash the sums are rebuilt from the log. Noise that was drawn and never committed has not
-left the process; noise that is drawn again for a stored node is dropped in step 4.
+After a crash the sums are rebuilt from the log, and noise that is drawn again for a stored node is
+dropped in step 4. So a query returns one noisy value of a node, ever.
+
+The store's files hold more than queries return. A commit that failed can leave its noise in the
+write-ahead log, beside the next attempt's, and the order of rows and their transaction ids show
+where a pass was cut, which depends on exact counts. The release guarantee covers neither: files
+and system columns are the operator's side (docs/privacy.md).
 """
 
 from collections.abc import Iterator
@@ -18,6 +23,7 @@ from functools import partial
 
 import numpy as np
 
+from hushbeat_pipelines import metrics
 from hushbeat_pipelines.elements import Sums
 from hushbeat_pipelines.job import Job
 from hushbeat_privacy.arrays import Ints
@@ -60,5 +66,6 @@ def release(job: Job, stream: StreamKey, sums: list[Sums], start: int, stop: int
             for level, due, noisy in noisy_nodes(lock, stream[0], leaves, (start - period) // span)
         ]
         patiently(partial(job.store.write, stream, start, end, levels), job.control.stop)
+        metrics.VOLUME.close(lock, stream, end - span)
         start = end
     return start

@@ -23,7 +23,7 @@ from hushbeat_pipelines.elements import Batch, Sums, Tick
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.manifests import Expected
 from hushbeat_pipelines.releasing import release
-from hushbeat_pipelines.summing import first_arrivals, sum_by_cohort
+from hushbeat_pipelines.summing import cohorts_of, first_arrivals, sum_by_cohort
 from hushbeat_privacy.errors import UserError
 from hushbeat_schemas.log import Records
 
@@ -56,12 +56,13 @@ def assign_deadlines(batch: Batch, job: Job) -> Iterator[TimestampedValue]:
 
 
 def sum_distinct(group: tuple[GroupKey, Iterable[Batch]], job: Job) -> Iterator[Sums]:
-    (question, span_start, tier, _), batches = group[0], list(group[1])
+    (question, span_start, tier, shard), batches = group[0], list(group[1])
     rows = batches[0].rows[:0]
     if any(batch.tier == tier for batch in batches):
         rows, copies = first_arrivals(batches, tier)
         metrics.count("counted", len(rows))
         metrics.count("duplicate", copies)
+        metrics.VOLUME.count(job.lock, (question, tier), span_start, shard, cohorts_of(rows))
     values = sum_by_cohort(job.lock, question, rows)
     yield Sums((question, tier), np.array([span_start]), values, np.array([len(batches)]))
 

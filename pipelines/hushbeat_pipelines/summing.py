@@ -36,9 +36,12 @@ def _is_first(rows: Bytes) -> Bools:
     return first
 
 
+def cohorts_of(rows: Bytes) -> Ints:
+    return number(rows[:, elements.COHORT]).astype(np.int64)
+
+
 def sum_by_cohort(lock: Lock, question: int, rows: Bytes) -> Ints:
     """One row of cohorts × features."""
     asked = lock.questions[question]
     symbols = rows[:, elements.SYMBOLS][:, : len(asked.alphabet)]
-    cohorts = number(rows[:, elements.COHORT]).astype(np.int64)
-    return asked.tally(symbols, cohorts, len(lock.plan.cohorts)).reshape(1, -1)
+    return asked.tally(symbols, cohorts_of(rows), len(lock.plan.cohorts)).reshape(1, -1)

@@ -48,7 +48,7 @@ def test_a_stuck_job_with_little_budget_left_raises_alerts(host, tmp_path):
         return {alert["alertname"] for alert in host.query(f'ALERTS{{alertstate="{state}"}}')}
 
     host.wait_for(lambda: alerts("firing") == {"HushbeatReleaseOverdue", "HushbeatCapNearlySpent"})
-    host.wait_for(lambda: not alerts("pending"))
+    host.wait_for(lambda: alerts("pending") == {"HushbeatVolumeOffPlan"})
     for name in {name for rule in RULES for name in re.findall(r"hushbeat_\w+", rule["expr"])}:
         assert host.query(name), name
     host.kill("job")

@@ -90,3 +90,9 @@ def test_the_documented_overlay_builds(tool, tmp_path):
     built = tool("kustomize", "build", tmp_path / "mine")
     assert "image: registry.example.org/hushbeat:0.1.0" in built
     assert "DASHBOARD_HOST: pulse.example.org" in built
+
+
+def test_a_failed_init_keeps_its_logs():
+    job = yaml.safe_load((ROOT / "deploy" / "kubernetes" / "init.yaml").read_text())["spec"]
+    assert "ttlSecondsAfterFinished" not in job
+    assert job["template"]["spec"]["restartPolicy"] == "Never"
