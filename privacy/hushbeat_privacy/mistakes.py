@@ -93,9 +93,9 @@ def explain_content(error: ValidationError, model: type[BaseModel]) -> str:
             kinds = context["expected_tags"]
             return f"`{key}.kind` cannot be {context['tag']!r:.60}. Write one of {kinds}."
         case "too_short":
-            return f"`{key}` has too few entries. Give at least {context['min_length']:,}."
+            return f"`{key}` has too few entries. Give at least {context['min_length']}."
         case "too_long":
-            return f"`{key}` has too many entries. Give at most {context['max_length']:,}."
+            return f"`{key}` has too many entries. Give at most {context['max_length']}."
         case _:
             return f"`{key}` cannot be {_as_written(problem['input'])}. {_remedy(problem)}."
 
