@@ -13,6 +13,7 @@ import numpy as np
 from hushbeat_privacy.arrays import Bytes, Ints
 from hushbeat_privacy.lock import FINGERPRINT_BYTES, Lock
 from hushbeat_schemas.log import MAX_RECORD_BYTES
+from hushbeat_schemas.prefixes import without_prefixes
 
 TAG = b"R\x01"
 COHORT, QUESTION, WINDOW, NONCE = slice(2, 4), 4, slice(5, 9), slice(9, 25)
@@ -122,6 +123,10 @@ class ReportCodec:
         return b"".join(found), np.array(places, np.int64).reshape(-1, 2), fragments
 
     def _explain(self, value: bytes, record: int, start: int, stop: int) -> Iterator[Fragment]:
+        for bounds in without_prefixes(value, start, stop, TAG):
+            yield from self._classify(value, record, *bounds)
+
+    def _classify(self, value: bytes, record: int, start: int, stop: int) -> Iterator[Fragment]:
         while start < stop:
             head = value[start : min(start + _OVERHEAD, stop)]
             size = _OVERHEAD + (head[LENGTH] // 2 if len(head) > LENGTH else 0)

@@ -12,6 +12,7 @@ from hushbeat import Lock
 from hushbeat_privacy import randomness, schedule
 from hushbeat_privacy.questions.base import Wearers
 from hushbeat_schemas.reports import ReportCodec
+from support.kafka import PREFIXES
 
 PACKAGE = files("hushbeat_schemas")
 SCHEMA = fastavro.parse_schema(json.loads((PACKAGE / "avro/report.v1.avsc").read_text()))
@@ -94,6 +95,31 @@ def test_a_bad_report_in_a_pack_costs_no_other(bad, reason):
     assert (fragment.byte, fragment.length, fragment.reason) == (35, len(bad), reason)
 
 
+@pytest.mark.parametrize("prefix", PREFIXES.values(), ids=PREFIXES)
+def test_a_serializers_prefix_is_no_rejection(prefix):
+    sent = reports(5)
+    values = [prefix + sent[0], prefix + sent[1] + sent[2], prefix + sent[3] + prefix + sent[4]]
+    unpacked = CODEC.unpack(values)
+    assert [row.tobytes() for row in unpacked.rows] == sent
+    assert unpacked.fragments == []
+    places = zip(unpacked.records, unpacked.bytes, strict=True)
+    assert [values[record][byte : byte + CODEC.size] for record, byte in places] == sent
+
+
+@pytest.mark.parametrize("prefix", PREFIXES.values(), ids=PREFIXES)
+def test_a_bad_report_behind_a_prefix_is_rejected_once_for_what_it_is(prefix):
+    good, other = reports(1)[0], reports(1, ReportCodec(b"otherone", 1))[0]
+    values = [prefix + good[:-1] + prefix + good, prefix + other + prefix + other, prefix]
+    found = [(f.record, f.length, f.reason) for f in CODEC.unpack(values).fragments]
+    foreign = [(1, 35, "foreign"), (1, 35, "foreign"), (2, len(prefix), "foreign")]
+    assert found == [(0, 34, "truncated"), *foreign]
+
+
+def test_other_bytes_ahead_of_a_report_are_still_set_aside():
+    unpacked = CODEC.unpack([b"12345" + reports(1)[0], bytes(6) + reports(1)[0]])
+    assert [fragment.length for fragment in unpacked.fragments] == [5, 6]
+
+
 def test_empty_and_huge_records_are_set_aside_whole():
     unpacked = CODEC.unpack([b"", reports(1)[0] * 30_000])
     assert [fragment.reason for fragment in unpacked.fragments] == ["truncated", "oversized"]
@@ -114,7 +140,7 @@ def test_every_byte_is_a_good_report_or_is_accounted_for(layout):
         for piece in pieces:
             (report,) = reports(1)
             good += [report] * (piece is None)
-            record += piece + b"?" if isinstance(piece, bytes) else report[:piece]
+            record += b"?" + piece + b"?" if isinstance(piece, bytes) else report[:piece]
         values.append(record)
     unpacked = CODEC.unpack(values)
     assert sorted(row.tobytes() for row in unpacked.rows) == sorted(good)

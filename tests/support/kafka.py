@@ -8,10 +8,19 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import ConfigResource
+from kafka.record import MemoryRecords
 
 from hushbeat.broker import Broker, MissingProgramError, free_port
 from hushbeat_schemas.log import Reader
+
+PREFIXES = {  # what serializers put ahead of an Avro record
+    "confluent": b"\x00" + (100_001).to_bytes(4),
+    "apicurio": b"\x00" + (7).to_bytes(8),
+    "single-object": b"\xc3\x01" + bytes(range(200, 208)),
+    "glue": b"\x03\x00" + bytes(range(100, 116)),
+}
 
 
 def require_kafka() -> None:
@@ -36,6 +45,38 @@ def fresh_topic() -> str:
 
 def admin(broker: Broker) -> closing[KafkaAdminClient]:
     return closing(KafkaAdminClient(bootstrap_servers=broker.server))
+
+
+def create(broker: Broker, topic: str, settings: Mapping[str, str]) -> None:
+    """By hand, with one partition."""
+    with admin(broker) as client:
+        client.create_topics({topic: {"configs": settings}}, wait_for_metadata=True)
+
+
+def own_settings(broker: Broker, topic: str) -> dict[str, str]:
+    """Those that the topic does not take from the broker."""
+    with admin(broker) as client:
+        found = client.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+    return {
+        name: setting["value"]
+        for name, setting in found["topic"][topic].items()
+        if setting["config_source"] == "DYNAMIC_TOPIC_CONFIG"
+    }
+
+
+def produce(broker: Broker, topic: str, records, **options) -> None:
+    """As another program would."""
+    with closing(KafkaProducer(bootstrap_servers=broker.server, **options)) as producer:
+        futures = [producer.send(topic, **record) for record in records]
+        producer.flush()
+        for future in futures:
+            future.get(30)
+
+
+def stored_batches(broker: Broker, topic: str) -> list:
+    """From the broker's disk, where the producer's own timestamp and id can still be seen."""
+    segments = (broker.folder / "data").glob(f"{topic}-*/*.log")
+    return [batch for path in segments for batch in MemoryRecords(path.read_bytes())]
 
 
 def read_to_end(reader: Reader) -> list[tuple[int, bytes]]:
