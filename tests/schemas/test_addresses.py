@@ -8,6 +8,7 @@ import pytest
 
 from hushbeat_privacy.errors import UserError
 from hushbeat_schemas.address import open_log
+from hushbeat_schemas.topic.config_file import read_pairs
 from hushbeat_schemas.topic.security import Login, load_security
 
 SASL = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.username=u\nsasl.password=hunter2\n"
@@ -100,6 +101,9 @@ def test_every_spelling_gives_the_same_settings(tmp_path, name, text):
         (SASL + "ssl_certfile=hunter2", "cannot load the client"),
         ("ssl.ca.location=ca.pem", "would not use"),
         ('{"sasl.password": hunter2}', "not valid"),
+        (SASL + r'sasl.jaas.config=x password="\uhunter2";', "double any backslash"),
+        (SASL + r'sasl.jaas.config=x password="\\uhunter2";', "Double it"),
+        pytest.param("#" * 2**20 + "hunter2", "over 1 MiB", id="huge"),
     ],
 )
 def test_bad_settings_are_explained_without_their_values(tmp_path, text, message):
@@ -107,6 +111,35 @@ def test_bad_settings_are_explained_without_their_values(tmp_path, text, message
     with pytest.raises(UserError, match=message) as caught:
         open_log("kafka://localhost:9092", tmp_path / "kafka.conf")
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("password", [r"a\b\n\t", r"a\\b", r"\user", r"\u0041", "last\\"])
+@pytest.mark.parametrize("key", ["sasl.password", "sasl_plain_password", "SASL-PASSWORD"])
+def test_backslashes_are_literal_under_keys_that_java_lacks(tmp_path, key, password):
+    text = f"{SASL}{key} = {password} \r\nsasl.username=DOMAIN\\nina\r\n"
+    (tmp_path / "client.properties").write_text(text)
+    login = load_security(tmp_path / "client.properties").login
+    assert (login.username, login.password) == ("DOMAIN\\nina", password)
+
+
+@pytest.mark.parametrize(
+    ("key", "path", "password"),
+    [
+        ("ssl.key.location", r"C:\\new", r"a\\b"),
+        ("ssl.keystore.location", r"C:\new", r"a\b"),
+    ],
+)
+def test_a_keys_password_is_spelled_as_its_location_is(tmp_path, key, path, password):
+    (tmp_path / "kafka.conf").write_text(f"ssl.key.password=a\\\\b\n{key}=C:\\\\new")
+    assert read_pairs(tmp_path / "kafka.conf") == [("ssl.key.password", password), (key, path)]
+
+
+@pytest.mark.parametrize(("encoding", "named"), [("latin-1", "Windows-1252"), ("utf-16", "UTF-16")])
+def test_a_file_that_is_not_utf_8_is_read_with_one_note(tmp_path, caplog, encoding, named):
+    (tmp_path / "kafka.conf").write_bytes(f"{SASL}sasl.password=café".encode(encoding))
+    for _ in range(2):
+        assert load_security(tmp_path / "kafka.conf").login.password == "café"
+    assert caplog.text.count(f"read as {named}") == 1
 
 
 def test_missing_settings_are_explained(tmp_path):

@@ -1,53 +1,60 @@
 """Reading a --kafka-config file into keys and values. No error quotes the file."""
 
 import json
+import logging
 import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hushbeat_privacy.errors import UserError
+import javaproperties
 
+from hushbeat_privacy.errors import UserError
+from hushbeat_privacy.text import decode
+
+_LOGGER = logging.getLogger(__name__)
 _MAX_BYTES = 1 << 20
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f"}
+# librdkafka and kafka-python have no escapes, so a key that Java lacks takes its value as written.
+_NOT_JAVA = (
+    r"sasl.(plain.)?(username|password)|ssl.(ca|certificate|key).location"
+    r"|ssl.(cafile|certfile|keyfile|password)"
+)
 
 
 def read_pairs(path: Path) -> list[tuple[str, str]]:
-    """Java properties, TOML or JSON, by the file's suffix or else by its content."""
+    """Properties, TOML or JSON, by the file's suffix or else by its content."""
     try:
         with path.open("rb") as file:
             content = file.read(_MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check --kafka-config.") from None
+    if len(content) > _MAX_BYTES:
+        raise UserError(f"{path} is over 1 MiB, too long for Kafka settings. Check --kafka-config.")
+    text, note = decode(content, str(path))
+    if note:
+        _warn_once(note)
     suffix = path.suffix.lower()
     with suppress(ValueError, RecursionError):
-        text = content.decode("utf-8-sig")
-        if len(content) > _MAX_BYTES:
-            raise ValueError
         if suffix == ".json" or text.lstrip().startswith("{"):
             return list(_flatten(json.loads(text)))
         if suffix != ".properties":
             with suppress(tomllib.TOMLDecodeError):
                 return list(_flatten(tomllib.loads(text)))
         if suffix != ".toml":
-            return list(_properties(text))
+            return _properties(text)
     raise UserError(
         f"{path} is not valid as Kafka settings. Write Java properties, TOML or a JSON object, "
-        "in UTF-8 and under 1 MiB."
+        "and double any backslash that is no escape."
     )
 
 
-def unescape(text: str) -> str:
-    """Undo Java's backslash escapes."""
-
-    def character(match: re.Match[str]) -> str:
-        code = match[1]
-        return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPES.get(code, code)
-
-    units = re.sub(r"\\(u[0-9a-fA-F]{4}|.)", character, text)
-    return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+@cache
+def _warn_once(note: str) -> None:
+    """The file is read for each new client."""
+    _LOGGER.warning("%s", note)
 
 
 def _flatten(table: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -60,15 +67,11 @@ def _flatten(table: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield prefix + key, str(value)
 
 
-def _properties(text: str) -> Iterator[tuple[str, str]]:
-    pending = ""
-    for raw in [*re.split(r"\r\n|\r|\n", text), ""]:
-        line = raw.lstrip()
-        if not pending and line[:1] in ("", "#", "!"):
-            continue
-        if (len(line) - len(line.rstrip("\\"))) % 2:
-            pending += line[:-1]
-            continue
-        key, *value = re.split(r"\s*[=:]\s*|\s+", (pending + line).rstrip(), maxsplit=1)
-        yield key, unescape("".join(value))
-        pending = ""
+def _properties(text: str) -> list[tuple[str, str]]:
+    # Java and librdkafka share ssl.key.password. It is Java's if the key is in a keystore.
+    keystore = re.search(r"(?im)^\s*ssl.keystore.location\b", text)
+    keys = _NOT_JAVA if keystore else f"{_NOT_JAVA}|ssl.key.password"
+    as_written = re.compile(rf"\s*({keys})\b", re.IGNORECASE)
+    lines = (line.rstrip() for line in re.split(r"\r\n|\r|\n", text))
+    escaped = (line.replace("\\", "\\\\") if as_written.match(line) else line for line in lines)
+    return javaproperties.loads("\n".join(escaped), object_pairs_hook=list)

@@ -6,8 +6,10 @@ import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import javaproperties
+
 from hushbeat_privacy.errors import UserError
-from hushbeat_schemas.topic.config_file import read_pairs, unescape
+from hushbeat_schemas.topic.config_file import read_pairs
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN")
@@ -99,7 +101,13 @@ def _login(path: Path, settings: dict[str, str]) -> Login:
     if mechanism not in _MECHANISMS:
         raise UserError(f"{path}: sasl.mechanism must be one of {', '.join(_MECHANISMS)}.")
     options = _JAAS_OPTION.findall(settings.get("sasl.jaas.config", ""))
-    jaas = {name: unescape("".join(texts)) for name, *texts in options}
+    try:
+        jaas = {name: javaproperties.unescape("".join(texts)) for name, *texts in options}
+    except ValueError:  # its text quotes the password
+        raise UserError(
+            f"{path}: sasl.jaas.config holds a backslash that is no escape. Double it, or give "
+            "sasl.username and sasl.password, which are taken as written."
+        ) from None
     username = settings.get("sasl.username") or jaas.get("username")
     password = settings.get("sasl.password") or jaas.get("password")
     if not username or not password:
