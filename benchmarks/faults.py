@@ -1,10 +1,11 @@
 """kill -9 the job at random moments, and the broker among them, and watch what readers see.
 
-    python benchmarks/faults.py [--kills 200] [--broker-kills 10] [--seed S]
+    python benchmarks/faults.py [--kills 200] [--broker-kills 10] [--leader-kills 10] [--seed S]
 
 Two deployments take turns. One has real noise, where a second draw would show as a changed value.
 The other has ε = 10,000, where the final counts must equal the truth. Each victim is forked with
 Beam already imported, and has windows to release, so a kill lands in work and never in waiting.
+A third deployment, also exact, runs one job on three brokers while partition leaders are killed.
 Prints a Markdown table, and exits with 1 if a promise is broken.
 """
 
@@ -15,14 +16,19 @@ import random
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import closing
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
+
+from kafka import KafkaAdminClient
 
 import hushbeat
-from hushbeat.broker import Broker
+from hushbeat.broker import Broker, BrokerCluster
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_device_sim.people import populate
@@ -33,6 +39,7 @@ from hushbeat_schemas.address import open_log
 
 START, WINDOW_SECONDS, DEVICES = 1_772_323_200, 3 * 3600, 5000
 FINISH_SECONDS = 300
+NOISY = "ε = 1"
 PLAN = """
 version = 1
 name = "faults"
@@ -78,9 +85,9 @@ def victim(plan: Path, log: str, store: Path, until: int | None) -> None:
 
 
 class Deployment:
-    def __init__(self, folder: Path, broker: Broker, name: str, epsilon: int) -> None:
+    def __init__(self, folder: Path, address: str, name: str, epsilon: int) -> None:
         self.plan, self.store = folder / f"{name}.toml", folder / f"{name}.db"
-        self.log = f"{broker.address}/{name}"
+        self.log = f"{address}/{name}"
         self.plan.write_text(PLAN.format(epsilon=epsilon))
         self.lock = hushbeat.init(self.plan, self.store)
         log = open_log(self.log)
@@ -92,11 +99,13 @@ class Deployment:
         self.witness, self.kills = Witness(), Counter[str]()
         self.life_seconds: float | None = None  # of the last victim that was left to finish
 
+    def released_until(self) -> int:
+        with Store(self.store) as store:
+            return store.progress().next_span.get((0, 0), START)
+
     def feed(self) -> None:
         """Another window, unless the victims are a period behind."""
-        with Store(self.store) as store:
-            released = store.progress().next_span.get((0, 0), START)
-        if self.simulation.time - released <= self.lock.plan.time.period:
+        if self.simulation.time - self.released_until() <= self.lock.plan.time.period:
             self.simulation.advance(self.simulation.time + WINDOW_SECONDS)
             self.simulation.catch_up(self.lock.plan.time.grace)
 
@@ -158,9 +167,14 @@ class Deployment:
                 sys.exit(f"A victim failed by itself, with exit status {child.exitcode}.")
             self.life_seconds = time.monotonic() - born
 
-    def finish(self) -> dict[str, int]:
+    def release_window(self, job: BaseProcess) -> None:
+        """Write a window, and wait until the running job has released it."""
+        self.feed()
+        wait_for(lambda: self.released_until() >= self.simulation.time, job, "a release")
+
+    def finish(self, running: BaseProcess | None = None) -> dict[str, int]:
         self.simulation.seal()
-        child = self.start(sealed=True)
+        child = running or self.start(sealed=True)
         child.join(FINISH_SECONDS)
         if child.exitcode != 0:
             sys.exit("The last run did not finish.")
@@ -183,36 +197,102 @@ class Deployment:
         }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--broker-kills", type=int, default=10)
-    parser.add_argument("--seed", type=int, help="fixes the draws, though not the machine's pace")
-    options = parser.parse_args()
-    chance, restarts = random.Random(options.seed), 0
-    FORKS.set_forkserver_preload(PRELOADED)
-    logging.disable(logging.WARNING)
-    with tempfile.TemporaryDirectory() as name, Broker(Path(name, "broker")) as broker:
-        noisy = Deployment(Path(name), broker, "noisy", 1)
-        exact = Deployment(Path(name), broker, "exact", 10_000)
-        while (kills := noisy.kills.total() + exact.kills.total()) < options.kills or (
-            restarts < options.broker_kills
+def wait_for(condition: Callable[[], bool], job: BaseProcess, what: str) -> None:
+    deadline = time.monotonic() + FINISH_SECONDS
+    while not condition():
+        job.join(0.05)
+        if not job.is_alive():
+            sys.exit(f"The job stopped before {what}, with exit status {job.exitcode}.")
+        if time.monotonic() > deadline:
+            sys.exit(f"Gave up waiting for {what}.")
+
+
+def partitions(cluster: BrokerCluster, topic: str) -> list[dict[str, Any]]:
+    """Each partition of the log, of its claims and of its dead letters."""
+    with closing(KafkaAdminClient(bootstrap_servers=cluster.servers)) as admin:
+        topics = admin.describe_topics([topic, f"{topic}.claims", f"{topic}.rejected"])
+    return [partition for found in topics for partition in found["partitions"]]
+
+
+def kill_jobs(
+    folder: Path, chance: random.Random, job_kills: int, broker_kills: int
+) -> list[dict[str, int]]:
+    restarts = 0
+    with Broker(folder / "broker") as broker:
+        noisy = Deployment(folder, broker.address, "noisy", 1)
+        exact = Deployment(folder, broker.address, "exact", 10_000)
+        while (kills := noisy.kills.total() + exact.kills.total()) < job_kills or (
+            restarts < broker_kills
         ):
             turn = min(noisy, exact, key=lambda deployment: deployment.kills.total())
-            due = restarts < min(options.broker_kills, kills * options.broker_kills / options.kills)
+            due = restarts < min(broker_kills, kills * broker_kills / job_kills)
             restart = due and turn.life_seconds is not None
             turn.round(chance, broker if restart else None)
             restarts += restart
             print(f"{kills} kills, {restarts} of the broker", end="\r", file=sys.stderr)
-        results = noisy.finish(), exact.finish()
-    print(f"\nThe broker was killed and restarted {restarts} times.\n")
-    print("| | ε = 1 | ε = 10,000 |\n|---|--:|--:|")
-    for what in results[0]:
-        print(f"| {what} | {results[0][what]:,} | {results[1][what]:,} |")
-    faults = ("values that changed or vanished", "windows missing")
-    broken = any(result[fault] for result in results for fault in faults)
-    unlike = [result["final counts unlike the truth"] for result in results]
-    return int(broken or not unlike[0] or unlike[1] > 0)
+        return [noisy.finish(), exact.finish()]
+
+
+def kill_leaders(folder: Path, chance: random.Random, kills: int) -> dict[str, int]:
+    """One job must outlive every kill, and release windows while the killed broker is away."""
+    with BrokerCluster(folder / "cluster") as cluster:
+        deployment = Deployment(folder, cluster.address, "replicated", 10_000)
+        job = deployment.start(sealed=True)
+
+        def in_sync() -> bool:
+            return all(len(p["isr_nodes"]) == 3 for p in partitions(cluster, "replicated"))
+
+        deployment.release_window(job)
+        for number in range(kills):
+            wait_for(in_sync, job, "three copies in sync")
+            began = time.monotonic()
+            deployment.release_window(job)
+            delay = chance.uniform(0, time.monotonic() - began)
+            leader = cluster.brokers[chance.choice(partitions(cluster, "replicated"))["leader_id"]]
+            killer = threading.Timer(delay, leader.kill)  # during the next writing or releasing
+            killer.start()
+            deployment.release_window(job)
+            killer.join()
+            deployment.release_window(job)
+            deployment.look()
+            leader.start()
+            print(f"{number + 1} kills of a leader".ljust(30), end="\r", file=sys.stderr)
+        return deployment.finish(job)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--kills", type=int, default=200, help="of the job; 0 skips that part")
+    parser.add_argument("--broker-kills", type=int, default=10)
+    parser.add_argument("--leader-kills", type=int, default=10, help="0 skips that part")
+    parser.add_argument("--seed", type=int, help="fixes the draws, though not the machine's pace")
+    options = parser.parse_args()
+    if options.kills <= 0 and options.leader_kills <= 0:
+        parser.error("Give --kills or --leader-kills above 0.")
+    chance = random.Random(options.seed)
+    FORKS.set_forkserver_preload(PRELOADED)
+    logging.disable(logging.WARNING)
+    results: dict[str, dict[str, int]] = {}
+    with tempfile.TemporaryDirectory() as name:
+        if options.kills > 0:
+            both = kill_jobs(Path(name), chance, options.kills, options.broker_kills)
+            results[NOISY], results["ε = 10,000"] = both
+            print(f"\nThe only broker was killed and restarted {options.broker_kills} times.")
+        if options.leader_kills > 0:
+            replicated = kill_leaders(Path(name), chance, options.leader_kills)
+            results["ε = 10,000, three brokers"] = replicated
+            print(f"\nA leader among three brokers was killed {options.leader_kills} times.")
+    print(f"\n| | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")
+    for what in next(iter(results.values())):
+        print(f"| {what} | {' | '.join(f'{result[what]:,}' for result in results.values())} |")
+    return int(
+        any(
+            result["values that changed or vanished"]
+            or result["windows missing"]
+            or bool(result["final counts unlike the truth"]) != (column == NOISY)
+            for column, result in results.items()
+        )
+    )
 
 
 if __name__ == "__main__":

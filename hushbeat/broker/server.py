@@ -10,11 +10,12 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+import javaproperties
 from filelock import FileLock, Timeout
 
 from hushbeat.broker.jars import find_classpath, find_java
@@ -35,6 +36,10 @@ _BANNER = "# Written by `hushbeat broker` at each start.\n"
 def free_port() -> int:
     with socket.create_server((HOST, 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 class Broker:
@@ -62,6 +67,8 @@ class Broker:
         self._scram_users = dict(scram_users or {})
         self._lock = FileLock(self.folder / ".lock", thread_local=False)
         self._process: subprocess.Popen[bytes] | None = None
+        self._node_id = 1
+        self._cluster_id = new_cluster_id()
 
     @property
     def server(self) -> str:
@@ -84,22 +91,33 @@ class Broker:
 
     def start(self) -> Self:
         """Return once the broker takes requests."""
+        self.launch()
+        self.await_ready()
+        return self
+
+    def launch(self) -> None:
+        """Start the process, and return without waiting for it."""
         if self.pid:
-            return self
+            return
         for port in self._listeners.values():
             _require_free(port)
         config = self.folder / "server.properties"
         command = self.java_command("kafka.Kafka", str(config))
-        try:
+        with self._killed_on_failure():
             self._take_folder(config)
             if not (self.folder / "data" / "meta.properties").exists():
                 self._format(config)
             self._spawn(command)
-            self._await_ready()
-        except BaseException:
-            self.kill()
-            raise
-        return self
+
+    def await_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        with self._killed_on_failure():
+            while not _answers(self.port):
+                if not self.pid:
+                    raise self._failure("stopped while starting")
+                if time.monotonic() > deadline:
+                    raise self._failure(f"did not start within {_START_SECONDS} s")
+                time.sleep(0.1)
 
     def stop(self) -> None:
         try:
@@ -148,17 +166,20 @@ class Broker:
                 "Give a --dir that is a folder you may write."
             ) from None
 
+    def _controller_ports(self) -> Mapping[int, int]:
+        """By node id. A static quorum of one lets it take any free port at each start."""
+        return {self._node_id: free_port()}
+
     def _config_text(self) -> str:
-        # A static quorum of one lets the controller take any free port at each start.
-        controller = f"{HOST}:{free_port()}"
+        controllers = {node: f"{HOST}:{port}" for node, port in self._controller_ports().items()}
         listeners = ",".join(f"{name}://{HOST}:{port}" for name, port in self._listeners.items())
         protocols = ",".join(f"{name}:{name}" for name in self._listeners)
         settings = {
             "process.roles": "broker,controller",
-            "node.id": "1",
-            "controller.quorum.voters": f"1@{controller}",
+            "node.id": str(self._node_id),
+            "controller.quorum.voters": ",".join(f"{n}@{at}" for n, at in controllers.items()),
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"{listeners},CONTROLLER://{controller}",
+            "listeners": f"{listeners},CONTROLLER://{controllers[self._node_id]}",
             "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             "advertised.listeners": listeners,
             "log.dirs": str(self.folder / "data"),
@@ -174,16 +195,15 @@ class Broker:
             "broker.heartbeat.interval.ms": "300",
             **self._properties,
         }
-        return _BANNER + "".join(f"{key}={_escape(value)}\n" for key, value in settings.items())
+        return _BANNER + javaproperties.dumps(settings, timestamp=False)
 
     def _format(self, config: Path) -> None:
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         users = [
             f'--add-scram=SCRAM-SHA-{bits}=[name="{name}",password="{password}"]'
             for name, password in self._scram_users.items()
             for bits in (256, 512)
         ]
-        arguments = ["format", f"--cluster-id={cluster_id}", f"--config={config}", *users]
+        arguments = ["format", f"--cluster-id={self._cluster_id}", f"--config={config}", *users]
         if self._spawn(self.java_command("kafka.tools.StorageTool", *arguments)).wait():
             raise self._failure("could not format its folder")
 
@@ -199,23 +219,16 @@ class Broker:
             )
         return self._process
 
-    def _await_ready(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while not _answers(self.port):
-            if not self.pid:
-                raise self._failure("stopped while starting")
-            if time.monotonic() > deadline:
-                raise self._failure(f"did not start within {_START_SECONDS} s")
-            time.sleep(0.1)
+    @contextmanager
+    def _killed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.kill()
+            raise
 
     def _failure(self, what: str) -> UserError:
         return UserError(f"Kafka {what}. Look in {self.output} for why, or try a new --dir.")
-
-
-def _escape(value: str) -> str:
-    """Java reads a properties file as Latin-1, with escapes in UTF-16."""
-    units = (unit for (unit,) in struct.iter_unpack(">H", value.encode("utf-16-be")))
-    return "".join(chr(u) if 32 <= u < 127 and u != ord("\\") else f"\\u{u:04x}" for u in units)
 
 
 def _require_free(port: int) -> None:
