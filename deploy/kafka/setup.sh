@@ -13,22 +13,40 @@ set -- --bootstrap-server "$server" "$@"
 : "${PARTITIONS:=4}" "${REPLICAS:=3}" "${RETENTION_DAYS:=7}"
 day_ms=86400000
 
-# With two copies in sync, losing one broker loses no acknowledged report and no claim.
+# Creates the topic $1 with $2 partitions, the settings $3, and as many of the settings $4 as the
+# cluster allows: managed clusters forbid some. The rest are arguments for Kafka's tool.
 create() {
-    kafka-topics.sh --create --if-not-exists --replication-factor "$REPLICAS" \
-        --config "min.insync.replicas=$((REPLICAS > 2 ? 2 : 1))" \
-        --config unclean.leader.election.enable=false "$@"
+    name=$1 partitions=$2 required=$3
+    # With two copies in sync, losing one broker loses no acknowledged report and no claim.
+    optional="$4 segment.ms=$day_ms unclean.leader.election.enable=false
+        min.insync.replicas=$((REPLICAS > 2 ? 2 : 1))"
+    left_out=
+    shift 4
+    # shellcheck disable=SC2046,SC2086 # settings hold no spaces, and are split on purpose
+    until answer=$(kafka-topics.sh "$@" --create --if-not-exists --topic "$name" \
+        --partitions "$partitions" --replication-factor "$REPLICAS" \
+        $(printf -- '--config %s ' $required $optional) 2>&1); do
+        case ${optional:+$answer} in
+            *PolicyViolationException* | *InvalidConfigurationException*) ;;
+            *) printf '%s\n' "$answer" >&2; exit 1 ;;
+        esac
+        # The setting that the refusal names, or else the first: they are listed least missed first.
+        refused=${optional%% *}
+        for setting in $optional; do
+            case $answer in *"${setting%%=*}"*) refused=$setting; break ;; esac
+        done
+        left_out="$left_out $refused"
+        optional=$(printf '%s\n' $optional | grep -vxF "$refused" | xargs)
+    done
+    [ -z "$answer" ] || printf '%s\n' "$answer"
+    [ -z "$left_out" ] || echo "warning: Kafka refused settings, so $name is without:$left_out" >&2
 }
 
-create "$@" --topic "$topic" --partitions "$PARTITIONS" \
-    --config message.timestamp.type=LogAppendTime --config compression.type=uncompressed \
-    --config cleanup.policy=delete --config retention.bytes=-1 \
-    --config "retention.ms=$((RETENTION_DAYS * day_ms))" --config "segment.ms=$day_ms"
-create "$@" --topic "$topic.claims" --partitions 1 \
-    --config cleanup.policy=compact --config retention.ms=-1 --config segment.bytes=1048576
-create "$@" --topic "$topic.rejected" --partitions 1 \
-    --config cleanup.policy=delete --config retention.bytes=8388608 \
-    --config "retention.ms=$((30 * day_ms))" --config segment.bytes=2097152
+create "$topic" "$PARTITIONS" "message.timestamp.type=LogAppendTime cleanup.policy=delete
+    retention.bytes=-1 retention.ms=$((RETENTION_DAYS * day_ms))" compression.type=uncompressed "$@"
+create "$topic.claims" 1 "cleanup.policy=compact retention.ms=-1" segment.bytes=1048576 "$@"
+create "$topic.rejected" 1 "cleanup.policy=delete retention.bytes=8388608
+    retention.ms=$((30 * day_ms))" segment.bytes=2097152 "$@"
 
 kafka-acls.sh "$@" --add --allow-principal User:hushbeat-relay --topic "$topic" \
     --operation Write --operation DescribeConfigs

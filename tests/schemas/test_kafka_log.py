@@ -1,5 +1,6 @@
 """What only a topic has: settings, partitions, retention, other producers and stored batches."""
 
+import gc
 import logging
 import re
 import socket
@@ -7,20 +8,20 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
-from kafka.record import MemoryRecords
 
 from hushbeat_privacy.errors import UnavailableError, UserError
 from hushbeat_schemas.address import open_log
 from hushbeat_schemas.avro_codec import encode
 from hushbeat_schemas.log import END_OF_TIME_MS, Cursor, DataLostError, Rejection
 from hushbeat_schemas.marks import Mark
-from hushbeat_schemas.topic.network import Network
-from support.kafka import admin, read_to_end
+from hushbeat_schemas.topic.clients import Cluster
+from support.kafka import admin, create, own_settings, produce, read_to_end, stored_batches
 
 T = 1_700_000_000_000
 
@@ -52,23 +53,6 @@ def add_partitions(broker, log, topic, total):
     with admin(broker) as client:
         client.create_partitions({topic: total})
     eventually(lambda: log.state().partitions == total)
-
-
-def create(broker, topic, settings):
-    with admin(broker) as client:
-        client.create_topics({topic: {"configs": settings}}, wait_for_metadata=True)
-
-
-def produce(broker, topic, records, **options):
-    with closing(KafkaProducer(bootstrap_servers=broker.server, **options)) as producer:
-        for future in [producer.send(topic, **record) for record in records]:
-            future.get(30)
-
-
-def stored_batches(broker, topic):
-    """From the broker's disk, where the producer's own timestamp and id can still be seen."""
-    segments = (broker.folder / "data").glob(f"{topic}-*/*.log")
-    return [batch for path in segments for batch in MemoryRecords(path.read_bytes())]
 
 
 def traces_of_the_sender(broker, topic):
@@ -123,6 +107,33 @@ def test_no_payload_reaches_even_a_debug_log(live, caplog):
     assert not [record for record in caplog.records if record.name.startswith("kafka")]
 
 
+def test_another_client_in_the_process_is_still_heard(broker, live, topic, caplog, monkeypatch):
+    """Even one with our client id, and after a producer of ours has been collected."""
+    gc.collect()  # the plain producers of other tests switch this logger off
+    monkeypatch.setattr("kafka.producer.kafka.log", logging.getLogger("kafka.producer.kafka"))
+    Cluster((broker.server,), None).producer(resend=False).__del__()
+    with caplog.at_level(logging.DEBUG):
+        live.writer().append([b"private"])
+        with closing(KafkaProducer(bootstrap_servers=broker.server, client_id="hushbeat")) as other:
+            other.send(topic, b"theirs").get(30)
+            heard = {(r.name, r.thread == threading.get_ident()) for r in caplog.records}
+    assert heard >= {("kafka.producer.kafka", True), ("kafka.producer.sender", False)}
+    assert "theirs" in caplog.text
+    assert "private" not in caplog.text
+
+
+def test_the_broker_is_told_the_configured_client_id(tmp_path):
+    (tmp_path / "client.properties").write_text("client.id=ward-7")
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        log = open_log(
+            f"kafka://127.0.0.1:{server.getsockname()[1]}", tmp_path / "client.properties"
+        )
+        pool.submit(log.state)
+        with server.accept()[0] as connection:
+            assert b"\x00\x06ward-7" in connection.recv(4096)
+        server.close()
+
+
 def test_other_producers_and_consumers_agree_with_ours(broker, live, topic):
     records = [
         {"value": None, "key": b"k" * 100},
@@ -172,11 +183,33 @@ def test_claims_that_could_expire_are_refused(broker, live, topic):
 def test_topics_are_created_with_room_and_bounds(broker, log, topic):
     assert log.prepare(replay=False, keep_seconds=10**6).partitions == 4
     log.set_aside([Rejection("foreign", 0, 0, 0, 1, T)])
-    with admin(broker) as client:
-        names = [topic, f"{topic}.rejected"]
-        found = client.describe_configs([ConfigResource("topic", name) for name in names])["topic"]
-    assert found[topic]["retention.ms"]["value"] == str(2 * 10**9)
-    assert int(found[f"{topic}.rejected"]["retention.bytes"]["value"]) > 0
+    log.claim("plan", "store")
+    reports, rejected, claims = (
+        own_settings(broker, topic + suffix) for suffix in ("", ".rejected", ".claims")
+    )
+    assert reports["retention.ms"] == str(2 * 10**9)
+    assert int(rejected["retention.bytes"]) > 0
+    for settings in (reports, rejected, claims):
+        assert (settings["segment.ms"], settings["min.insync.replicas"]) == ("86400000", "1")
+
+
+@pytest.mark.parametrize("hours", [2, -2])
+def test_a_wrong_clock_still_marks_claims_and_sets_aside(broker, live, topic, monkeypatch, hours):
+    limits = {f"message.timestamp.{side}.max.ms": "60000" for side in ("before", "after")}
+    create(broker, f"{topic}.claims", {"cleanup.policy": "compact", **limits})
+    create(broker, f"{topic}.rejected", limits)
+    true_time, true_ns = time.time, time.time_ns
+    monkeypatch.setattr(time, "time", lambda: true_time() + hours * 3600)
+    monkeypatch.setattr(time, "time_ns", lambda: true_ns() + hours * 3600 * 10**9)
+    reader, letter = live.reader(Cursor(0)), Rejection("foreign", 0, 0, 0, 1, T)
+    reader.mark()
+    read_to_end(reader)
+    assert abs(reader.cursor.clock_ms / 1000 - true_time()) < 600
+    live.claim("plan", "store")
+    live.note_released("plan", 60)
+    assert live.claim("plan", "rival").released_until == 60
+    live.set_aside([letter])
+    assert live.rejections() == [letter]
 
 
 def test_a_rival_claim_loses_whatever_compaction_keeps(broker, live, topic):
@@ -289,11 +322,6 @@ def test_a_process_that_closes_nothing_exits_in_silence(live):
     command = [sys.executable, "-c", script, live.address]
     done = subprocess.run(command, capture_output=True, timeout=60, check=False)
     assert (done.returncode, done.stderr) == (0, b"")
-
-
-def test_no_client_lets_a_broker_create_a_topic_with_its_defaults(broker, topic):
-    with closing(Network(topic, bootstrap_servers=broker.server)) as network:
-        assert network.cluster.metadata_request().allow_auto_topic_creation is False
 
 
 def test_a_refused_record_is_an_error(live):

@@ -12,7 +12,7 @@ from hushbeat_schemas.address import open_log
 from hushbeat_schemas.log import Cursor, Rejection
 from support.kafka import SecuredBroker, admin, fresh_topic, make_certificate, read_to_end, running
 
-PASSWORDS = {"job": "job-hunter2", "relay": "relay-hunter2"}
+PASSWORDS = {"job": "job-hunter2", "relay": "relay-hunter2", "odd": "a\\new\\\\hunter2\\"}
 RIGHTS = {  # as docs/log.md lists them
     ("relay", ""): ["WRITE", "DESCRIBE_CONFIGS"],
     ("job", ""): ["READ", "WRITE", "DESCRIBE_CONFIGS"],
@@ -75,18 +75,31 @@ def test_the_documented_rights_are_enough_and_no_more_is_given(secured, tmp_path
     ("mistake", "message"),
     [
         ("sasl.password=wrong-hunter2", "Authentication failed"),
-        ("sasl.mechanism=PLAIN", "it offers SCRAM-SHA-512"),
+        ("sasl.mechanism=PLAIN", "does not offer this SASL mechanism"),
         ("ssl.ca.location=stranger.crt", "is not trusted"),
     ],
 )
-def test_wrong_credentials_are_explained_without_the_password(secured, tmp_path, mistake, message):
+def test_wrong_credentials_are_explained_without_the_password(
+    secured, tmp_path, caplog, mistake, message
+):
+    caplog.set_level(logging.DEBUG)
     make_certificate(tmp_path, "stranger")
     config = secured.client_config(tmp_path / "client.properties", "job")
     config.write_text(config.read_text() + mistake)
     with pytest.raises(UserError, match=message) as caught:
         open_log(secured.sasl_address, config).state()
     assert not isinstance(caught.value, UnavailableError)
-    assert "hunter2" not in "".join(traceback.format_exception_only(caught.value))
+    assert "hunter2" not in "".join(traceback.format_exception_only(caught.value)) + caplog.text
+
+
+def test_a_librdkafka_password_with_backslashes_logs_in(secured, tmp_path):
+    config = tmp_path / "librdkafka.conf"
+    config.write_text(
+        "security.protocol=SASL_SSL\nsasl.mechanisms=SCRAM-SHA-512\nsasl.username=odd\n"
+        f"sasl.password={PASSWORDS['odd']}\nssl.ca.location={secured.authority}\n"
+    )
+    with pytest.raises(UserError, match="denies this user the right Describe"):
+        open_log(secured.sasl_address, config).state()
 
 
 def test_a_forgotten_config_is_hinted_at(secured):

@@ -11,7 +11,8 @@ from kafka import OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from hushbeat_privacy.errors import UnavailableError, UserError
-from hushbeat_schemas.topic.clients import OUTAGE_SECONDS, REQUEST_SECONDS, Cluster
+from hushbeat_schemas.patience import retry
+from hushbeat_schemas.topic.clients import ISOLATION, OUTAGE_SECONDS, Cluster
 from hushbeat_schemas.topic.failures import TransientError, explain
 from hushbeat_schemas.topic.network import CONNECT_SECONDS
 from hushbeat_schemas.topic.pool import borrowed
@@ -53,23 +54,14 @@ class Topic:
         return f"kafka://{self.bootstrap}/{self.name}"
 
     def retrying(self, attempt: Callable[[], T], seconds: float = _RETRY_SECONDS) -> T:
-        deadline = time.monotonic() + seconds
-        retried = False
-        while True:
-            began = time.monotonic()
-            try:
-                return attempt()
-            except TransientError as error:
-                now = time.monotonic()
-                # A late failure gets one more try: it may be only an idle client gone stale.
-                if now > deadline and (retried or now - began >= CONNECT_SECONDS - 0.5):
-                    raise UnavailableError(
-                        f"Cannot reach Kafka for {self.address} ({error}). Check that the broker "
-                        "is running and the address and any --kafka-config are right; "
-                        "`hushbeat broker` starts one."
-                    ) from None
-            time.sleep(0.1 if retried else 0)
-            retried = True
+        try:
+            return retry(attempt, TransientError, _pauses(time.monotonic(), seconds))
+        except TransientError as error:
+            raise UnavailableError(
+                f"Cannot reach Kafka for {self.address} ({error}). Check that the broker is "
+                "running and the address and any --kafka-config are right; `hushbeat broker` "
+                "starts one."
+            ) from None
 
     @contextmanager
     def using(self, right: str) -> Iterator[None]:
@@ -91,18 +83,22 @@ class Topic:
             return layout
         raise TransientError("the topic does not exist")
 
-    def create(self, partitions: int, settings: Mapping[str, str]) -> None:
-        """Create the topic unless another has, and wait until every partition answers."""
+    def request_creation(
+        self,
+        partitions: int,
+        settings: Mapping[str, str],
+        *,
+        validate_only: bool,
+        allow: Iterable[type[Exception]],
+    ) -> Mapping[str, Any]:
+        """Kafka's answer. Its error is raised, unless it is in `allow` or the topic exists."""
         wanted = {self.name: {"num_partitions": partitions, "configs": settings}}
-
-        def ask() -> None:
-            with self._admin("Create") as admin:
-                (result,) = admin.create_topics(wanted, raise_errors=False)["topics"]
-            if result["error_code"] != errors.TopicAlreadyExistsError.errno:
-                self._check(result, "Create")
-
-        self.retrying(ask, REQUEST_SECONDS)
-        self.retrying(lambda: self.offsets(self.layout().partitions, LATEST), REQUEST_SECONDS)
+        with self._admin("Create") as admin:
+            answers = admin.create_topics(wanted, validate_only=validate_only, raise_errors=False)
+        answer: Mapping[str, Any] = answers["topics"][0]
+        if errors.for_code(answer["error_code"]) not in (*allow, errors.TopicAlreadyExistsError):
+            self._check(answer, "Create")
+        return answer
 
     def settings(self) -> dict[str, str]:
         with self._admin("DescribeConfigs") as admin:
@@ -121,7 +117,7 @@ class Topic:
         """Each partition's first record stamped `time_ms` or later, if any; or one of its ends."""
         asked = {TopicPartition(self.name, partition): time_ms for partition in partitions}
         with self._admin("Describe") as admin:
-            found = admin.list_partition_offsets(asked, timeout_ms=_RETRY_SECONDS * 1000)
+            found = admin.list_partition_offsets(asked, ISOLATION, timeout_ms=_RETRY_SECONDS * 1000)
         return {
             p.partition: Found(f.offset, f.timestamp) for p, f in found.items() if f.offset >= 0
         }
@@ -140,7 +136,7 @@ class Topic:
         With `resend` the producer rides out an outage, and may store a record twice.
         """
         # A producer is slow to learn of new partitions, so each layout has its own.
-        open_producer = partial(self.cluster.producer, self.name, resend=resend)
+        open_producer = partial(self.cluster.producer, resend=resend)
         with self.using("Write"), borrowed((self, layout, resend), open_producer) as producer:
             if not producer.partitions_for(self.name).issuperset(layout.partitions):
                 raise TransientError("the brokers disagree on the topic's partitions")
@@ -172,3 +168,13 @@ class Topic:
     def _check(self, answer: Mapping[str, Any], right: str) -> None:
         if code := answer["error_code"]:
             raise explain(errors.for_code(code)(), self.name, right, answer.get("error_message"))
+
+
+def _pauses(began: float, seconds: float) -> Iterator[float]:
+    """Pauses between tries, until `seconds` after `began`."""
+    # A first failure that comes late may be only an idle client gone stale. One that took as long
+    # as a connection may take is a broker that does not answer.
+    if time.monotonic() - began < max(seconds, CONNECT_SECONDS - 0.5):
+        yield 0
+    while time.monotonic() - began < seconds:
+        yield 0.1

@@ -1,6 +1,6 @@
 """The settings of kafka-python's three clients."""
 
-import logging
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,39 +9,48 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from hushbeat_schemas.topic.fast_path import decode_whole_fetches
+from hushbeat_schemas.topic.log_filter import THREAD_LABEL, install_log_filter, unlogged
 from hushbeat_schemas.topic.network import CONNECT_SECONDS, Network
 from hushbeat_schemas.topic.security import load_security
 
 REQUEST_SECONDS = 30
 OUTAGE_SECONDS = 60
+# A report counts by its bytes and arrival times alone, whatever becomes of its transaction. Reading
+# only what is committed would also let one open transaction hold up every release.
+ISOLATION = "read_uncommitted"
 _BATCH_BYTES = 256 << 10
 _PARTITION_BYTES = 1_100_000  # a whole batch of the largest default size
 _LINGER_MS = 1000  # a flush ends it; until then batches fill
 
 
 class _Producer(KafkaProducer):  # type: ignore[misc]
+    """Mends two faults of `close`, which tests/schemas/test_library_faults.py shows."""
+
     def flush(self, timeout: float | None = None) -> None:
         """The futures tell what was not sent. Raising here would leave `close` half done."""
         with suppress(errors.KafkaTimeoutError):
             super().flush(timeout)
 
-    def close(self, timeout: float = 0.5, **options: Any) -> None:
-        super().close(timeout, **options)
+    def close(self, timeout: float = 0.5, null_logger: bool = False) -> None:
+        """With `null_logger`, the library silences every producer in the process for good."""
+        with unlogged():
+            super().close(timeout, null_logger and sys.is_finalizing())
 
 
 @dataclass(frozen=True)
 class Cluster:
+    """Open and use its clients through `pool.borrowed`, which keeps them out of the logs."""
+
     servers: tuple[str, ...]
     config: Path | None
 
     def admin(self) -> Any:
-        return self._open(KafkaAdminClient, None, request_timeout_ms=REQUEST_SECONDS * 1000)
+        return self._open(KafkaAdminClient, request_timeout_ms=REQUEST_SECONDS * 1000)
 
-    def producer(self, topic: str, *, resend: bool) -> Any:
+    def producer(self, *, resend: bool) -> Any:
         request_ms = 1000 * (REQUEST_SECONDS if resend else 10)
         return self._open(
             _Producer,
-            topic,
             acks="all",
             enable_idempotence=False,  # a producer id would link a sender's records
             retries=float("inf") if resend else 0,
@@ -53,10 +62,10 @@ class Cluster:
             metrics_enabled=False,
         )
 
-    def consumer(self, topic: str, fetch_bytes: int) -> Any:
+    def consumer(self, fetch_bytes: int) -> Any:
         consumer = self._open(
             KafkaConsumer,
-            topic,
+            isolation_level=ISOLATION,
             enable_auto_commit=False,
             auto_offset_reset="none",  # removed records are an error, never skipped
             enable_incremental_fetch_sessions=False,  # so the order of assignment is kept
@@ -71,9 +80,8 @@ class Cluster:
         decode_whole_fetches(consumer)
         return consumer
 
-    def _open(self, kind: Any, topic: str | None, **options: Any) -> Any:
-        # The library logs passwords and payloads for debugging, and payloads in one error too.
-        logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
+    def _open(self, kind: Any, **options: Any) -> Any:
+        install_log_filter()
         security = load_security(self.config)
         protocol = "SSL" if security.tls else "PLAINTEXT"
         if login := security.login:
@@ -84,13 +92,13 @@ class Cluster:
         networks: list[Network] = []
 
         def network(**settings: Any) -> Network:
-            networks.append(Network(topic, **settings))
+            networks.append(Network(security.client_id, **settings))
             return networks[-1]
 
         try:
             return kind(
                 bootstrap_servers=list(self.servers),
-                client_id=security.client_id,
+                client_id=THREAD_LABEL,  # the library names its threads after this
                 security_protocol=protocol,
                 ssl_context=security.tls,
                 bootstrap_timeout_ms=CONNECT_SECONDS * 1000,

@@ -1,7 +1,6 @@
 """kafka-python's errors in a user's words. Their own text may quote a request, so none is shown."""
 
 import ssl
-import traceback
 
 from kafka import errors
 
@@ -45,12 +44,6 @@ def explain(error: Exception, topic: str, right: str, detail: str | None = None)
             f"A record is too large for the topic {topic}. Pack fewer reports in each, or "
             "raise the topic's max.message.bytes."
         )
-    if isinstance(error, errors.UnsupportedCodecError):
-        return UserError(
-            f"The topic {topic} holds records compressed with a codec that is not installed. Run "
-            "`pip install 'kafka-python[lz4,snappy,zstd]'`, or set the topic's "
-            "compression.type=uncompressed before writing to it."
-        )
     if isinstance(error, _MAY_PASS):
         return TransientError(": ".join([*getattr(error, "__notes__", [])[:1], _cause(error)]))
     return UserError(
@@ -74,18 +67,10 @@ def refused_login(error: Exception) -> UserError | None:
         )
     if isinstance(error, _SASL_NOT_OFFERED):
         return UserError(
-            f"Kafka does not offer this SASL mechanism{_offer(error)}. Correct sasl.mechanism or "
-            "security.protocol in --kafka-config."
+            "Kafka does not offer this SASL mechanism. Set sasl.mechanism in --kafka-config to one "
+            "of the listener's sasl.enabled.mechanisms, or correct security.protocol."
         )
     return None
-
-
-def _offer(error: Exception) -> str:
-    """The library leaves the broker's list out of the error, but its frame still has the answer."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if offered := getattr(frame.f_locals.get("response"), "mechanisms", None):
-            return f"; it offers {', '.join(offered)}"
-    return ""
 
 
 def _cause(error: Exception) -> str:

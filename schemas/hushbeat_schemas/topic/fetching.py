@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from kafka import TopicPartition, errors
 
+from hushbeat_privacy.errors import UserError
 from hushbeat_schemas.log import Records
 from hushbeat_schemas.topic.access import LATEST, Layout, Topic
 from hushbeat_schemas.topic.clients import REQUEST_SECONDS
@@ -61,7 +62,7 @@ class Fetcher:
             if key != self._key:
                 self.close()
                 self._key = key
-            open_consumer = partial(self._topic.cluster.consumer, self._topic.name, fetch_bytes)
+            open_consumer = partial(self._topic.cluster.consumer, fetch_bytes)
             with self._topic.using("Read"), borrowed(key, open_consumer) as consumer:
                 polled, reached = self._poll(consumer, offsets, ends, wait_seconds)
         return {
@@ -99,6 +100,11 @@ class Fetcher:
             raise OutOfRangeError(min(error.args[0]).partition) from None
         except errors.LogTruncationError as error:
             raise OutOfRangeError(min(error.divergent_offsets).partition) from None
+        except UnicodeDecodeError:  # the fast path skips headers
+            raise UserError(
+                f"{self._topic.address} holds a header whose name is not UTF-8, which this version "
+                "of kafka-python cannot pass. Install the version that Hushbeat requires."
+            ) from None
 
     def _stamped(self, partition: int, polled: Sequence[Any]) -> Records:
         parts: list[Decoded] = []

@@ -9,6 +9,7 @@ from hushbeat_schemas.refusals import missing_log, other_kind, sealed_log
 from hushbeat_schemas.topic import side_topics
 from hushbeat_schemas.topic.access import Layout, Topic
 from hushbeat_schemas.topic.clients import REQUEST_SECONDS, Cluster
+from hushbeat_schemas.topic.creation import create_topic
 from hushbeat_schemas.topic.reader import KafkaReader
 from hushbeat_schemas.topic.seals import find_seal
 from hushbeat_schemas.topic.security import load_security
@@ -42,7 +43,7 @@ class KafkaLog:
     def prepare(self, *, replay: bool, keep_seconds: int) -> LogState:
         if self._inspect(replay, keep_seconds) is None:
             settings = reports_settings(replay=replay, keep_seconds=keep_seconds)
-            self._topic.create(PARTITIONS, settings)
+            create_topic(self._topic, PARTITIONS, settings)
             self._inspect(replay, keep_seconds)  # another may have made it first
         return self._state(replay)
 

@@ -5,6 +5,8 @@
 - waits for ever on a TLS handshake;
 - lets a broker create a missing topic, whatever `allow_auto_create_topics` says;
 - closes sockets under its own running thread.
+
+tests/schemas/test_library_faults.py shows each. Remove a patch when its test there fails.
 """
 
 from typing import Any
@@ -22,9 +24,9 @@ _LEAST_CONNECT_SECONDS = 2.0
 
 
 class Network(KafkaNetClient):  # type: ignore[misc]
-    def __init__(self, topic: str | None, **options: Any) -> None:
+    def __init__(self, id_for_brokers: str, **options: Any) -> None:
         self._loop = NetworkSelector(**options)
-        manager = _WatchedConnections(self._loop, topic, **options)
+        manager = _WatchedConnections(self._loop, **options | {"client_id": id_for_brokers})
         manager.cluster.config["allow_auto_create_topics"] = False
         super().__init__(self._loop, manager, **options)
 
@@ -35,10 +37,9 @@ class Network(KafkaNetClient):  # type: ignore[misc]
 
 
 class _WatchedConnections(KafkaConnectionManager):  # type: ignore[misc]
-    def __init__(self, loop: Any, topic: str | None, **options: Any) -> None:
+    def __init__(self, loop: Any, **options: Any) -> None:
         super().__init__(loop, **options)
         self._loop = loop
-        self._topic = topic
         self._watched: WeakSet[Any] = WeakSet()
         self._failures: dict[Any, Exception] = {}
 
@@ -48,8 +49,6 @@ class _WatchedConnections(KafkaConnectionManager):  # type: ignore[misc]
             servers = len(self.cluster.bootstrap_brokers())
             self._try_each_once(node_id, servers)
             seconds = min(seconds, max(_LEAST_CONNECT_SECONDS, CONNECT_SECONDS / servers))
-            if self._topic:  # asked about now, or else only after a pause of 0.1 s
-                self.cluster.add_topic(self._topic)
         connection = super().get_connection(node_id, seconds * 1000, **options)
         if connection not in self._watched:
             self._watch(connection, seconds)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hushbeat_schemas.topic.log_filter import unlogged
+
 _MAX_IDLE = 48  # each has a thread and a few sockets
 # By process id, oldest first: a forked child must neither use nor close its parent's clients.
 _idle: defaultdict[int, list[tuple[Hashable, Any]]] = defaultdict(list)
@@ -16,27 +18,29 @@ _lock = threading.Lock()
 
 @contextmanager
 def borrowed(key: Hashable, open_client: Callable[[], Any]) -> Iterator[Any]:
-    """A client that no other thread has meanwhile.
+    """A client that no other thread has meanwhile, and that logs nothing.
 
     One that fails is closed. The next starts from the address and reads the settings again.
     """
-    client = _take(key) or open_client()
-    try:
-        yield client
-    except BaseException:
-        client.close()
-        raise
-    with _lock:
-        idle = _idle[os.getpid()]
-        idle.append((key, client))
-        surplus = idle.pop(0)[1] if len(idle) > _MAX_IDLE else None
-    if surplus:
-        surplus.close()
+    with unlogged():
+        client = _take(key) or open_client()
+        try:
+            yield client
+        except BaseException:
+            client.close()
+            raise
+        with _lock:
+            idle = _idle[os.getpid()]
+            idle.append((key, client))
+            surplus = idle.pop(0)[1] if len(idle) > _MAX_IDLE else None
+        if surplus:
+            surplus.close()
 
 
 def discard(key: Hashable) -> None:
-    while client := _take(key):
-        client.close()
+    with unlogged():
+        while client := _take(key):
+            client.close()
 
 
 def _take(key: Hashable) -> Any:

@@ -11,11 +11,14 @@ PARTITIONS = 4
 _ANY_TIME = str(2**63 - 1)
 _STAMP_LIMITS = ("message.timestamp.before.max.ms", "message.timestamp.after.max.ms")
 _NO_LOST_WRITES = {"unclean.leader.election.enable": "false"}
+# Kafka removes whole segments, and by default fills each for a week.
+_DAILY_SEGMENTS = {"segment.ms": str(DAY * 1000)}
 
 CLAIMS_SETTINGS = {
     "cleanup.policy": "compact",
     "retention.ms": "-1",
     "segment.bytes": str(1 << 20),  # only closed segments are compacted
+    **_DAILY_SEGMENTS,
     **_NO_LOST_WRITES,
 }
 REJECTED_SETTINGS = {
@@ -23,6 +26,8 @@ REJECTED_SETTINGS = {
     "retention.bytes": str(8 << 20),
     "retention.ms": str(30 * DAY * 1000),
     "segment.bytes": str(2 << 20),
+    **_DAILY_SEGMENTS,
+    **_NO_LOST_WRITES,
 }
 
 
@@ -32,11 +37,11 @@ def reports_settings(*, replay: bool, keep_seconds: int) -> dict[str, str]:
         "retention.ms": "-1" if replay else str(max(7 * DAY, 2 * keep_seconds) * 1000),
         "retention.bytes": "-1",
         "cleanup.policy": "delete",
-        # Random bytes do not compress, and so no sender can pick a codec that a reader lacks.
+        # Random bytes do not compress, and so no small batch can unpack to fill a reader's memory.
         "compression.type": "uncompressed",
         **_NO_LOST_WRITES,
     }
-    return settings | dict.fromkeys(_STAMP_LIMITS if replay else (), _ANY_TIME)
+    return settings | (dict.fromkeys(_STAMP_LIMITS, _ANY_TIME) if replay else _DAILY_SEGMENTS)
 
 
 def is_replay(actual: Mapping[str, str]) -> bool | None:

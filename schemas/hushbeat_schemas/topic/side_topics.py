@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +12,7 @@ from hushbeat_schemas.claims import CLAIM_MAGIC, Claims
 from hushbeat_schemas.dead_letters import REJECTION_MAGIC, distinct_rejections, rejection_record
 from hushbeat_schemas.log import Claim, Rejection
 from hushbeat_schemas.topic.access import EARLIEST, LATEST, Layout, Topic
+from hushbeat_schemas.topic.creation import create_topic
 from hushbeat_schemas.topic.failures import TransientError
 from hushbeat_schemas.topic.fetching import Fetched, Fetcher
 from hushbeat_schemas.topic.settings import (
@@ -22,6 +22,9 @@ from hushbeat_schemas.topic.settings import (
 )
 
 _FETCH_BYTES = 4 << 20
+# Kafka refuses a timestamp far from its own clock. It takes a record without one from any clock,
+# and ages it by when its segment was last written.
+_NO_TIMESTAMP = -1
 
 
 @dataclass
@@ -55,8 +58,7 @@ def note_released(reports: Topic, fingerprint: str, until: int) -> None:
 
 def set_aside(reports: Topic, rejections: Sequence[Rejection]) -> None:
     topic = _beside(reports, "rejected")
-    now_ms = int(time.time() * 1000)
-    records = [(0, now_ms, encode("rejection", rejection_record(r))) for r in rejections]
+    records = [(0, _NO_TIMESTAMP, encode("rejection", rejection_record(r))) for r in rejections]
     topic.retrying(lambda: topic.send(_existing(topic, REJECTED_SETTINGS), records, live=False))
 
 
@@ -87,7 +89,7 @@ def _amend(
         claims = _catch_up(topic, layout)
         if record := amendment(claims):
             # Never resent under the same key: compaction would keep a copy behind a rival's claim.
-            records = [(0, int(time.time() * 1000), encode("claim", record))]
+            records = [(0, _NO_TIMESTAMP, encode("claim", record))]
             topic.send(layout, records, live=False, resend=False, key=key().encode())
             if amendment(_catch_up(topic, layout)):
                 raise TransientError("an acknowledged claim is not yet readable")
@@ -134,5 +136,5 @@ def _beside(reports: Topic, suffix: str) -> Topic:
 def _existing(topic: Topic, settings: Mapping[str, str]) -> Layout:
     if layout := topic.find():
         return layout
-    topic.create(1, settings)
+    create_topic(topic, 1, settings)
     return topic.layout()
