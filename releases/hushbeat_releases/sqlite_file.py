@@ -4,15 +4,33 @@ SQLite keeps a write-ahead log (`-wal`) and its index (`-shm`) beside a database
 belong to whoever opened it first, and a job that cannot write them cannot write the store. So a
 guest, meaning a reader who does not own the store or may not write it, never makes them. It uses
 the job's if they are there, and otherwise reads the bare file and checks that it did not change.
+
+The last connection to close deletes the side files. Were that to happen between a guest's seeing
+them and opening them, SQLite would make the log anew. So the two steps take turns, by a lock on the
+folder: one on the file itself would upset SQLite's own locks.
 """
 
 import os
 import sqlite3
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from hushbeat_privacy.errors import UserError
+
+_TURN_SECONDS = 2
+
+
+class _FoldingConnection(sqlite3.Connection):
+    """A connection that may fold the log into the store, and delete it, when it closes."""
+
+    path: Path
+
+    def close(self) -> None:
+        with _turn(self.path):
+            super().close()
 
 
 class SqliteFile:
@@ -24,16 +42,22 @@ class SqliteFile:
         if writable:
             self._check_writable()
         elif self.is_guest():
-            # A guest that waited for a closing job's lock would then make the log anew.
-            return self._open("mode=ro&readonly_shm=1", wait_seconds=0)
-        connection = self._open("mode=rw", wait_seconds=10)
+            return self._join_log()
+        connection = _FoldingConnection(
+            self._uri("mode=rw"),
+            timeout=10,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
+        )
+        connection.path = self.path
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute(f"PRAGMA query_only = {not writable}")
         return connection
 
     def connect_bare(self) -> sqlite3.Connection:
         """Takes no lock and sees no later change. Good only while `at_rest` stays the same."""
-        return self._open("mode=ro&immutable=1", wait_seconds=0)
+        return self._open_read_only("immutable=1")
 
     def identity(self) -> tuple[int, int] | None:
         """Differs once the file is deleted or replaced, which an open connection never notices."""
@@ -78,17 +102,48 @@ class SqliteFile:
                 "Run as the store's owner."
             )
         for file in self._side_files():
+            # It is looked for twice, since another connection may make or delete it meanwhile.
             if file.exists() and not os.access(file, os.W_OK) and file.exists():
                 raise UserError(
                     f"This user may not write {file}, which SQLite keeps beside the store. Give "
                     "it the store's owner and mode. Do not delete it: it may hold releases."
                 )
 
-    def _open(self, parameters: str, wait_seconds: int) -> sqlite3.Connection:
+    def _join_log(self) -> sqlite3.Connection:
+        with _turn(self.path), ExitStack() as on_failure:
+            if self.at_rest():
+                raise sqlite3.OperationalError("its write-ahead log has just been closed")
+            connection = self._open_read_only("readonly_shm=1")
+            on_failure.callback(connection.close)
+            # From its first read on, a connection keeps the side files in place.
+            connection.execute("PRAGMA schema_version").fetchall()
+            on_failure.pop_all()
+            return connection
+
+    def _open_read_only(self, parameter: str) -> sqlite3.Connection:
+        uri = self._uri(f"mode=ro&{parameter}")
         return sqlite3.connect(
-            f"{self.path.as_uri()}?{parameters}",
-            uri=True,
-            timeout=wait_seconds,
-            isolation_level=None,
-            check_same_thread=False,
+            uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
         )
+
+    def _uri(self, parameters: str) -> str:
+        return f"{self.path.as_uri()}?{parameters}"
+
+
+@contextmanager
+def _turn(path: Path) -> Iterator[None]:
+    """Lock the file's folder. The wait is short, so that a frozen reader cannot hang the job."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # the folder is gone, or cannot be listed
+                folder = os.open(path.resolve().parent, os.O_RDONLY)
+                stack.callback(os.close, folder)
+                deadline = time.monotonic() + _TURN_SECONDS
+                while time.monotonic() < deadline:
+                    with suppress(BlockingIOError):
+                        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        break
+                    time.sleep(0.002)
+        yield

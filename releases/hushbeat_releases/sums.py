@@ -93,7 +93,7 @@ class StreamReader:
         spans, sums = [np.zeros(0, np.int64)], [np.zeros((0, self._width))]
         for part in self._store.scan(self._stream, level, start, stop, self._slices):
             by_cohort = part.sums.reshape(len(part.sums), -1, self._features)
-            chosen = by_cohort[:, self._places].astype(np.float64)
+            chosen = by_cohort.take(self._places, axis=1).astype(np.float64)
             if self._is_fleet.any():
                 chosen[:, self._is_fleet] = np.einsum("ncf->nf", by_cohort, dtype=float)[:, None]
             spans.append(part.span_starts)

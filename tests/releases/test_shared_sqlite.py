@@ -5,7 +5,8 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from hushbeat import UserError, read_releases, status
 from hushbeat_releases import migrating
 from hushbeat_releases.database import Database
 from hushbeat_releases.series import Query, read_series
+from hushbeat_releases.sqlite_file import SqliteFile
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, make_lock
 from support.stores import write_period
@@ -109,6 +111,45 @@ def test_a_reader_who_may_not_write_the_store_leaves_no_side_files(path, uid):
             with pytest.raises(UserError, match="Run as the store's owner"):
                 reader(release, path, 2)
         assert list(path.parent.iterdir()) == [path]
+        job(release, path, 2)
+
+
+def status_as_the_job_stops(path, moment):
+    """Lingers after its first or second sight of the job's side files, until they are gone."""
+    look, looks = SqliteFile.at_rest, []
+
+    def lingering(file):
+        looks.append(look(file))
+        if len(looks) == moment:
+            (path.parent / "seen").touch()
+            wait_until(lambda: look(file), seconds=0.5)
+        return looks[-1]
+
+    SqliteFile.at_rest = lingering
+    return status(path)
+
+
+def stop_once_seen(path):
+    wait_until((path.parent / "seen").exists, seconds=30)
+    OPEN.pop(path).close()
+
+
+def wait_until(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
+@pytest.mark.parametrize("moment", [1, 2])
+def test_a_job_that_stops_as_a_reader_opens_the_store_can_start_again(path, moment):
+    with user(JOB) as job, user(OTHER) as reader, ThreadPoolExecutor(1) as meanwhile:
+        job(create, path)
+        job(release, path, 1, True)
+        reader(os.getpid)  # forks before the thread starts
+        stopped = meanwhile.submit(job, stop_once_seen, path)
+        with mode(path, 0o444):
+            assert reader(status_as_the_job_stops, path, moment)["newest_window_end"]
+            stopped.result()
         job(release, path, 2)
 
 
