@@ -11,8 +11,9 @@ from hushbeat import UserError, read_releases
 from hushbeat_privacy.times import DAY
 from hushbeat_releases import store as store_module
 from hushbeat_releases import sums
+from hushbeat_releases.estimation import QuestionReader
 from hushbeat_releases.export import write_csv
-from hushbeat_releases.series import Query, noisy_sums, read_series
+from hushbeat_releases.series import Query, read_series
 from hushbeat_releases.store import Level, Store
 from support.plans import DAY_ONE, make_lock
 from support.stores import write_period
@@ -72,11 +73,11 @@ def test_any_choice_of_ranges_and_cohorts_gives_their_own_sums(
     hours = np.array([[130, 144], [-1, 5], [0, 1], [3, 77], [140, 145]])
     starts, stops = (DAY_ONE + 3600 * hours).T
     for cohorts in ([7], [199, 0, 1], [200], [3, 200], range(0, 200, 3), range(201)):
-        found = noisy_sums(store, store.progress(), 0, starts, stops, 1, np.array(cohorts))
+        reader = QuestionReader(store, store.progress(), 0, np.array(cohorts), 3600)
+        found = reader.totals(reader.released(starts, stops, 1))
         each = [sum(range(200)) if cohort == 200 else cohort for cohort in cohorts]
-        assert found.revisions.tolist() == [0, -1, 0, 0, -1]
-        np.testing.assert_allclose(found.sums[:, :, 1], np.outer([14, 0, 1, 74, 0], each))
-    np.testing.assert_allclose(found.variances[:, 200], 200 * found.variances[:, 0])
+        np.testing.assert_allclose(found.sums[:, 1], np.outer([14, 1, 74], each).ravel())
+    assert found.noise_variance[200] == pytest.approx(200 * found.noise_variance[0])
 
 
 def test_a_row_whose_next_revision_was_given_up_is_final(tmp_path):
