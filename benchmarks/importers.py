@@ -1,6 +1,6 @@
-"""How fast, and in how little memory, a large Apple Health export and a large table are read.
+"""How fast, and in how little memory, a large Apple Health export and large tables are read.
 
-    python benchmarks/importers.py [--megabytes 1000] [--data ../shared/data]
+    python benchmarks/importers.py [--megabytes 1000] [--rows 200000] [--data ../shared/data]
 
 Each pass runs in a process of its own and is timed in CPU seconds. Exits with 1 on a missed target.
 """
@@ -8,23 +8,33 @@ Each pass runs in a process of its own and is timed in CPU seconds. Exits with 1
 import argparse
 import csv
 import gzip
+import json
 import multiprocessing
 import random
 import resource
+import sqlite3
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.parsers import expat
 
 from hushbeat_device_sim.importers import read_readings
+from hushbeat_privacy.errors import UserError
 
 MOST_MEGABYTES = 300
 LEAST_SPEED = 0.5
+MOST_TIME_FOR_TEN_TIMES_THE_ROWS = 11
+# The result takes 24 bytes a reading, and as much again while it is sorted. A row has 130 or more.
+MOST_BYTES_A_READING = 64
+MOST_SECONDS_TO_REFUSE = 1
+COLUMNS = ("person", "time", "bpm", "comment")
 
 _RECORD = (
     ' <Record type="HKQuantityTypeIdentifier{kind}" sourceName="Sam’s Apple Watch" '
@@ -61,6 +71,99 @@ def write_export(path: Path, megabytes: int, heart_rate_share: float) -> int:
                 readings += kind == "HeartRate"
         file.write(b"</HealthData>\n")
     return readings
+
+
+def table_rows(count: int) -> Iterator[dict[str, object]]:
+    chance = random.Random(2)
+    for row in range(count):
+        time, bpm = 1_750_000_000 + row // 20 * 5, chance.randrange(45, 180)
+        cells = f"P{row % 20:03}", time, bpm, chance.randbytes(50).hex()
+        yield dict(zip(COLUMNS, cells, strict=True))
+
+
+def write_parquet(path: Path, rows: Iterator[dict[str, object]]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    types = pa.string(), pa.timestamp("s", "UTC"), pa.int16(), pa.string()
+    schema = pa.schema(zip(COLUMNS, types, strict=True))
+    with pq.ParquetWriter(path, schema) as writer:
+        while group := list(islice(rows, 100_000)):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+
+
+def write_avro(path: Path, rows: Iterator[dict[str, object]]) -> None:
+    import fastavro
+
+    types = "string", "long", "int", "string"
+    fields = [{"name": name, "type": kind} for name, kind in zip(COLUMNS, types, strict=True)]
+    with path.open("wb") as file:
+        fastavro.writer(file, {"type": "record", "name": "Row", "fields": fields}, rows, "deflate")
+
+
+def write_json(path: Path, rows: Iterator[dict[str, object]]) -> None:
+    with path.open("w") as file:
+        file.write(f'{{"data": [{json.dumps(next(rows))}')
+        file.writelines(f",{json.dumps(row)}" for row in rows)
+        file.write("]}")
+
+
+def write_json_lines(path: Path, rows: Iterator[dict[str, object]]) -> None:
+    with path.open("w") as file:
+        file.writelines(f"{json.dumps(row)}\n" for row in rows)
+
+
+def write_sqlite(path: Path, rows: Iterator[dict[str, object]]) -> None:
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f"CREATE TABLE samples ({', '.join(COLUMNS)})")
+        database.executemany("INSERT INTO samples VALUES (:person, :time, :bpm, :comment)", rows)
+
+
+WRITERS = {
+    "Parquet": write_parquet,
+    "Avro": write_avro,
+    "JSON": write_json,
+    "JSON Lines": write_json_lines,
+    "SQLite": write_sqlite,
+}
+
+
+def _write_table(name: str, path: Path, rows: int) -> None:
+    WRITERS[name](path, table_rows(rows))
+
+
+def refusal(path: Path) -> int:
+    """1 if the file is refused."""
+    try:
+        read_readings([path])
+    except UserError:
+        return 1
+    return 0
+
+
+def containers_stream(rows: int) -> bool:
+    """Each container with `rows` rows, with ten times as many, and then cut short."""
+    met = True
+    for name in WRITERS:
+        print(f"{name}, {rows:,} and {10 * rows:,} rows")
+        with tempfile.TemporaryDirectory() as folder:
+            small, large = Path(folder, "small"), Path(folder, "large")
+            # In a process of its own, since a child starts with its parent's peak memory.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                list(process.map(_write_table, [name] * 2, [small, large], [rows, 10 * rows]))
+            (few, short, low), (many, long, high) = (measure(hushbeat, p) for p in (small, large))
+            with large.open("r+b") as file:
+                file.truncate(large.stat().st_size - 11)
+            refused, to_refuse, _ = measure(refusal, large)
+        growth = (high - low) * 1e6 / (many - few)
+        print(f"  {long / short:.1f} times the time, {growth:.0f} bytes more for each reading")
+        met &= (few, many, refused) == (rows, 10 * rows, 1) and growth <= MOST_BYTES_A_READING
+        met &= long / short <= MOST_TIME_FOR_TEN_TIMES_THE_ROWS
+        # A cut at the end of a file without an index shows only when the reading gets there.
+        met &= to_refuse <= (
+            MOST_SECONDS_TO_REFUSE if name in ("Parquet", "SQLite") else 1.2 * long
+        )
+    return met
 
 
 def hushbeat(path: Path) -> int:
@@ -108,6 +211,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--heart-rate-share", type=float, default=0.5, help="of the bytes")
+    parser.add_argument("--rows", type=int, default=200_000, help="of the smaller containers")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     options = parser.parse_args()
 
@@ -128,7 +232,8 @@ def main() -> int:
     else:
         print(f"The table was left out: {table} is absent.")
 
-    met = count == written and megabytes < MOST_MEGABYTES and min(speeds) >= LEAST_SPEED
+    met = containers_stream(options.rows)
+    met &= count == written and megabytes < MOST_MEGABYTES and min(speeds) >= LEAST_SPEED
     print("Targets met." if met else "A target was missed.")
     return 0 if met else 1
 

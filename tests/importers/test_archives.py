@@ -59,7 +59,7 @@ def test_the_export_is_found_beside_decoys(tmp_path, pack):
     readings = read_readings([tmp_path / "download"])
     assert (readings.formats, since_noon(readings)) == (("apple_health",), BOTH)
     notes = {note.partition("Passed over: ")[2][:21]: note for note in readings.notes()}
-    assert "and 2 more" in notes["no heart-rate reading"]
+    assert "and 1 more" in notes["no heart-rate reading"]
     assert "a_clinical.xml" in notes["the layout is unknown"]
     assert "weight.csv" in notes["no column is named as"]
 

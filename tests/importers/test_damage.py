@@ -11,18 +11,20 @@ from hypothesis import strategies as st
 from hushbeat_privacy.errors import UserError
 from support.reading_files import (
     APPLE,
+    CONTAINERS,
     SAMPLES,
     read,
     sample,
     zipped,
 )
 
-FILES = {name: sample(name) for name in SAMPLES}
+FILES = {name: sample(name) for name in SAMPLES} | CONTAINERS
 FILES |= {"zip": zipped({"a.xml": APPLE}), "gzip": gzip.compress(APPLE.encode(), mtime=0)}
 # A delimited table that is cut between two rows is a shorter table; these cannot hide a cut.
 CLOSED = [name for name, content in FILES.items() if not content.endswith(b"\n")]
 CLOSED = [name for name in {*CLOSED, "apple_health"} if name != "open_mhealth"]
 JSON = ["fhir", "fitbit_api", "fitbit_takeout", "google_fit", "open_mhealth", "polar_accesslink"]
+JSON += ["garmin_connect", "health_auto_export", "huawei_health", "json", "polar_export"]
 
 PIECES = [b"", b"\0", b"\n", b'"', b",", b"<", b"[", b"-", b":", b".", b"9" * 30, b"1e999", b"\xff"]
 EDITS = st.lists(

@@ -1,12 +1,18 @@
 """Small heart-rate files, written for these tests, and a short way to read them."""
 
 import io
+import json
+import sqlite3
 import struct
 import zipfile
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+import fastavro
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 from fitdecode.utils import compute_crc
 
 from hushbeat_device_sim.importers import Readings, ReadOptions, read_readings
@@ -49,6 +55,36 @@ def workbook(**sheets: list[list[object]]) -> bytes:
             sheet.append(row)
     book.save(content)
     return content.getvalue()
+
+
+def parquet(table: pa.Table, **options: object) -> bytes:
+    content = io.BytesIO()
+    pq.write_table(table, content, **options)
+    return content.getvalue()
+
+
+def avro_record(name: str, /, **fields: object) -> dict:
+    fields = [{"name": field, "type": kind} for field, kind in fields.items()]
+    return {"type": "record", "name": name, "fields": fields}
+
+
+def avro(schema: dict, records: list[dict], **options: object) -> bytes:
+    content = io.BytesIO()
+    fastavro.writer(content, schema, records, sync_marker=bytes(range(16)), **options)
+    return content.getvalue()
+
+
+def database(**tables: list[list[object]]) -> bytes:
+    """An SQLite file. Each table is its header and then its rows."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("PRAGMA page_size = 512")
+        for name, (header, *rows) in tables.items():
+            columns = ", ".join(f"[{column}]" for column in header)
+            connection.execute(f"CREATE TABLE [{name}] ({columns})")
+            marks = ", ".join("?" * len(header))
+            connection.executemany(f"INSERT INTO [{name}] VALUES ({marks})", rows)
+        connection.commit()
+        return connection.serialize()
 
 
 def apple_record(start: str, value: object, kind: str = "HeartRate", source: str = "Wrist") -> str:
@@ -127,6 +163,20 @@ SAMPLES: dict[str, tuple[str | bytes, bool]] = {
         '{"dateTime": "06/14/25 12:01:00", "value": {"bpm": 88, "confidence": 1}}]',
         True,
     ),
+    "garmin_connect": (
+        json.dumps(
+            {
+                "userProfilePK": 77,
+                "restingHeartRate": 51,
+                "heartRateValues": [[64, NOON * 1000], [88, (NOON + 60) * 1000]],
+                "heartRateValueDescriptors": [
+                    {"key": "heartrate", "index": 0},
+                    {"key": "timestamp", "index": 1},
+                ],
+            }
+        ),
+        True,
+    ),
     "garmin_labfront": (
         "Header Length,4\nPowered by Labfront\nprojectId,participantId\np1,kim\n\n"
         "timezoneOffsetInMs,unixTimestampInMs,beatsPerMinute\n"
@@ -150,6 +200,44 @@ SAMPLES: dict[str, tuple[str | bytes, bool]] = {
         "</trkpt></trkseg></trk></gpx>",
         True,
     ),
+    "health_auto_export": (
+        '{"data": {"metrics": [{"data": [{"qty": 51, "date": "2025-06-14 14:00:00 +0200"}], '
+        '"name": "resting_heart_rate"}, {"data": ['
+        '{"Max": 70, "Avg": 64, "Min": 60, "date": "2025-06-14 14:00:00 +0200"}, '
+        '{"Max": 95, "Avg": 88, "Min": 80, "date": "2025-06-14 14:01:00 +0200"}], '
+        '"units": "count/min", "name": "heart_rate"}]}}',
+        True,
+    ),
+    "huawei_health": (
+        json.dumps(
+            [
+                {"samplePoints": [{"key": key, "startTime": time * 1000, "value": value}]}
+                for key, time, value in [
+                    ("DATA_POINT_DYNAMIC_HEARTRATE", NOON, "64.0"),
+                    ("DATA_POINT_REST_HEARTRATE", NOON, "51.0"),
+                    ("DYNAMIC_HEART_RATE", NOON + 60, '{"bpm":88}'),
+                ]
+            ]
+        ),
+        True,
+    ),
+    "mi_fit": (
+        f"date,lastSyncTime,heartRate,timestamp\n{NOON},64\n"
+        f"2025-06-14,{NOON + 900},88,{NOON + 60}\n",
+        True,
+    ),
+    "mi_fitness": (
+        "Uid,Sid,Key,Time,Value,UpdateTime\n"
+        + "".join(
+            f'5,watch,{key},{time},"{{""time"":{time},""bpm"":{bpm}}}",{NOON + 900}\n'
+            for key, time, bpm in [
+                ("heart_rate", NOON, 64),
+                ("resting_heart_rate", NOON, 51),
+                ("single_heart_rate", NOON + 60, 88),
+            ]
+        ),
+        True,
+    ),
     "open_mhealth": (
         '{"header": {"user_id": "kim"}, "body": {"heart_rate": {"value": 64},'
         '"effective_time_frame": {"date_time": "2025-06-14T05:00:00-07:00"}}}\n'
@@ -160,6 +248,11 @@ SAMPLES: dict[str, tuple[str | bytes, bool]] = {
     "polar_accesslink": (
         '{"date": "2025-06-14", "heart_rate_samples": [{"heart_rate": 64, "sample_time": '
         '"12:00:00"}, {"heart_rate": 88, "sample_time": "12:01:00"}]}',
+        False,
+    ),
+    "polar_export": (
+        '{"deviceDays": [{"userId": 31, "date": "2025-06-14", "samples": [{"heartRate": 64, '
+        '"secondsFromDayStart": 43200}, {"heartRate": 88, "secondsFromDayStart": 43260}]}]}',
         False,
     ),
     "polar_flow": (
@@ -185,6 +278,14 @@ SAMPLES: dict[str, tuple[str | bytes, bool]] = {
         True,
     ),
     "withings": ('start,duration,value\n2025-06-14T14:00:00+02:00,"[60,5]","[64,88]"\n', True),
+}
+_RECORDS = [{"time": NOON, "bpm": 64}, {"time": NOON + 60, "bpm": 88}]
+# The same two readings as an ordinary table, in each container.
+CONTAINERS = {
+    "avro": avro(avro_record("R", time="long", bpm="int"), _RECORDS, codec="deflate"),
+    "json": json.dumps({"data": _RECORDS}).encode(),
+    "parquet": parquet(pa.Table.from_pylist(_RECORDS)),
+    "sqlite": database(samples=[["time", "bpm"], [NOON, 64], [NOON + 60, 88]]),
 }
 BOTH = [(0, 64), (60, 88)]
 

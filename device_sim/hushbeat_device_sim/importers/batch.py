@@ -67,6 +67,8 @@ class Batch:
         """Whether the file is from one person's export, in which only some files name them."""
         self.person_column_guessed = ""
         """The header of the persons' column, if it could also name a study or a device."""
+        self.constants: dict[str, str] = {}
+        """In a table without persons, the unused columns that hold one value, with that value."""
         self.line = 0
         """The number of the current line or row, if the format has any."""
         self.line_word = "line"

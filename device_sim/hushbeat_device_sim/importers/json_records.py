@@ -11,7 +11,7 @@ from hushbeat_device_sim.importers.problems import DamagedError, LimitError
 from hushbeat_device_sim.importers.source import Source, whole_pieces
 
 Record = dict[str, Any]
-_NAN = re.compile(r"((?:^|[:,\[])\s*+)NaN(?=\s*+(?:[,\]}]|\Z))")
+_NAN = re.compile(r"((?:^|[:,\[])\s*+)(?:NaN|-?Infinity)(?=\s*+(?:[,\]}]|\Z))")
 
 
 def has_keys(source: Source, *keys: str) -> bool:
@@ -83,7 +83,7 @@ def json_events(source: Source) -> Iterator[tuple[str, Any]]:
     pending = 0
     try:
         for block in filter(None, whole_pieces(source.text(), _after_last_value)):
-            if "NaN" in block:
+            if "NaN" in block or "Infinity" in block:
                 block = _NAN.sub(r"\1null", block)
             parser.send(block.encode())
             pending = 0 if events else pending + len(block)

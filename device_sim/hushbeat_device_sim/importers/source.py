@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -54,7 +53,7 @@ class Source:
             return
         with tempfile.TemporaryDirectory() as folder:
             with Path(folder, "copy").open("wb") as copy:
-                shutil.copyfileobj(self, copy)
+                copy.writelines(iter(lambda: self.read(MIB), b""))
             yield Path(copy.name)
 
     @cached_property

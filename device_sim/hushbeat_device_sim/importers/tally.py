@@ -38,7 +38,7 @@ class Tally:
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, str] = {}
         self._remarks: dict[str, dict[str, None]] = defaultdict(dict)
-        self._unnamed_files: dict[str, set[str]] = defaultdict(set)
+        self._unnamed_files: dict[str, dict[str, Batch]] = defaultdict(dict)
 
     def add(self, batch: Batch, name: str, owner: str) -> int:
         """Take a file's readings and say how many. Those that name no person are the owner's."""
@@ -108,7 +108,7 @@ class Tally:
         self._formats.add(part.batch.format)
         self._zoned.add(part.series.zoned)
         if person == part.owner:
-            self._unnamed_files[person].add(part.file)
+            self._unnamed_files[person][part.file] = part.batch
         for remark in part.batch.remarks:
             self.remark(part.file, remark)
 
@@ -148,7 +148,7 @@ class Tally:
             notes.append(f"{', '.join(map(printable, list(names)[:_EXAMPLES]))}{more}: {sentence}")
         notes += [
             f"{printable(owner)}: {len(files):,} files or sheets name no person, so they count "
-            "as one person's. Give files one by one to keep people apart."
+            f"as one person's. {_how_to_keep_apart(list(files.values()))}"
             for owner, files in self._unnamed_files.items()
             if len(files) > 1
         ]
@@ -173,3 +173,12 @@ def _persons(parts: list[_Part]) -> list[str]:
             accounts[part.owner].add(part.series.person)
     holders = {owner: min(names) for owner, names in accounts.items() if len(names) == 1}
     return [part.series.person or holders.get(part.owner, part.owner) for part in parts]
+
+
+def _how_to_keep_apart(files: list[Batch]) -> str:
+    for name in files[0].constants:
+        values = {file.constants.get(name) for file in files}
+        if len(values) > 1 and None not in values:
+            shown = repr(printable(name, 40))
+            return f"If the column {shown} names them, give --person-column {shown}."
+    return "Give files one by one to keep people apart."

@@ -5,6 +5,7 @@ from typing import Any
 
 from hushbeat_device_sim.importers.json_records import Record
 from hushbeat_device_sim.importers.tables import headers
+from hushbeat_device_sim.importers.timestamps import parse_stamp
 
 
 def tables_by_column(
@@ -39,10 +40,18 @@ def _rows(node: Any) -> Iterable[Record] | None:
         return None
     bpm = _bpm_key(objects, headers.VALUE)
     if bpm and all(key[:1].isdecimal() for key in objects[bpm]):  # {"bpm": {"0": 62}, ...}
-        return ({"index": i, **{k: v.get(i) for k, v in objects.items()}} for i in objects[bpm])
+        return (
+            {_key_name(i): i, **{k: v.get(i) for k, v in objects.items()}} for i in objects[bpm]
+        )
     if all(_bpm_key(row, headers.AVERAGE) for row in objects.values()) and len(objects) > 1:
-        return ({"index": key, **row} for key, row in objects.items())  # {"0": {"bpm": 62}, ...}
+        return (
+            {_key_name(key): key, **row} for key, row in objects.items()
+        )  # {"0": {"bpm": 62}, ...}
     return None
+
+
+def _key_name(key: str) -> str:
+    return "key time" if len(key) > 8 and parse_stamp(key) else "index"
 
 
 def _bpm_key(keys: Iterable[str], least_rank: int) -> str | None:

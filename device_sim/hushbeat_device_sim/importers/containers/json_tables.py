@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hushbeat_device_sim.importers.containers.json_lists import LIST_KEY, RecordList, record_lists
 from hushbeat_device_sim.importers.containers.typed_rows import cell_text, typed_sheet
-from hushbeat_device_sim.importers.problems import UnknownLayoutError
+from hushbeat_device_sim.importers.problems import NotReadingsError, UnknownLayoutError
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.sheets import Sheet
@@ -19,6 +19,8 @@ def recognises(source: Source) -> bool:
 
 
 def sheets(source: Source, bpm_column: str | None) -> Iterator[Sheet]:
+    if not source.chosen and "com.samsung." in source.name:
+        raise NotReadingsError("details a row of Samsung Health's table. Give it alone to read it.")
     # An export has thousands of JSON files on other things, which need not be parsed.
     names = {source.stem, *_NAME.findall(source.head_text)}
     if not (source.chosen or bpm_column or any(map(headers.mentions_heart_rate, names))):

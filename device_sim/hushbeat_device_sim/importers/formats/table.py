@@ -1,6 +1,5 @@
 """Any table with a time and a heart-rate column. With persons too, it is a `population`."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,24 +8,27 @@ from hushbeat_device_sim.importers.batch import Batch, parse_bpm
 from hushbeat_device_sim.importers.problems import (
     DamagedError,
     NotReadingsError,
-    OtherDataError,
     printable,
 )
 from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.layout import Layout, find_layout
-from hushbeat_device_sim.importers.tables.person_column import RowSample, unused_person_remark
 from hushbeat_device_sim.importers.tables.sheets import Row, Sheet, cell
+from hushbeat_device_sim.importers.tables.unused_columns import (
+    RowSample,
+    column_remarks,
+    constant_columns,
+)
 
-# Takeout writes its daily resting rates under the same header as its readings.
-_OTHER_MEASURES = re.compile(r"resting|variability|zone")
 _LOWEST_WHOLE_BPM = 25
 
 
 def read(splits: Sequence[Sheet], batch: Batch) -> None:
     sheet, layout = _first_layout(splits, batch)
-    in_collection = sheet.title or not sheet.source.chosen
-    if in_collection and _OTHER_MEASURES.search(sheet.title.lower() or sheet.source.stem):
-        raise OtherDataError("is named for another measure. Give it alone to read it.")
+    # Takeout writes its daily resting rates under the same header as its readings.
+    if not sheet.source.chosen and headers.names_other_measure(sheet.source.stem):
+        raise NotReadingsError("is named for another measure. Give it alone to read it.")
+    if headers.names_other_measure(sheet.title):
+        raise NotReadingsError("is named for another measure. Save it as CSV to read it.")
     batch.format = "table" if layout.person is None else "population"
     if layout.header_row > 0:
         batch.remarks.append(f"Rows taken for titles, above the header: {layout.header_row}.")
@@ -43,7 +45,11 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
     batch.averaged = layout.averaged
     stamp_of = layout.time.parser(layout.header, batch)
     any_measure = headers.bpm_rank(layout.header[layout.bpm]) == headers.VALUE
-    sample = RowSample() if layout.unused and not batch.options.person_column else None
+    sample = (
+        None
+        if batch.options.person_column or not (layout.unused or batch.person_column_guessed)
+        else RowSample()
+    )
     width, person, unknown_zone = len(layout.header), "", ""
     row: Row = []
     for batch.line, row in sheet.below(layout.header_row):
@@ -75,8 +81,9 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
             f"not understood, such as {printable(unknown_zone, 40)!r}. Give --timezone for them."
         )
     if sample:
-        remark = unused_person_remark(layout.header, sample.readings, layout.unused, layout.person)
-        batch.remarks += filter(None, [remark])
+        batch.remarks += column_remarks(layout, sample.readings)
+        if layout.person is None:
+            batch.constants = constant_columns(layout.header, sample.readings, layout.unused)
     if (
         sheet.ends_mid_line
         and layout.bpm == len(row) - 1

@@ -16,6 +16,7 @@ _WRAPPERS = re.compile(
     r"^((key|value|data|body|payload|fields|attributes|properties|meta|metadata)\.)+(?=\w)"
     r"|\.(string|int|long|float|double)$"
 )
+_WORD_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][A-Za-z])(?=[A-Z][a-z]{2})")
 _BPM = re.compile(
     r"\b(heart ?rates?|hr|bpm|pulse( ?rate)?|beats (per )?min(ute)?|heart ?beats?|puls|hf|fc|pouls"
     r"|herzfrequenz|herzschlag|frequence cardiaque|rythme cardiaque|fre[cq]uencia cardiaca|pulso"
@@ -51,7 +52,7 @@ _OTHER_MEASURE = re.compile(
 _AVERAGE = re.compile(rf"\b({_AVERAGES})\b|平均|평균")
 _TIME = re.compile(
     r"\b(time ?stamps?|date ?time|time|date|day|dt|ts|t|epoch|unix(time)?|utc|when|start|recorded"
-    r"|measured|elapsed|seconds?|secs?|sek(unden)?|millis(econds)?|minute|zeit|uhrzeit|zeitstempel"
+    r"|measured|elapsed|seconds?|secs?|sek(unden)?|millis(econds)?|^m?s$|minute|zeit|uhrzeit|zeitstempel"
     r"|zeitpunkt|datum|heure|temps|horodatage|fecha|hora|tiempo|data|ora|tempo|tijd|tid|tidspunkt"
     r"|dato|aika|czas|godzina|время|дата)\b"
     r"|日時|時刻|時間|日付|时间|日期|시간|날짜"
@@ -75,7 +76,9 @@ _NOT_A_PERSON = re.compile(
 # Names that may hold persons, but also rows, studies or devices; the likeliest last.
 _MAYBE_PERSON = ("device id", "(full )?name|who", "u?id|eid", "(study|record) ?id")
 _ZONE = re.compile(r"\b(time ?zone|tz(name|id)?|zeitzone|fuseau|zona horaria|tijdzone|tidszone)")
-_OFFSET = re.compile(r"\b(utc|gmt|zone) ?offset|\boffset (from )?(utc|gmt)\b|^zone id$")
+_OFFSET = re.compile(
+    r"\b(utc|gmt|zone) ?(offset|diff|shift)|\boffset (from )?(utc|gmt)\b|^zone id$"
+)
 _UNITS = {
     0.001: r"ms|msec|milli\w*",
     3600: r"h|hrs?|hours?|stunden?|heures?|horas?|uur|timme",
@@ -88,7 +91,7 @@ _UNITS = {
 def words(header: str) -> str:
     """The header as lower-case words without accents: `HeartRate_(BPM)` as `heart rate bpm`."""
     header = unicodedata.normalize("NFKD", _WRAPPERS.sub("", header[:200]))
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header)
+    spaced = _WORD_BREAK.sub(" ", header)
     bare = unicodedata.normalize("NFC", re.sub(r"[\u0300-\u036f]", "", spaced))
     return " ".join(re.findall(r"[^\W_]+", bare.lower()))
 
@@ -151,7 +154,16 @@ def is_kind(header: str) -> bool:
 
 def is_summary(text: str) -> bool:
     """Whether a table's name, or a row's kind, says that it sums up other readings."""
+    if re.search(r"\b(workouts|activities|sessions|exercises|laps)\b", words(text)):
+        return True
     return bool(re.search(r"\b(daily|day|summar\w+|aggregated?|average|avg|mean)\b", words(text)))
+
+
+def names_other_measure(name: str) -> bool:
+    """Whether a file's or table's name says that its heart rates are resting ones, or the like."""
+    extreme = re.search(r"\b(max(imum)?|minimum|recovery|walking)\b", words(name))
+    other = re.search(r"resting|variability|zone", name.lower())
+    return bool(other or (extreme and mentions_heart_rate(name)))
 
 
 def is_zone(header: str) -> bool:

@@ -25,6 +25,7 @@ from hushbeat_device_sim.importers.timestamps import is_midnight, kind_of_cell, 
 
 _USUAL_BPM = (30, 220)
 _SHORTEST_WORKOUT = 600
+_WORKOUT_FACT = re.compile(r"\b(sport|distance|calories)\b")
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,8 @@ def _are_averages(sheet: Sheet, header: Row, data: list[Row], bpm: int, time: Ti
     if headers.is_summary(sheet.title or sheet.source.stem):
         return True
     if not time.spans and len(data) > 1 and all(is_midnight(time.text(row)) for row in data):
+        return True
+    if any("start" in names[i] for i in time.columns) and any(map(_WORKOUT_FACT.search, names)):
         return True
     ends = [i for i, name in enumerate(names) if headers.is_end(name) and i not in time.columns]
     pairs = [(parse_stamp(time.text(r)), parse_stamp(cell(r, i))) for i in ends for r in data]

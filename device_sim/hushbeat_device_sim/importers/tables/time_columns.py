@@ -120,8 +120,10 @@ def find_time_columns(
     dates = found["date"] + midnights * bool(clocks or has_hour)
     instants = [i for i in instants if i not in dates]
     date = (_most_detailed(header, data, dates),) if dates else date_parts(header, data, free)
-    if date:
-        clocks += [i for i in found["number"] if all(map(is_day_fraction, filled(data, i)))]
+    if date and not has_hour:
+        clocks += [i for i in found["number"] if _are_day_fractions(header[i], filled(data, i))]
+    if date and asked is None:
+        clocks = [i for i in clocks if "elapsed" not in headers.words(header[i])] or clocks
     if asked in instants:
         instants, date, clocks = [asked], (), []
     elif asked is not None and asked not in dates:
@@ -134,7 +136,7 @@ def find_time_columns(
     clock = _most_detailed(header, data, clocks) if clocks else None
     split = None
     if date and clock is not None:
-        split = TimeColumns(clock, date, _missing_parts(parts, data, clock), half_day)
+        split = TimeColumns(clock, date, _missing_parts(parts, data, clock))
     elif date and has_hour:
         split = TimeColumns(None, date, parts, half_day)
 
@@ -149,6 +151,8 @@ def find_time_columns(
     else:
         return TimeColumns(spans=parts, undated=True) if has_hour else None
 
+    if time.main is not None and all(map(_lacks_half_day, filled(data, time.main))):
+        time = replace(time, half_day=half_day)
     if not time.spans and (asked is None or time.dates_only):
         others = [i for i in free if i not in time.columns + instants + dates]
         time = _plus_elapsed(time, header, data, others, asked, remarks)
@@ -192,6 +196,14 @@ def _kind_of_column(name: str, texts: list[str], asked: bool) -> str:
         if max(numbers) < 1e5 and (is_span or (kind == "date" and not named_date)):
             return "number"
     return kind
+
+
+def _are_day_fractions(name: str, texts: list[str]) -> bool:
+    return not headers.unit_seconds(name) and all(map(is_day_fraction, texts))
+
+
+def _lacks_half_day(text: str) -> bool:
+    return bool(re.search(r"(^|[ T])(0?[1-9]|1[0-2]):[\d:.]+$", text))
 
 
 def _is_midnight(text: str) -> bool:
@@ -253,7 +265,12 @@ def _plus_elapsed(
         return time
     start = parse_stamp(time.text(data[0]))
     first = cell(data[0], span.column)
-    if start and time.main is not None and ":" in first and "elapsed" not in header[span.column]:
+    if (
+        start
+        and time.main is not None
+        and ":" in first
+        and "elapsed" not in header[span.column].lower()
+    ):
         clock = parse_clock(first) or 0
         if (clock - start[0]) % DAY < clock:  # nearer to the start's time of day than to zero
             span = span._replace(time_of_day_after=time.main)
@@ -266,12 +283,14 @@ def _plus_elapsed(
 
 def _is_rival(column: int, time: TimeColumns, header: Row, data: list[Row]) -> bool:
     """Whether an unused column of times could well be the one that the user means."""
-    if headers.time_rank(header[column]) > headers.OTHER_TIME:
+    if all(parse_stamp(cell(row, column)) == parse_stamp(time.text(row)) for row in data):
+        return False
+    if max(headers.time_rank(header[i]) for i in time.columns) < headers.USUAL_TIME:
         return True
-    ranks = [headers.time_rank(header[i]) for i in time.columns]
-    return max(ranks) < headers.USUAL_TIME or (
-        _distinct(data, time.columns) == 1 < _distinct(data, [column])
-    )
+    own, other = _distinct(data, time.columns), _distinct(data, [column])
+    if headers.time_rank(header[column]) == headers.OTHER_TIME:
+        return own == 1 < other
+    return other >= own
 
 
 def _midnight_remark(header: Row, unused: list[int]) -> str:

@@ -22,11 +22,11 @@ _CLOCK_PARTS = (
         3600,
         DAY,
     ),
-    (r"(minutes?|mins?|mm?|mi|minut[oa]?|minuut|分)( of( the)? hour)?", 60, 3600),
+    (r"(minutes?|mins?|mm|minut[oa]?|minuut|分)( of( the)? hour)?", 60, 3600),
     (r"seconds?|secs?|ss?|sekunde?|second[eo]|segundo|秒", 1, 60),
 )
 _ELAPSED = re.compile(r"\b(elapsed|offset|since|from|of( the)? day|t|time|timer)\b")
-_LENGTH = re.compile(r"\b(duration|interval|rr|ibi|active|asleep|total|moving|zone)\b")
+_LENGTH = re.compile(r"\b(duration|interval|rr|ibi|active|asleep|total|moving|zone|per)\b")
 
 
 class Span(NamedTuple):
@@ -65,7 +65,7 @@ def date_parts(header: Row, data: list[Row], columns: list[int]) -> tuple[int, .
 def clock_parts(header: Row, data: list[Row], columns: list[int]) -> tuple[Span, ...]:
     """The columns of hour, minute and second, as far as there are any."""
     names = [headers.words(name) for name in header]
-    if "max" in names:  # then `min` is no minute
+    if any("max" in name.split() for name in names):  # then `min` is no minute
         columns = [i for i in columns if names[i] != "min"]
     if date := date_parts(header, data, columns):
         columns = [i for i in columns if i not in date]
@@ -74,6 +74,9 @@ def clock_parts(header: Row, data: list[Row], columns: list[int]) -> tuple[Span,
         for pattern, unit, part_of in _CLOCK_PARTS
         if (column := _named(header, data, columns, pattern, part_of // unit)) is not None
     ]
+    if spans and spans[0].unit == 60:  # in Danish and Norwegian, `time` is the hour
+        hour = _named(header, data, columns, "time", 24)
+        spans = spans if hour is None else [Span(hour, 3600, DAY), *spans]
     # `hours` or `minutes` alone is how long something took.
     if len(spans) == 1 and names[spans[0].column] in ("hours", "hrs", "minutes", "mins"):
         return ()
@@ -103,7 +106,8 @@ def elapsed_column(
         if not (clocks or unit or re.search("elapsed|offset", name)) and ":" not in starts[0]:
             continue  # beside a date, a bare `time` of 730 has too many meanings
         pairs = {(start, cell(row, column)) for start, row in zip(starts, data, strict=True)}
-        if len(pairs) > 1.2 * len(set(starts)):
+        of_day = ":" not in starts[0] and re.search(r"^minute$|of( the)? day|midnight", name)
+        if of_day or len(pairs) > 1.2 * len(set(starts)):
             return Span(column, unit or 1)
     return None
 
@@ -121,7 +125,11 @@ def named_span(header: Row, data: list[Row], column: int) -> Span:
 def _named(header: Row, data: list[Row], columns: list[int], names: str, most: int) -> int | None:
     """The first column with one of the names whose cells are numbers up to `most`."""
     for column in columns:
-        if re.fullmatch(rf"((start|local|utc) )?({names})( utc)?", headers.words(header[column])):
+        name = headers.words(header[column])
+        # `obs_hour` is a part of the time; `active minutes` and `rain mm` are not.
+        in_full = re.search(r" (year|month|day|hour|minute|second)\b", name)
+        prefix = r"(\w+ )?" if in_full and not _LENGTH.search(name) else ""
+        if re.fullmatch(rf"{prefix}({names})( utc| local)?", name):
             numbers = _numbers(data, column)
             if len(numbers) * 2 > len(filled(data, column)) and max(numbers) <= most:
                 return column

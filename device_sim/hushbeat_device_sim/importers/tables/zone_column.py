@@ -13,7 +13,11 @@ from hushbeat_device_sim.importers.zones import parse_zone
 
 # Spellings that can only be a zone, whatever the column is called.
 _SURELY_A_ZONE = re.compile(
-    r"[A-Za-z]+/[\w/+-]+|(UTC|GMT)( ?[+−-][\d:]+)?|[+−-]\d\d:(00|30|45)|CES?T|[EMP][SD]T"
+    r"[A-Za-z]+/[\w/+-]+|(UTC|GMT)( ?[+−-][\d:]+)?|[+−-](\d\d:|0\d)(00|30|45)|CES?T|[EMP][SD]T"
+)
+# Windows' names and ambiguous abbreviations, which are noticed so that they get a note.
+_UNCLEAR_ZONE = re.compile(
+    r"\((UTC|GMT)[+\d:-]*\) .+|.+ (Standard|Daylight|Summer) Time|C[SD]T|[BI]ST"
 )
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,8})([.,]\d+)?")
 _UNITS = (3600, 60, 1, 0.001)
@@ -69,6 +73,7 @@ def _is_bare_offset(name: str, texts: list[str]) -> bool:
 
 def _are_zones(texts: list[str]) -> bool:
     zones = [text for text in texts if _SURELY_A_ZONE.fullmatch(text) and parse_zone(text)]
+    zones += filter(_UNCLEAR_ZONE.fullmatch, texts)
     return len(zones) * 2 > len(texts)
 
 
@@ -76,7 +81,7 @@ def _are_zones(texts: list[str]) -> bool:
 def _offset(unit: float, text: str) -> tzinfo | None:
     if not _PLAIN_NUMBER.fullmatch(text):
         return parse_zone(text)
-    seconds = round(float(text.replace(",", ".")) * unit)
+    seconds = round(float(text.replace(",", ".")) * unit, 3)
     if seconds % 900 or abs(seconds) > _FARTHEST_OFFSET:
         return None
     return timezone(timedelta(seconds=seconds))
