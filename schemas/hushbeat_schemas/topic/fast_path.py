@@ -128,6 +128,9 @@ def _walk(data: bytes, start: int, count: int) -> list[int]:
     starts = []
     for _ in range(count):
         starts.append(start)
+        if (digit := data[start]) < 128:  # as for a record of one report
+            start += 1 + (digit >> 1)
+            continue
         zigzag, shift = 0, 0
         while (digit := data[start]) > 127:
             zigzag |= (digit & 127) << shift
