@@ -189,6 +189,12 @@ def test_a_unit_in_a_name_is_no_part_of_the_time(tmp_path):
     assert since_noon(read(tmp_path, text)) == [(0, 64)]
 
 
+def test_a_row_of_totals_does_not_hide_the_hours(tmp_path):
+    rows = ["2025-06-14,12,0,64", "2025-06-14,12,1,88", "2025-06-14,99,2,70", "Total,123,3,222"]
+    assert since_noon(read(tmp_path, table("date,hour,minute,hr", *rows[:2], rows[3]))) == BOTH
+    assert since_noon(read(tmp_path, table("date,hour,minute,hr", *rows[:3]))) == BOTH
+
+
 def test_a_column_of_am_and_pm_is_used(tmp_path):
     assert since_noon(read(tmp_path, "time,half,hr\n2025-06-14 1:00,PM,64\n")) == [(3600, 64)]
 

@@ -40,6 +40,12 @@ def parse_bpm(text: str) -> float:
     return float(match[1].replace(",", ".")) if match else math.nan
 
 
+@lru_cache(maxsize=4096)
+def person_name(text: str) -> str:
+    """The name in a cell, without differences of spacing or of Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
 class Series(NamedTuple):
     """Readings of one person from one file."""
 

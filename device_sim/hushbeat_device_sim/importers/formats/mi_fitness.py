@@ -2,7 +2,7 @@
 
 import json
 
-from hushbeat_device_sim.importers.batch import Batch
+from hushbeat_device_sim.importers.batch import Batch, person_name
 from hushbeat_device_sim.importers.json_records import text_at
 from hushbeat_device_sim.importers.problems import OtherDataError
 from hushbeat_device_sim.importers.tables.sheets import Sheet, cell, lowered
@@ -36,6 +36,6 @@ def read(sheet: Sheet, batch: Batch) -> None:
         except (ValueError, RecursionError):
             batch.skip("the value is not valid JSON")
         else:
-            person = cell(row, names.index("uid")) if "uid" in names else ""
+            person = person_name(cell(row, names.index("uid"))) if "uid" in names else ""
             when = text_at(reading, "time") or cell(row, time)
             batch.add_text(when, text_at(reading, "bpm"), person)

@@ -1,10 +1,9 @@
 """Any table with a time and a heart-rate column. With persons too, it is a `population`."""
 
-import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from hushbeat_device_sim.importers.batch import Batch, parse_bpm
+from hushbeat_device_sim.importers.batch import Batch, parse_bpm, person_name
 from hushbeat_device_sim.importers.problems import (
     DamagedError,
     NotReadingsError,
@@ -63,7 +62,7 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
                 batch.skip("a measure other than heart rate")
                 continue
             batch.averaged = layout.averaged or is_average
-        if layout.person is not None and not (person := _name(cell(row, layout.person))):
+        if layout.person is not None and not (person := person_name(cell(row, layout.person))):
             batch.skip("no person")
             continue
         stamp = stamp_of(row)
@@ -100,11 +99,6 @@ def _first_layout(splits: Sequence[Sheet], batch: Batch) -> tuple[Sheet, Layout]
         except NotReadingsError as error:
             errors.append(error)
     raise errors[0]
-
-
-@lru_cache(maxsize=4096)
-def _name(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 @lru_cache(maxsize=4096)

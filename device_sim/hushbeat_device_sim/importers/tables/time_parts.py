@@ -46,6 +46,8 @@ class Span(NamedTuple):
         text = cell(row, self.column)
         if NUMBER.fullmatch(text):
             number = float(text.replace(",", "."))
+            if self.part_of == DAY and number > 24:
+                return None
             return (number - number // 100 * 40) * 60 if self.hhmm else number * self.unit
         if self.time_of_day_after is None:
             return parse_elapsed(text)
@@ -131,7 +133,11 @@ def _named(header: Row, data: list[Row], columns: list[int], names: str, most: i
         prefix = r"(\w+ )?" if in_full and not _LENGTH.search(name) else ""
         if re.fullmatch(rf"{prefix}({names})( utc| local)?", name):
             numbers = _numbers(data, column)
-            if len(numbers) * 2 > len(filled(data, column)) and max(numbers) <= most:
+            # The last row may be a total.
+            if (
+                len(numbers) * 2 > len(filled(data, column))
+                and max(numbers[:-1] or numbers) <= most
+            ):
                 return column
     return None
 
