@@ -24,14 +24,14 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from hushbeat.dashboard.access import Access
-from hushbeat.dashboard.app import create_app
-from hushbeat.dashboard.server import listen, serving
-from hushbeat.plans import load_plan
+from hushbeat_core.times import DAY, parse_time
 from hushbeat_privacy.derive import derive
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import DAY, parse_time
 from hushbeat_releases.store import Level, Store
+from hushbeat_schemas.files import load_plan
+from hushbeat_schemas.locks import Lock
+from hushbeat_services.dashboard.access import Access
+from hushbeat_services.dashboard.app import create_app
+from hushbeat_services.dashboard.server import listen, serving
 
 PLAN = Path(__file__).parents[1] / "examples" / "plans" / "city-pulse.toml"
 START = parse_time("2025-01-01")

@@ -35,7 +35,7 @@ from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.simulation import Simulation
 from hushbeat_device_sim.truth import TruthRow
 from hushbeat_releases.store import Store
-from hushbeat_schemas.address import open_log
+from hushbeat_transport.address import open_log
 
 START, WINDOW_SECONDS, DEVICES = 1_772_323_200, 3 * 3600, 5000
 FINISH_SECONDS = 300
@@ -56,7 +56,7 @@ PRELOADED = [
     "hushbeat_device_sim.people",
     "hushbeat_device_sim.simulation",
     "hushbeat_pipelines.passes",
-    "hushbeat_schemas.topic.log",
+    "hushbeat_transport.kafka.log",
     "opendp.measurements",
     "sqlalchemy.dialects.sqlite",
 ]

@@ -25,8 +25,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.parsers import expat
 
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import read_readings
-from hushbeat_privacy.errors import UserError
 
 MOST_MEGABYTES = 300
 LEAST_SPEED = 0.5

@@ -20,7 +20,7 @@ from hushbeat_device_sim.people import populate
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.questions.base import Wearers
+from hushbeat_privacy.questions.base import Observations
 
 DAY_ONE = 1_772_323_200
 PROFILES = 1000
@@ -187,7 +187,7 @@ def built_in_wearers():
     chosen = np.random.default_rng(1).choice(people.profile_of_device, PROFILES)
     means = np.ma.masked_invalid(minutes[chosen]).mean(axis=1).filled(np.nan).astype(float)
     attributes = {name: values[chosen] for name, values in people.attributes(DAY_ONE).items()}
-    return Wearers(means, minutes[chosen], attributes)
+    return Observations(means, minutes[chosen], attributes)
 
 
 def lock_for(table, devices, epsilon):

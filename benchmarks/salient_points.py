@@ -18,7 +18,7 @@ from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions import curves
-from hushbeat_privacy.questions.base import Wearers
+from hushbeat_privacy.questions.base import Observations
 from hushbeat_privacy.release.tuning import range_variances
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -78,7 +78,7 @@ def salient_points(minutes, owners, epsilon, runs, points):
     ask = {"name": "q", "kind": "salient-points", "points": points, "weight": 1000}
     lock = lock_for(int(owners.sum()), epsilon, ask)
     question, (scale,), rate = lock.questions[1], lock.noise_scales[1], lock.plan.sampling_rate(1)
-    observations = question.observe(Wearers(np.nanmean(minutes, axis=1), minutes, {}))
+    observations = question.observe(Observations(np.nanmean(minutes, axis=1), minutes, {}))
     names = [f"q.curve_bpm@{window}" for window in range(WINDOWS)]
 
     def run():

@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 import hushbeat
+from hushbeat_core.times import DAY, parse_time
 from hushbeat_device_sim.importers import Readings, read_readings
 from hushbeat_device_sim.people import populate
-from hushbeat_privacy.times import DAY, parse_time
 
 MOST_RMSE_BPM = 1.2
 MOST_DISTANCE = 0.06

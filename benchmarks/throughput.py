@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hushbeat.broker import Broker
-from hushbeat_privacy.times import format_time
+from hushbeat_core.times import format_time
 
 PLANS = Path(__file__).resolve().parents[1] / "examples" / "plans"
 DAY = ("--since", "2026-03-01", "--until", "2026-03-02")

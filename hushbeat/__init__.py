@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hushbeat.deployments import init, read_releases, status
     from hushbeat.planning import assess_plan
-    from hushbeat.plans import load_lock, load_plan
     from hushbeat.running import open_job, run
     from hushbeat.simulating import read_readings, simulate
-    from hushbeat_device_sim.device import Device
+    from hushbeat_core.errors import UserError
+    from hushbeat_device.device import Device
     from hushbeat_pipelines.pipeline import PublishReleases
     from hushbeat_pipelines.source import ReadLog
-    from hushbeat_privacy.errors import UserError
-    from hushbeat_privacy.lock import Lock
     from hushbeat_privacy.plan import Plan
+    from hushbeat_schemas.files import load_lock, load_plan
+    from hushbeat_schemas.locks import Lock
 
 __all__ = [
     "Device",
@@ -42,14 +42,14 @@ __all__ = [
 _HOMES = {
     "hushbeat.deployments": ("init", "read_releases", "status"),
     "hushbeat.planning": ("assess_plan",),
-    "hushbeat.plans": ("load_lock", "load_plan"),
+    "hushbeat_schemas.files": ("load_lock", "load_plan"),
     "hushbeat.running": ("open_job", "run"),
     "hushbeat.simulating": ("read_readings", "simulate"),
-    "hushbeat_device_sim.device": ("Device",),
+    "hushbeat_device.device": ("Device",),
     "hushbeat_pipelines.pipeline": ("PublishReleases",),
     "hushbeat_pipelines.source": ("ReadLog",),
-    "hushbeat_privacy.errors": ("UserError",),
-    "hushbeat_privacy.lock": ("Lock",),
+    "hushbeat_core.errors": ("UserError",),
+    "hushbeat_schemas.locks": ("Lock",),
     "hushbeat_privacy.plan": ("Plan",),
 }
 

@@ -23,7 +23,7 @@ from hushbeat.commands import (
     synthesize,
 )
 from hushbeat.commands.terminal import show_notices
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 COMMANDS = (
     demo.demo,

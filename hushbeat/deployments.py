@@ -5,7 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hushbeat.plans import (
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import Instant, parse_optional_time, parse_time
+from hushbeat_privacy.guarantee import guarantee
+from hushbeat_releases.status import describe
+from hushbeat_releases.store import Address, Store
+from hushbeat_releases.succession import create_successor
+from hushbeat_schemas.files import (
     File,
     is_lock_file,
     load_plan,
@@ -15,13 +21,7 @@ from hushbeat.plans import (
     warn_about,
     warn_about_deployment,
 )
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.guarantee import guarantee
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import Instant, parse_optional_time, parse_time
-from hushbeat_releases.status import describe
-from hushbeat_releases.store import Address, Store
-from hushbeat_releases.succession import create_successor
+from hushbeat_schemas.locks import Lock
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 
 def create_text(path: str | os.PathLike[str]) -> IO[str]:

@@ -4,13 +4,13 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from hushbeat.plans import File, lock_of
+from hushbeat_core.errors import UserError
 from hushbeat_privacy import advice
 from hushbeat_privacy.capacity import Load
 from hushbeat_privacy.caps import Spend, cap_warnings
-from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.forecast import forecast, running_total_variance
 from hushbeat_privacy.guarantee import guarantee
+from hushbeat_schemas.files import File, lock_of
 
 
 def assess_plan(plan: File, *, target_bpm: float | None = None) -> dict[str, Any]:

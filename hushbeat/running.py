@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
 
-from hushbeat.plans import File, load_lock
+from hushbeat_core.errors import UnavailableError, UserError
+from hushbeat_core.times import Instant, format_time, parse_optional_time
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.following import Watcher
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.startup import start_job
-from hushbeat_privacy.errors import UnavailableError, UserError
-from hushbeat_privacy.times import Instant, format_time, parse_optional_time
 from hushbeat_releases.store import Address, Store
-from hushbeat_schemas.address import open_log
+from hushbeat_schemas.files import File, load_lock
+from hushbeat_transport.address import open_log
 
 MAX_SHARDS = 256
 STREAMING_SHARDS = 8

@@ -8,7 +8,8 @@ from pathlib import Path
 from threading import Event
 
 from hushbeat.files import create_text
-from hushbeat.plans import File, load_lock
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import Instant, parse_optional_time
 from hushbeat_device_sim import importers
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
@@ -16,9 +17,8 @@ from hushbeat_device_sim.importers import Input, Readings, ReadOptions
 from hushbeat_device_sim.people import load_scenario, populate
 from hushbeat_device_sim.simulation import Simulation, Watcher
 from hushbeat_device_sim.truth import TruthWriter
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import Instant, parse_optional_time
-from hushbeat_schemas.address import open_log
+from hushbeat_schemas.files import File, load_lock
+from hushbeat_transport.address import open_log
 
 MAX_DEVICES = 100_000_000
 MAX_WINDOWS = 1_000_000

@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import DAY
+from hushbeat_core.times import DAY
+from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import LENGTH, NONCE, QUESTION, SYMBOLS, WINDOW
 
 KINDS = ("truncated", "oversized", "foreign", "future-dated", "out-of-alphabet")

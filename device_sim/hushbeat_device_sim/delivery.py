@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushbeat_core.arrays import Bytes, Floats, Ints
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.damage import KINDS, damaged
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import DAY
+from hushbeat_schemas.locks import Lock
 
 MAX_PACK = 10_000
 _LATE_SECONDS = (180, DAY)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hushbeat_device_sim.answers import make_reports
+from hushbeat_core.arrays import Bytes, Floats, Ints
+from hushbeat_device.answers import make_reports
 from hushbeat_device_sim.population import Population
 from hushbeat_privacy import schedule
 from hushbeat_privacy.accounting import exceeds_cap
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.questions.base import Wearers
+from hushbeat_privacy.questions.base import Observations
+from hushbeat_schemas.locks import Lock
 
 _REPORTS_A_BLOCK = 200_000
 
@@ -80,7 +80,7 @@ class Fleet:
         return np.concatenate([self._by_phase[starts[p] : starts[p + 1]] for p in phases])
 
 
-def wearers(population: Population, start: int, end: int) -> Wearers:
+def wearers(population: Population, start: int, end: int) -> Observations:
     """Each profile over a span. A minute's rate holds throughout that minute."""
     edges = np.arange(start // 60, -(-end // 60) + 1) * 60
     minutes = population.minutes(start // 60, len(edges) - 1)
@@ -88,4 +88,4 @@ def wearers(population: Population, start: int, end: int) -> Wearers:
     present = ~np.isnan(minutes)
     with np.errstate(invalid="ignore"):
         means = (np.where(present, minutes, 0) @ seconds) / (present @ seconds)
-    return Wearers(means, minutes, population.attributes(start))
+    return Observations(means, minutes, population.attributes(start))

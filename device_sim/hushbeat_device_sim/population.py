@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hushbeat_privacy.arrays import Bools, Floats, Ints
+from hushbeat_core.arrays import Bools, Floats, Ints
 
 
 class Population(Protocol):

@@ -4,11 +4,11 @@ import time as clock
 from collections.abc import Callable, Iterable
 from threading import Event
 
+from hushbeat_core.retry import retry_until_stopped
 from hushbeat_device_sim.delivery import Courier, Network
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_device_sim.truth import Truth, TruthRow
-from hushbeat_schemas.log import END_OF_TIME_MS, Writer
-from hushbeat_schemas.patience import patiently
+from hushbeat_transport.log import END_OF_TIME_MS, Writer
 
 TruthSink = Callable[[Iterable[TruthRow]], object]
 Watcher = Callable[[int, int], object]  # called with the simulated time and the reports so far
@@ -97,4 +97,4 @@ class Simulation:
     def _send(self, before_ms: int, stop: Event) -> None:
         values, _ = self._courier.collect(before_ms)
         if values:
-            patiently(lambda: self._writer.append(values), stop)
+            retry_until_stopped(lambda: self._writer.append(values), stop)

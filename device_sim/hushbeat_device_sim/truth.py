@@ -7,10 +7,10 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from hushbeat_core.arrays import Floats
+from hushbeat_core.times import format_time
 from hushbeat_device_sim.fleet import Answers, Fleet
-from hushbeat_privacy.arrays import Floats
 from hushbeat_privacy.estimates import Totals, exported_name
-from hushbeat_privacy.times import format_time
 from hushbeat_releases.export import spreadsheet_text
 from hushbeat_releases.series import DECIMALS, FLEET
 

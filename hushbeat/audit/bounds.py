@@ -13,7 +13,7 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import betainccinv, betaincinv, log_ndtr
 from scipy.stats import hypergeom
 
-from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_core.arrays import Floats, Ints
 
 _THRESHOLDS = 400
 

@@ -9,7 +9,7 @@ from hushbeat.audit.differencing import Differencing
 from hushbeat.audit.leakage import MECHANISMS, Leakage, Point
 from hushbeat.audit.linkage import Linkage
 from hushbeat.audit.release import ReleaseAudit
-from hushbeat_privacy.arrays import Floats
+from hushbeat_core.arrays import Floats
 
 Figure = dict[str, Any]
 _INK, _GREY, _RULE = "#1c2530", "#7b8794", "#e4e8ec"

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from hushbeat.audit.heart_rate import heart_rate_of, report_symbols, symbol_chances
 from hushbeat.audit.neighbours import Lens
 from hushbeat.audit.people import People
-from hushbeat_privacy.arrays import Floats
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Floats
+from hushbeat_schemas.locks import Lock
 
 _DRAWS = 12_000
 _MOST_TARGETS, _FEWEST_TARGETS = 400, 30

@@ -11,8 +11,8 @@ from hushbeat.audit.bounds import chance_of_gap
 from hushbeat.audit.checks import FAMILY_ALARM, Check, question_label
 from hushbeat.audit.lives import Life
 from hushbeat.audit.periods import Sent
-from hushbeat_privacy.arrays import Ints
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Ints
+from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import NONCE, SYMBOLS
 
 _PARTS = (2, 4, 8, 24, 96)

@@ -12,7 +12,7 @@ from hushbeat.audit.local import LocalAudit, audit_local
 from hushbeat.audit.people import gather
 from hushbeat.audit.release import ReleaseAudit, audit_release
 from hushbeat_device_sim.importers import Readings
-from hushbeat_privacy.lock import Lock
+from hushbeat_schemas.locks import Lock
 
 AUDIT_FORMAT = 1
 

@@ -4,10 +4,10 @@ from typing import cast
 
 import numpy as np
 
-from hushbeat_device_sim import answers
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_device import answers
 from hushbeat_privacy.questions.heart_rate import HeartRate
+from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import SYMBOLS
 
 

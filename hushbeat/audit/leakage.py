@@ -9,12 +9,12 @@ from scipy.special import entr
 
 from hushbeat.audit.heart_rate import heart_rate_of
 from hushbeat.audit.people import MINUTES, People, WindowMeans
-from hushbeat_privacy.arrays import Bools, Floats
+from hushbeat_core.arrays import Bools, Floats
 from hushbeat_privacy.estimates import Totals
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.questions.base import Setting
-from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateAsk
+from hushbeat_privacy.questions.base import DesignInputs
+from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateSpec
 from hushbeat_privacy.release.tuning import range_variances
+from hushbeat_schemas.locks import Lock
 
 MECHANISMS = ("optimal", "laplace", "randomized-response", "one-bit")
 EPSILONS = (1.0, 2.0, 4.0, 8.0)  # solving the optimal table takes seconds at each
@@ -60,7 +60,7 @@ def trade_off(lock: Lock, people: People) -> Leakage:
 
     def rival(mechanism: str, epsilon: float) -> HeartRate:
         return _mean_only(
-            Setting(
+            DesignInputs(
                 epsilon=Fraction(epsilon),
                 mechanism=mechanism,
                 range_bpm=plan.heart_rate.range_bpm,
@@ -106,5 +106,5 @@ def _bits(chances: Floats) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def _mean_only(setting: Setting) -> HeartRate:
-    return HeartRateAsk(range_bpm=setting.range_bpm).derive(setting)
+def _mean_only(setting: DesignInputs) -> HeartRate:
+    return HeartRateSpec(range_bpm=setting.range_bpm).derive(setting)

@@ -7,9 +7,9 @@ import numpy as np
 
 from hushbeat.audit.heart_rate import heart_rate_of, report_symbols, symbol_chances
 from hushbeat.audit.people import People, WindowMeans
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy import schedule
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.lock import Lock
+from hushbeat_schemas.locks import Lock
 
 KNOWN_READINGS = (1, 2, 3, 4, 6, 8)
 KNOWN_ERROR_BPM = 2.0

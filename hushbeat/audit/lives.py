@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hushbeat_privacy.arrays import Bools, Floats, Ints
+from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_privacy.plan import Plan
 
 _SLOW_BPM, _FAST_BPM = 25.0, 250.0  # outside most plans' ranges, so that clipping is tried too

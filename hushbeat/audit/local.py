@@ -12,8 +12,8 @@ from hushbeat.audit.lives import Life, contrasting_lives
 from hushbeat.audit.periods import Sent, run_devices, run_fleet, window_stride
 from hushbeat.audit.reports import Attack, attack_question, draw_symbols
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.questions.base import Wearers
+from hushbeat_privacy.questions.base import Observations
+from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import SYMBOLS
 
 _FLEET_REPORTS_A_LIFE = 40_000
@@ -137,7 +137,7 @@ def _check_answers(lock: Lock, lives: list[Life], sent: Sent) -> Check:
         own = sent.reports[with_reading & (sent.devices // sent.each == index)][:, SYMBOLS]
         if len(life.bpm) > 1 or not len(own):
             continue
-        steady = Wearers(np.array(life.bpm), np.array([life.bpm], np.float32), {})
+        steady = Observations(np.array(life.bpm), np.array([life.bpm], np.float32), {})
         expected = draw_symbols(lock, 0, question.observe(steady)[0], _REFERENCE_REPORTS)
         hits, other_hits = (np.bincount(s[:, 0], minlength=256) for s in (own, expected))
         chances[life.name] = chance_of_gap(hits, len(own), other_hits, len(expected)).min()

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushbeat.audit.reports import features_of
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_pipelines import releasing
 from hushbeat_privacy import schedule
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.questions.base import Question
+from hushbeat_schemas.locks import Lock
 
 _FEATURE_CELLS = 4_000_000
 _SCHEDULES_TRIED = 96

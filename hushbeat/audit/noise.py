@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_pipelines import releasing
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.lock import Lock
+from hushbeat_schemas.locks import Lock
 
 _SMOOTH_SCALE = 2000  # from here on the steps are too fine to matter
 _LIVE_CALLS = 8

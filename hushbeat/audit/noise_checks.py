@@ -9,8 +9,8 @@ from scipy.special import chdtr, gammaincinv, ndtr
 
 from hushbeat.audit.checks import FAMILY_ALARM, Check, question_label
 from hushbeat.audit.noise import Block, NoiseSample, pooled
-from hushbeat_privacy.arrays import Floats
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Floats
+from hushbeat_schemas.locks import Lock
 
 Pairs = list[tuple[Floats, Floats]]
 

@@ -11,8 +11,8 @@ from hushbeat.audit import attack_sections, charts
 from hushbeat.audit import markup as html
 from hushbeat.audit.checks import FALSE_ALARM
 from hushbeat.audit.findings import Audit
+from hushbeat_core.times import describe_duration, format_time
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_privacy.times import describe_duration, format_time
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 _COUNTED = "From counting how often an attack succeeds."

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.people import populate
-from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.plan import Time
-from hushbeat_privacy.times import DAY
 
 MINUTES = DAY // 60
 _MOST_PEOPLE = 1000

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from hushbeat.audit.lives import Life, Troupe
-from hushbeat_device_sim.device import Device
+from hushbeat_core.arrays import Bytes, Ints
+from hushbeat_device.device import Device
 from hushbeat_device_sim.fleet import Fleet
-from hushbeat_privacy.arrays import Bytes, Ints
-from hushbeat_privacy.lock import Lock
+from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import QUESTION, WINDOW, ReportCodec, number
 
 _MOST_WINDOWS = 1440

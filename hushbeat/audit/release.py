@@ -9,9 +9,9 @@ from hushbeat.audit.bounds import Game, best_threshold, gaussian_epsilon, play, 
 from hushbeat.audit.checks import FAMILY_ALARM, Check
 from hushbeat.audit.neighbours import Lens, WorstDevice, worst_device
 from hushbeat.audit.noise import NoiseSample, pooled, sample_noise
-from hushbeat_privacy.arrays import Floats
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Floats
+from hushbeat_core.errors import UserError
+from hushbeat_schemas.locks import Lock
 
 _NOISE_DRAWS = 60_000
 _GAME_DRAWS = 40_000

@@ -11,11 +11,11 @@ import numpy as np
 
 from hushbeat.audit.bounds import Game, best_threshold, play
 from hushbeat.audit.heart_rate import symbol_chances
-from hushbeat_device_sim import answers
-from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
+from hushbeat_device import answers
 from hushbeat_privacy.questions.base import Question
 from hushbeat_privacy.questions.heart_rate import HeartRate
+from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import SYMBOLS
 
 _TRIALS = 400_000

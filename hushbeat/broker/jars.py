@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 _LEAST_JAVA = 17
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"

@@ -19,7 +19,7 @@ import javaproperties
 from filelock import FileLock, Timeout
 
 from hushbeat.broker.jars import find_classpath, find_java
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 HOST = "127.0.0.1"
 _START_SECONDS = 180

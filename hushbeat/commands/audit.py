@@ -33,8 +33,8 @@ def audit(
     from hushbeat.audit.findings import run_audit
     from hushbeat.audit.page import render
     from hushbeat.files import output
-    from hushbeat.plans import lock_of, warn_about
-    from hushbeat_privacy.errors import UserError
+    from hushbeat_core.errors import UserError
+    from hushbeat_schemas.files import lock_of, warn_about
 
     lock = lock_of(plan)
     warn_about(lock.plan)
@@ -60,7 +60,7 @@ def audit(
 
 
 def _summary(result: "Audit") -> str:
-    from hushbeat_privacy.times import describe_duration
+    from hushbeat_core.times import describe_duration
 
     unit = f"per device per {describe_duration(result.lock.plan.time.period)}"
     failures, count = result.failures, len(result.checks)

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 
 def broker(

@@ -33,14 +33,14 @@ def dashboard(
 ) -> None:
     """Serve the live page and its JSON API. Looking costs no privacy."""
     with stop_on_signal() as stop:
-        from hushbeat.dashboard.access import Access, read_token
+        from hushbeat_services.dashboard.access import Access, read_token
 
         token = read_token(token_file) if token_file else os.environ.get("HUSHBEAT_TOKEN") or None
         access = Access.of(host, token, public, allowed_host or ())
 
-        from hushbeat.dashboard.app import create_app
-        from hushbeat.dashboard.server import listen, serving
         from hushbeat_releases.store import Store
+        from hushbeat_services.dashboard.app import create_app
+        from hushbeat_services.dashboard.server import listen, serving
 
         with (
             Store(store) as opened,

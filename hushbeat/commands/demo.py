@@ -7,7 +7,7 @@ import typer
 
 from hushbeat.commands import reading_options as files
 from hushbeat.commands.terminal import stop_on_signal
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 MAX_DEVICES = 10_000_000
 

@@ -59,9 +59,9 @@ def export(
     from itertools import chain
 
     from hushbeat.files import file_in, output, refuse_to_replace_store
-    from hushbeat_privacy.errors import UserError
+    from hushbeat_core.errors import UserError
+    from hushbeat_core.times import parse_optional_time
     from hushbeat_privacy.guarantee import guarantee
-    from hushbeat_privacy.times import parse_optional_time
     from hushbeat_releases.export import WRITERS
     from hushbeat_releases.series import Query, series_chunks
     from hushbeat_releases.store import Store

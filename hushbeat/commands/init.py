@@ -19,8 +19,8 @@ def init(
 ) -> None:
     """Lock the plan and create its store."""
     from hushbeat import deployments
-    from hushbeat.plans import lock_path
     from hushbeat_privacy.guarantee import guarantee
+    from hushbeat_schemas.files import lock_path
 
     lock = deployments.init(plan, store, after=after, at=at)
     words = guarantee(lock)["words"]

@@ -42,7 +42,7 @@ def plan(
 def _report(facts: dict[str, Any]) -> Iterator["RenderableType"]:
     from rich.text import Text
 
-    from hushbeat_privacy.times import format_duration
+    from hushbeat_core.times import format_duration
 
     def heading(text: str) -> Text:
         return Text(f"\n{text}", style="bold")

@@ -18,8 +18,8 @@ def rejected(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of CSV.")] = False,
 ) -> None:
     """List the records that the job set aside: why and where, never their bytes."""
-    from hushbeat_privacy.times import format_time
-    from hushbeat_schemas.address import open_log
+    from hushbeat_core.times import format_time
+    from hushbeat_transport.address import open_log
 
     rows = [
         (format_time(r.arrival_ms // 1000), r.reason, r.partition, r.offset, r.byte, r.length)

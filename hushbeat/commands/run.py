@@ -76,8 +76,8 @@ def run(
         starting.callback(gc.freeze)
 
         from hushbeat import running
+        from hushbeat_core.times import format_time
         from hushbeat_pipelines import metrics
-        from hushbeat_privacy.times import format_time
         from hushbeat_releases.status import newest_window_end
 
         told = ""

@@ -60,7 +60,7 @@ def simulate(
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     from hushbeat import simulating
-    from hushbeat_privacy.times import format_time, parse_optional_time
+    from hushbeat_core.times import format_time, parse_optional_time
 
     hints = (timezone, date_order, time_column, bpm_column, person_column, recorded)
     real = files.load_readings(readings, *hints) if readings else ()

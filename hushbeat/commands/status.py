@@ -18,7 +18,7 @@ def status(
 ) -> None:
     """Show the newest window, missing windows and the budget spent."""
     from hushbeat import deployments
-    from hushbeat_privacy.times import parse_duration
+    from hushbeat_core.times import parse_duration
 
     limit = None if max_overdue is None else parse_duration(max_overdue)
     facts = deployments.status(store)

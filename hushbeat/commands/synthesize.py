@@ -37,8 +37,8 @@ def synthesize(
     from hushbeat.files import output, refuse_to_replace_store
     from hushbeat.synthesis.cohorts import fit
     from hushbeat.synthesis.series import write_csv
-    from hushbeat_privacy.errors import UserError
-    from hushbeat_privacy.times import parse_optional_time
+    from hushbeat_core.errors import UserError
+    from hushbeat_core.times import parse_optional_time
     from hushbeat_releases.store import Store
 
     if not 1 <= people <= MAX_PEOPLE:

@@ -19,12 +19,12 @@ from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.people.scenario import Scenario
 from hushbeat_device_sim.simulation import Simulation
-from hushbeat_privacy.lock import Lock
 from hushbeat_releases.store import Store
-from hushbeat_schemas.address import open_log
-from hushbeat_schemas.folder.disk import file_numbers, numbered_path
-from hushbeat_schemas.folder.segments import read_header
-from hushbeat_schemas.log import Log
+from hushbeat_schemas.locks import Lock
+from hushbeat_transport.address import open_log
+from hushbeat_transport.folder.disk import file_numbers, numbered_path
+from hushbeat_transport.folder.segments import read_header
+from hushbeat_transport.log import Log
 
 LATE_SHARE = 0.1
 FEVER = {"name": "fever", "cohorts": ["65+"], "since": "31h", "until": "39h", "bpm": 5}

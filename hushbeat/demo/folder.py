@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 _RECEIPT = ".hushbeat-demo.json"
 _FILES = (

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from threading import Event
 
-from hushbeat.dashboard import server
-from hushbeat.dashboard.access import Access
-from hushbeat.dashboard.app import create_app
-from hushbeat.dashboard.source import Simulated
 from hushbeat.demo.city import FEVER, City
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import DAY, describe_duration
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY, describe_duration
+from hushbeat_services.dashboard import server
+from hushbeat_services.dashboard.access import Access
+from hushbeat_services.dashboard.app import create_app
+from hushbeat_services.dashboard.source import Simulated
 
 LIVE_DAYS = 30
 SECONDS_A_WINDOW = 2.0

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from hushbeat.demo.city import LATE_SHARE, City
+from hushbeat_core.times import DAY, describe_duration, format_time
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_privacy.times import DAY, describe_duration, format_time
 from hushbeat_releases.series import FLEET, Query, read_series
 
 _ROWS = 12

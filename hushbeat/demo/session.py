@@ -13,8 +13,8 @@ from hushbeat.demo.folder import Folder, fresh_folder
 from hushbeat.demo.plan import plan_text
 from hushbeat.demo.report import show_day
 from hushbeat.files import output
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
-from hushbeat_privacy.times import DAY
 from hushbeat_releases.export import write_csv
 from hushbeat_releases.series import Query, series_chunks
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from hushbeat.synthesis import distributions
 from hushbeat.synthesis.released import Rows, read_blocks, read_total, released_runs, show_wear
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY, describe_duration, format_time
 from hushbeat_device_sim.people import persistent_normals
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.plan import Time
-from hushbeat_privacy.times import DAY, describe_duration, format_time
 from hushbeat_releases.store import Store
 
 _WANTED_SD_BPM = 1.0

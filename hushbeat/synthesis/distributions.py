@@ -10,7 +10,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, softmax
 
-from hushbeat_privacy.arrays import Floats
+from hushbeat_core.arrays import Floats
 
 # Distributions are kept as their quantiles at these standard-normal scores.
 SCORES = np.linspace(-4, 4, 161)

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY, format_time
 from hushbeat_privacy.estimates import Z_95
-from hushbeat_privacy.times import DAY, format_time
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.series import Query, read_series
 from hushbeat_releases.store import Store

@@ -13,9 +13,9 @@ from scipy.special import ndtri
 
 from hushbeat.synthesis.cohorts import Cohort, Model
 from hushbeat.synthesis.distributions import SCORES
+from hushbeat_core.arrays import Bools, Floats
+from hushbeat_core.times import format_time
 from hushbeat_device_sim.people import persistent_normals
-from hushbeat_privacy.arrays import Bools, Floats
-from hushbeat_privacy.times import format_time
 from hushbeat_releases.export import spreadsheet_text
 
 _LIMITS_BPM = (25, 250)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushbeat_core.arrays import Bytes, Ints
 from hushbeat_pipelines.elements import Batch
 from hushbeat_pipelines.job import Job
-from hushbeat_privacy.arrays import Bytes, Ints
 from hushbeat_schemas import reports as wire
-from hushbeat_schemas.log import Records, Rejection
+from hushbeat_transport.log import Records, Rejection
 
 # A flood of bad records is counted in full, and only sampled for the dead letters.
 MAX_REJECTIONS_AT_ONCE = 10_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bytes, Ints
-from hushbeat_privacy.deadlines import StreamKey
+from hushbeat_core.arrays import Bytes, Ints
+from hushbeat_privacy.deadlines import SeriesKey
 
 # A checked report keeps the fields that its batch does not fix, in this order.
 NONCE_HEAD, COHORT, SYMBOLS = slice(0, 8), slice(16, 18), slice(18, None)
@@ -26,7 +26,7 @@ class Batch:
 class Sums:
     """Exact sums of some spans of one stream. A span may come in several parts."""
 
-    stream: StreamKey
+    stream: SeriesKey
     span_starts: Ints
     values: Ints = field(repr=False)  # spans by cohorts × features
     batches: Ints = field(repr=False)  # how many went into each span's row
@@ -50,8 +50,8 @@ class Sums:
 class Manifest:
     """The batches that one lane sent to a stream's spans, since its tick that ran to `after`."""
 
-    lane: int
-    lanes: int
+    reader_shard: int
+    reader_shards: int
     after: int
     batches: dict[int, int] = field(repr=False)
 
@@ -63,6 +63,6 @@ class Tick:
     Where lanes share out the log, each sends its own ticks with a manifest, and the slowest counts.
     """
 
-    stream: StreamKey
+    stream: SeriesKey
     until: int
     manifest: Manifest | None = None

@@ -4,13 +4,13 @@ import logging
 import time
 from collections.abc import Callable
 
+from hushbeat_core.errors import UnavailableError
+from hushbeat_core.retry import retry_until_stopped
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.startup import explain_loss
-from hushbeat_privacy.errors import UnavailableError
 from hushbeat_releases.progress import Progress
-from hushbeat_schemas.log import Cursor, DataLostError, Records
-from hushbeat_schemas.patience import patiently
+from hushbeat_transport.log import Cursor, DataLostError, Records
 
 Watcher = Callable[[Progress], object]
 _LOGGER = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Follower:
 
     def __init__(self, job: Job, cursor: Cursor) -> None:
         self._job = job
-        self._reader = patiently(lambda: job.log.reader(cursor), job.control.stop)
+        self._reader = retry_until_stopped(lambda: job.log.reader(cursor), job.control.stop)
         self._marked_at = self._measured_at = -float("inf")
 
     @property
@@ -36,7 +36,9 @@ class Follower:
 
     def read(self, max_bytes: int, timeout: float) -> list[Records]:
         try:
-            return patiently(lambda: self._read(max_bytes, timeout), self._job.control.stop)
+            return retry_until_stopped(
+                lambda: self._read(max_bytes, timeout), self._job.control.stop
+            )
         except DataLostError as error:
             raise explain_loss(error) from None
 
@@ -53,7 +55,7 @@ class Follower:
                 self._reader.mark()
                 self._marked_at = now
         if now - self._measured_at >= _LAG_EVERY_SECONDS:
-            metrics.LAG.labels(self.cursor.lane).set(self._reader.lag())
+            metrics.LAG.labels(self.cursor.reader_shard).set(self._reader.lag())
             self._measured_at = now
         return self._reader.read(max_bytes, timeout)
 
@@ -66,7 +68,7 @@ class Monitor:
 
     def look(self) -> Progress:
         job = self._job
-        progress = patiently(job.store.progress, job.control.stop)
+        progress = retry_until_stopped(job.store.progress, job.control.stop)
         metrics.observe(progress)
         newest, due = progress.newest_deadline, progress.next_deadline
         whole_until = min(newest, due - 1) if newest and due else newest or 0

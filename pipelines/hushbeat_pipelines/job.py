@@ -9,13 +9,13 @@ from functools import cached_property
 from threading import Event
 from typing import Any
 
+from hushbeat_core.errors import UserError
 from hushbeat_pipelines.elements import Tick
-from hushbeat_privacy.deadlines import Stream, StreamKey, streams
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.lock import Lock
+from hushbeat_privacy.deadlines import ReleaseSeries, SeriesKey, release_series
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
-from hushbeat_schemas.log import END_OF_TIME_MS, Cursor, Log
+from hushbeat_schemas.locks import Lock
+from hushbeat_transport.log import END_OF_TIME_MS, Cursor, Log
 
 FOR_EVER = END_OF_TIME_MS // 1000
 _CONTROLS: "weakref.WeakValueDictionary[str, Control]" = weakref.WeakValueDictionary()
@@ -55,7 +55,7 @@ class Job:
     since: int  # the store's first period
     stop: int  # and the end of its last
     resume_from: int  # the oldest period that this run reads
-    next_span: Mapping[StreamKey, int]  # where each stream stood when the run or pass began
+    next_span: Mapping[SeriesKey, int]  # where each stream stood when the run or pass began
     after: int = 0  # deadlines up to here were closed by earlier passes
     until: int = FOR_EVER  # and those past here stay open
     shards: int = 1
@@ -66,12 +66,12 @@ class Job:
         return self.store.lock
 
     @cached_property
-    def streams(self) -> dict[StreamKey, Stream]:
-        return streams(self.lock)
+    def release_series(self) -> dict[SeriesKey, ReleaseSeries]:
+        return release_series(self.lock)
 
-    def first_cursor(self, lane: int = 0, lanes: int = 1) -> Cursor:
+    def first_cursor(self, reader_shard: int = 0, reader_shards: int = 1) -> Cursor:
         earliest = max(0, self.resume_from - self.lock.plan.time.clock_tolerance)
-        return Cursor(1000 * earliest, lane, lanes)
+        return Cursor(1000 * earliest, reader_shard, reader_shards)
 
     def deadline_after(self, clock: int) -> int:
         return min(stream.deadline(stream.closed_until(clock)) for stream in self.streams.values())

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import format_time
 from hushbeat_pipelines.elements import Manifest, Sums, Tick
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import format_time
 
 
 @dataclass
@@ -23,10 +23,10 @@ class Expected:
 
     def add(self, tick: Tick, manifest: Manifest) -> None:
         """Ticks may come in any order."""
-        lane = manifest.lane
-        self.early[lane, manifest.after] = tick.until, manifest
-        while following := self.early.pop((lane, self.reached[lane]), None):
-            self.reached[lane] = following[0]
+        reader_shard = manifest.reader_shard
+        self.early[reader_shard, manifest.after] = tick.until, manifest
+        while following := self.early.pop((reader_shard, self.reached[reader_shard]), None):
+            self.reached[reader_shard] = following[0]
             self.batches.update(following[1].batches)
 
     def check(self, sums: Iterable[Sums], since: int, until: int) -> None:

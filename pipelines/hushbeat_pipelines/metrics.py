@@ -13,8 +13,8 @@ from prometheus_client import (
     write_to_textfile,
 )
 
+from hushbeat_core.errors import UserError
 from hushbeat_pipelines.volume import SpanVolume, question_label
-from hushbeat_privacy.errors import UserError
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.status import newest_window_end
 
@@ -79,7 +79,7 @@ def observe(progress: Progress) -> None:
     _SPENT.set(progress.charged.release_epsilon(progress.lock))
     _CAP.set(progress.lock.plan.release.lifetime_epsilon or float("inf"))
     plan = progress.lock.plan
-    for question in range(len(plan.asks)):
+    for question in range(len(plan.specs)):
         expected = plan.expected_reports(question) * len(plan.cohorts)
         _EXPECTED.labels(question_label(progress.lock, question)).set(expected)
 

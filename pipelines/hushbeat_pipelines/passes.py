@@ -23,9 +23,9 @@ from hushbeat_pipelines.elements import Batch, Sums
 from hushbeat_pipelines.following import Follower, Monitor, Watcher
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.pipeline import PublishReleases
-from hushbeat_privacy.deadlines import StreamKey
+from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_releases.progress import Progress
-from hushbeat_schemas.log import Cursor, Records
+from hushbeat_transport.log import Cursor, Records
 
 _BYTES_A_PASS = 24_000_000
 _RECORDS_A_PASS = 500_000
@@ -89,7 +89,7 @@ class _Carried:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._batches: dict[tuple[int, int], list[Batch]] = defaultdict(list)
-        self._sums: dict[StreamKey, list[Sums]] = defaultdict(list)
+        self._sums: dict[SeriesKey, list[Sums]] = defaultdict(list)
 
     def reach(self, closed: int, clock: int) -> int:
         """How far one pass may move the clock without taking on too many reports at once."""

@@ -8,7 +8,7 @@ from apache_beam.transforms.window import FixedWindows, GlobalWindows
 from hushbeat_pipelines import steps
 from hushbeat_pipelines.elements import Batch, Sums, Tick
 from hushbeat_pipelines.job import Job
-from hushbeat_schemas.log import Records
+from hushbeat_transport.log import Records
 
 _KINDS = (Records, Tick, Batch, Sums)
 

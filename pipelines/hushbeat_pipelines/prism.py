@@ -19,7 +19,7 @@ from pathlib import Path
 
 import apache_beam as beam
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 _LOGGER = logging.getLogger(__name__)
 _START_SECONDS = 60

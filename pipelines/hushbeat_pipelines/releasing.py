@@ -23,15 +23,15 @@ from functools import partial
 
 import numpy as np
 
+from hushbeat_core.arrays import Ints
+from hushbeat_core.retry import retry_until_stopped
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.elements import Sums
 from hushbeat_pipelines.job import Job
-from hushbeat_privacy.arrays import Ints
-from hushbeat_privacy.deadlines import StreamKey
-from hushbeat_privacy.lock import Lock
+from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_privacy.release.noise import add_noise
 from hushbeat_releases.store import Level
-from hushbeat_schemas.patience import patiently
+from hushbeat_schemas.locks import Lock
 
 _NUMBERS_A_COMMIT = 50_000
 
@@ -47,7 +47,7 @@ def noisy_nodes(
         yield level, due, add_noise(sums, lock.noise_scales[question][level])
 
 
-def release(job: Job, stream: StreamKey, sums: list[Sums], start: int, stop: int) -> int:
+def release(job: Job, stream: SeriesKey, sums: list[Sums], start: int, stop: int) -> int:
     """Release the spans [start, stop), given merged sums from the start of their first period.
 
     Returns how far it came, which is short of `stop` only if the run is stopping.
@@ -65,7 +65,7 @@ def release(job: Job, stream: StreamKey, sums: list[Sums], start: int, stop: int
             Level(level, period + due * span, noisy)
             for level, due, noisy in noisy_nodes(lock, stream[0], leaves, (start - period) // span)
         ]
-        patiently(partial(job.store.write, stream, start, end, levels), job.control.stop)
+        retry_until_stopped(partial(job.store.write, stream, start, end, levels), job.control.stop)
         metrics.VOLUME.close(lock, stream, end - span)
         start = end
     return start

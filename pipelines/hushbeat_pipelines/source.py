@@ -20,10 +20,10 @@ from hushbeat_pipelines.elements import Manifest, Tick
 from hushbeat_pipelines.following import Follower
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.steps import check_reports
-from hushbeat_privacy.deadlines import StreamKey
-from hushbeat_schemas.log import Cursor
+from hushbeat_privacy.deadlines import SeriesKey
+from hushbeat_transport.log import Cursor
 
-_Counts = Counter[tuple[StreamKey, int]]  # batches sent, by stream and span
+_Counts = Counter[tuple[SeriesKey, int]]  # batches sent, by stream and span
 
 _BYTES_A_READ = 4_000_000
 _READ_SECONDS = 0.1
@@ -47,8 +47,11 @@ class ReadLog(beam.PTransform):
 
     def expand(self, pipeline: Any) -> Any:
         state = self._job.log.state() if self._parallel else None
-        lanes = state.partitions if state else 1
-        cursors = [self._job.first_cursor(lane, lanes) for lane in range(lanes)]
+        reader_shards = state.partitions if state else 1
+        cursors = [
+            self._job.first_cursor(reader_shard, reader_shards)
+            for reader_shard in range(reader_shards)
+        ]
         return (
             pipeline
             | "Open lanes" >> beam.Create(cursors)
@@ -157,11 +160,13 @@ class _Follow(beam.DoFn):
             if tick.until > since:
                 due = [key for key in unannounced if key[0] == tick.stream and key[1] < tick.until]
                 counts = {key[1]: unannounced.pop(key) for key in due}
-                yield replace(tick, manifest=Manifest(after.lane, after.lanes, since, counts))
+                yield replace(
+                    tick, manifest=Manifest(after.reader_shard, after.reader_shards, since, counts)
+                )
 
     def _borrow(self, cursor: Cursor) -> Follower:
         with _IDLE_LOCK:
-            follower = _IDLE.pop((self._job.control.token, cursor.lane), None)
+            follower = _IDLE.pop((self._job.control.token, cursor.reader_shard), None)
         if follower is not None and follower.cursor == cursor:
             return follower
         if follower is not None:
@@ -170,7 +175,9 @@ class _Follow(beam.DoFn):
 
     def _give_back(self, follower: Follower) -> None:
         with _IDLE_LOCK:
-            kept = _IDLE.setdefault((self._job.control.token, follower.cursor.lane), follower)
+            kept = _IDLE.setdefault(
+                (self._job.control.token, follower.cursor.reader_shard), follower
+            )
         if kept is not follower:
             follower.close()
 

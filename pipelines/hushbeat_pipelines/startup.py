@@ -4,11 +4,11 @@ import logging
 import time
 from threading import Event
 
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import format_time
 from hushbeat_pipelines.job import FOR_EVER, Control, Job
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import format_time
 from hushbeat_releases.store import Store
-from hushbeat_schemas.log import Claim, DataLostError, Log, LogState
+from hushbeat_transport.log import Claim, DataLostError, Log, LogState
 
 # A slip in a year would otherwise fill the store, for good, with windows that hold nothing.
 MAX_EMPTY_WINDOWS = 500_000

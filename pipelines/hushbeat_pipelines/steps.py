@@ -17,6 +17,7 @@ from apache_beam.transforms import userstate
 from apache_beam.transforms.timeutil import TimeDomain
 from apache_beam.transforms.window import TimestampedValue
 
+from hushbeat_core.errors import UserError
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.checking import check
 from hushbeat_pipelines.elements import Batch, Sums, Tick
@@ -24,8 +25,7 @@ from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.manifests import Expected
 from hushbeat_pipelines.releasing import release
 from hushbeat_pipelines.summing import cohorts_of, first_arrivals, sum_by_cohort
-from hushbeat_privacy.errors import UserError
-from hushbeat_schemas.log import Records
+from hushbeat_transport.log import Records
 
 WINDOW_SECONDS, _REPORTS_OFFSET, _TIMER_OFFSET = 0.5, -0.75, -0.25
 _LOGGER = logging.getLogger(__name__)
@@ -102,13 +102,13 @@ class ReleaseNodes(beam.DoFn):
             return
         if manifest := element.manifest:
             first = self._job.next_span[element.stream]
-            lanes = expected.read() or Expected([first] * manifest.lanes)
-            slowest = min(lanes.reached)
-            lanes.add(element, manifest)
-            expected.write(lanes)
-            if min(lanes.reached) == slowest:
+            reader_shards = expected.read() or Expected([first] * manifest.reader_shards)
+            slowest = min(reader_shards.reached)
+            reader_shards.add(element, manifest)
+            expected.write(reader_shards)
+            if min(reader_shards.reached) == slowest:
                 return
-            element = Tick(element.stream, min(lanes.reached))
+            element = Tick(element.stream, min(reader_shards.reached))
         ticks.add(element)
         self._wait_for_earliest(list(ticks.read()), due)
 
@@ -133,9 +133,9 @@ class ReleaseNodes(beam.DoFn):
             known = Sums.merged(list(sums.read()), period_start(start))
             until = max(tick.until for tick in ready)
             with job.control.reporting():
-                if lanes := expected.read():
-                    lanes.check(known, period_start(start), until)
-                    expected.write(lanes)
+                if reader_shards := expected.read():
+                    reader_shards.check(known, period_start(start), until)
+                    expected.write(reader_shards)
                 reached = release(job, stream, known, start, until)
             position.write(reached)
             _replace(sums, Sums.merged(known, period_start(reached)))

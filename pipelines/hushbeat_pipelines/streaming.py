@@ -20,13 +20,13 @@ from apache_beam.options.pipeline_options import (
 )
 from apache_beam.runners.worker import sdk_worker
 
+from hushbeat_core.errors import UserError
+from hushbeat_core.retry import retry_until_stopped
 from hushbeat_pipelines import flink, prism
 from hushbeat_pipelines.following import Monitor, Watcher
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.pipeline import PublishReleases
 from hushbeat_pipelines.source import ReadLog, close_idle_followers
-from hushbeat_privacy.errors import UserError
-from hushbeat_schemas.patience import patiently
 
 _LOGGER = logging.getLogger(__name__)
 _LOOK_EVERY_SECONDS = 0.5
@@ -79,7 +79,7 @@ def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
     monitor, stop = Monitor(job, watch), job.control.stop
 
     def is_done() -> bool:
-        state = patiently(job.log.state, stop) if job.replay else None
+        state = retry_until_stopped(job.log.state, stop) if job.replay else None
         return job.is_done(monitor.look(), state.sealed_until if state else None)
 
     if stop.is_set() or is_done():

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hushbeat_core.arrays import Bools, Bytes, Ints
 from hushbeat_pipelines import elements
 from hushbeat_pipelines.elements import Batch
-from hushbeat_privacy.arrays import Bools, Bytes, Ints
-from hushbeat_privacy.lock import Lock
+from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import number
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from hushbeat_privacy.arrays import Ints
-from hushbeat_privacy.deadlines import StreamKey
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Ints
+from hushbeat_privacy.deadlines import SeriesKey
+from hushbeat_schemas.locks import Lock
 
 
 def question_label(lock: Lock, question: int) -> str:
@@ -25,17 +25,17 @@ class SpanVolume(Collector):
         self._mutex = Mutex()
         self._lock: Lock | None = None
         # For each stream, the start of its newest span, and each shard's reports by cohort.
-        self._newest: dict[StreamKey, tuple[int, dict[int, Ints]]] = {}
+        self._newest: dict[SeriesKey, tuple[int, dict[int, Ints]]] = {}
 
     def count(
-        self, lock: Lock, stream: StreamKey, span_start: int, shard: int, cohorts: Ints
+        self, lock: Lock, stream: SeriesKey, span_start: int, shard: int, cohorts: Ints
     ) -> None:
         """Note the cohort of each report that one shard counted."""
         with self._mutex:
             shards = self._advance(lock, stream, span_start)
             shards[shard] = np.bincount(cohorts, minlength=len(lock.plan.cohorts))
 
-    def close(self, lock: Lock, stream: StreamKey, span_start: int) -> None:
+    def close(self, lock: Lock, stream: SeriesKey, span_start: int) -> None:
         """Note that a span is released, so that one with no reports shows as 0."""
         with self._mutex:
             self._advance(lock, stream, span_start)
@@ -55,7 +55,7 @@ class SpanVolume(Collector):
                     gauge.add_metric([label, str(tier), name], count)
         yield gauge
 
-    def _advance(self, lock: Lock, stream: StreamKey, span_start: int) -> dict[int, Ints]:
+    def _advance(self, lock: Lock, stream: SeriesKey, span_start: int) -> dict[int, Ints]:
         """The shards of that span. Those of a span older than the newest are not kept."""
         if self._lock is None or self._lock.fingerprint != lock.fingerprint:
             self._lock, self._newest = lock, {}

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy.derive import calibrate, setting_of
 from hushbeat_privacy.forecast import errors_of, noise_of
-from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.plan import WEAK_EPSILON, Plan
 from hushbeat_privacy.questions.base import Question
-from hushbeat_privacy.times import DAY, format_duration, parse_duration
+from hushbeat_schemas.locks import Lock
 
 Choice = TypeVar("Choice")
 

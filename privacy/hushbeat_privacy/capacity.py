@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from hushbeat_privacy.lock import Lock
+from hushbeat_schemas.locks import Lock
 
 # OpenDP's exact sampler, on one core.
 SLOW_DRAWS_PER_SECOND, FAST_DRAWS_PER_SECOND = 25_000, 45_000

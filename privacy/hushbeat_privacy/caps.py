@@ -9,9 +9,9 @@ it charges every period against that cap; and devices do not know of it, so it b
 from dataclasses import dataclass
 from fractions import Fraction
 
+from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.accounting import epsilon_of_rho, exceeds_cap
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import DAY, describe_duration
+from hushbeat_schemas.locks import Lock
 
 SHORT_SECONDS = 30 * DAY
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from hushbeat_privacy.lock import Lock
+from hushbeat_schemas.locks import Lock
 
-StreamKey = tuple[int, int]
+SeriesKey = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Stream:
+class ReleaseSeries:
     """One question in one arrival tier. Its spans are released in order, each once."""
 
     question: int
@@ -17,7 +17,7 @@ class Stream:
     delay_seconds: int
 
     @property
-    def key(self) -> StreamKey:
+    def key(self) -> SeriesKey:
         return self.question, self.tier
 
     def deadline(self, span_start: int) -> int:
@@ -29,9 +29,9 @@ class Stream:
         return (clock - self.delay_seconds) // self.span_seconds * self.span_seconds
 
 
-def streams(lock: Lock) -> dict[StreamKey, Stream]:
+def release_series(lock: Lock) -> dict[SeriesKey, ReleaseSeries]:
     return {
-        (question, tier): Stream(question, tier, lock.span_seconds(question), delay)
+        (question, tier): ReleaseSeries(question, tier, lock.span_seconds(question), delay)
         for question in range(len(lock.questions))
         for tier, delay in enumerate(lock.plan.time.delays)
     }

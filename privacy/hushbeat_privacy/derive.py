@@ -6,12 +6,12 @@ from fractions import Fraction
 
 from hushbeat_privacy.accounting import rho_of_epsilon
 from hushbeat_privacy.forecast import noise_of
-from hushbeat_privacy.lock import Derived, Lock
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.questions.base import Setting, Span
+from hushbeat_privacy.questions.base import DesignInputs, Span
 from hushbeat_privacy.release import sensitivity
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tuning import choose_strategy
+from hushbeat_schemas.locks import Derived, Lock
 
 # Covers the floating point between the exact calibration and the scales that are stored.
 _MARGIN = 1 + 1e-9
@@ -38,12 +38,12 @@ def calibrate(plan: Plan) -> Calibration:
     return Calibration(rho, strategy, {"window": by_level, "period": [float(0.5 / period_price)]})
 
 
-def setting_of(plan: Plan, question: int, calibration: Calibration) -> Setting:
-    span = plan.asks[question].covers
+def setting_of(plan: Plan, question: int, calibration: Calibration) -> DesignInputs:
+    span = plan.specs[question].covers
     noise = calibration.variances[span][0]
     if span == "window":
         noise = noise_of(calibration.strategy, calibration.variances[span], plan.time.windows, 1)
-    return Setting(
+    return DesignInputs(
         epsilon=plan.device.epsilon_per_report,
         mechanism=plan.device.mechanism,
         range_bpm=plan.heart_rate.range_bpm,
@@ -57,7 +57,7 @@ def setting_of(plan: Plan, question: int, calibration: Calibration) -> Setting:
 
 def derive(plan: Plan) -> Lock:
     calibration = calibrate(plan)
-    questions = [ask.derive(setting_of(plan, i, calibration)) for i, ask in enumerate(plan.asks)]
+    questions = [ask.derive(setting_of(plan, i, calibration)) for i, ask in enumerate(plan.specs)]
     scales = [
         [math.sqrt(v * q.squared_sensitivity) * _MARGIN for v in calibration.variances[q.span]]
         for q in questions

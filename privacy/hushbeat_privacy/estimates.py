@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bools, Floats
+from hushbeat_core.arrays import Bools, Floats
 
 Z_95 = 1.959963984540054
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushbeat_privacy.estimates import Totals, exported_name
-from hushbeat_privacy.lock import Lock
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions.base import Question
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tuning import range_variances
+from hushbeat_schemas.locks import Lock
 
 SOURCES = ("sampling", "local", "release")
 _HOUR = 3600

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
+from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.caps import Spend as Spend
 from hushbeat_privacy.caps import affordable_periods as affordable_periods
 from hushbeat_privacy.caps import describe_length, device_periods
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import DAY, describe_duration
+from hushbeat_schemas.locks import Lock
 
 HORIZON_DAYS = (30, 90, 365)
 HOUSEHOLD_SIZES = (2, 4)
@@ -57,7 +57,7 @@ def guarantee(lock: Lock) -> dict[str, Any]:
         "clipping_bpm": list(plan.heart_rate.range_bpm),
         "questions": {q.name or "heart rate": q.method for q in lock.questions},
         "attributes": sorted(
-            {name for ask in plan.asks if (name := getattr(ask, "attribute", ""))}
+            {name for ask in plan.specs if (name := getattr(ask, "attribute", ""))}
         ),
         "totals": [{"days": days, **total(days)} for days in HORIZON_DAYS],
         "households": [{"devices": size, **loss(household(size))} for size in HOUSEHOLD_SIZES],

@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hushbeat_privacy.documents import Duration, Label, Section
-from hushbeat_privacy.questions import AnyAsk
-from hushbeat_privacy.questions.base import Ask, Span
-from hushbeat_privacy.questions.heart_rate import HeartRateAsk
-from hushbeat_privacy.times import DAY, describe_duration
+from hushbeat_core.times import DAY, describe_duration
+from hushbeat_privacy.fields import Duration, Label, Section
+from hushbeat_privacy.questions import AnySpec
+from hushbeat_privacy.questions.base import QuestionSpec, Span
+from hushbeat_privacy.questions.heart_rate import HeartRateSpec
 
 MAX_EPSILON = 10_000
 WEAK_EPSILON = 10
@@ -94,10 +94,10 @@ class Plan(Section):
     expected_devices: Annotated[int, Field(ge=1, le=10**10)]
     expected_share_worn: Annotated[float, Field(ge=0.01, le=1)] = 0.65
     time: Time
-    heart_rate: HeartRateAsk
+    heart_rate: HeartRateSpec
     device: DeviceBudget
     release: ReleaseBudget
-    question: Annotated[tuple[AnyAsk, ...], Field(max_length=32)] = ()
+    question: Annotated[tuple[AnySpec, ...], Field(max_length=32)] = ()
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -126,21 +126,21 @@ class Plan(Section):
         return self
 
     @property
-    def asks(self) -> tuple[HeartRateAsk | Ask, ...]:
+    def specs(self) -> tuple[HeartRateSpec | QuestionSpec, ...]:
         """Every question, by its number in a report."""
         return (self.heart_rate, *self.question)
 
     def sampling_rate(self, question: int) -> float:
         """See `Totals.sampling_rate`."""
-        ask = self.asks[question]
-        share = ask.weight / sum(other.weight for other in self.asks)
+        ask = self.specs[question]
+        share = ask.weight / sum(other.weight for other in self.specs)
         if ask.covers == "period":
             return share
         return share * self.device.reports_per_period / self.time.windows
 
     def expected_reports(self, question: int) -> float:
         """On a question, from one cohort, in one of its spans."""
-        slots = self.device.reports_per_period if self.asks[question].covers == "period" else 1
+        slots = self.device.reports_per_period if self.specs[question].covers == "period" else 1
         return self.expected_devices / len(self.cohorts) * self.sampling_rate(question) * slots
 
     def warnings(self) -> list[str]:

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
+from hushbeat_core.arrays import Bytes, Floats, Ints
 
 NONCE_BYTES = 16
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hushbeat_core.arrays import Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.arrays import Ints
 
 _BLOCK_CELLS = 2_000_000
 

@@ -11,7 +11,7 @@ Decisions go by `Estimate.clarity`, which is 1 for a row that is just worth show
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bools, Floats
+from hushbeat_core.arrays import Bools, Floats
 
 # A denominator must stand this many deviations clear of the noise. The ratio's own bias falls with
 # the square of that, and here is under 1.5% of the value's range.

@@ -12,7 +12,7 @@ from typing import TypeVar
 from sqlalchemy import URL, Connection, Engine, NullPool, QueuePool, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
-from hushbeat_privacy.errors import UnavailableError, UserError
+from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_releases.sqlite_file import SqliteFile
 
 _Result = TypeVar("_Result")

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy import suppression
-from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store

@@ -11,7 +11,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, insert, inspect, text
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 from hushbeat_releases.database import Database
 from hushbeat_releases.tables import FORMAT_1
 

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import format_time
 from hushbeat_privacy.caps import Spend, affordable_periods, device_periods
-from hushbeat_privacy.deadlines import StreamKey, streams
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import format_time
+from hushbeat_privacy.deadlines import SeriesKey, release_series
+from hushbeat_schemas.locks import Lock
 
 
 @dataclass(frozen=True)
 class Gap:
     """Spans of one stream that will never be released. A gap runs to the end of a period."""
 
-    stream: StreamKey
+    stream: SeriesKey
     start: int
     stop: int
     reason: str
@@ -27,7 +27,7 @@ class Progress:
     retired_at: int | None  # where a successor plan takes over
     log_id: str | None
     inherited: Spend
-    next_span: Mapping[StreamKey, int]  # every earlier span is released or in a gap
+    next_span: Mapping[SeriesKey, int]  # every earlier span is released or in a gap
     gaps: tuple[Gap, ...]
 
     @property
@@ -54,14 +54,14 @@ class Progress:
     @property
     def next_deadline(self) -> int | None:
         """The earliest deadline of any unwritten node. None before the start and after the end."""
-        stop, by_key = self.stop, streams(self.lock)
+        stop, by_key = self.stop, release_series(self.lock)
         waiting = [(k, span) for k, span in self.next_span.items() if stop is None or span < stop]
         return min((by_key[key].deadline(span) for key, span in waiting), default=None)
 
     @property
     def newest_deadline(self) -> int | None:
         """The latest deadline of any span that is released or in a gap."""
-        by_key = streams(self.lock)
+        by_key = release_series(self.lock)
         done = [(key, span) for key, span in self.next_span.items() if span != self.since]
         return max((span + by_key[key].delay_seconds for key, span in done), default=None)
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hushbeat_privacy.arrays import Bools, Floats, Ints
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.arrays import Bools, Floats, Ints
+from hushbeat_core.errors import UserError
 from hushbeat_privacy.estimates import Totals, exported_name
 from hushbeat_privacy.questions.base import Question
 from hushbeat_releases.estimation import QuestionReader, Ranges

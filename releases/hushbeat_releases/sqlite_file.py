@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 _TURN_SECONDS = 2
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hushbeat_privacy.times import format_time
+from hushbeat_core.times import format_time
 from hushbeat_releases.progress import Progress
 
 _YEAR_10000 = 253_402_300_800  # a generous cap lasts longer than dates go

@@ -11,15 +11,15 @@ from typing import Any, Self
 import numpy as np
 from sqlalchemy import Connection, Table, func, insert, inspect, select, update
 
-from hushbeat_privacy.arrays import Ints
-from hushbeat_privacy.deadlines import StreamKey, streams
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.arrays import Ints
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import format_time
+from hushbeat_privacy.deadlines import SeriesKey, release_series
 from hushbeat_privacy.guarantee import Spend
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import format_time
 from hushbeat_releases.database import Database
 from hushbeat_releases.progress import Gap, Progress
 from hushbeat_releases.tables import FORMAT_1, LAYOUTS
+from hushbeat_schemas.locks import Lock
 
 Address = str | os.PathLike[str]
 _BYTES_A_FETCH = 2_000_000
@@ -62,7 +62,7 @@ class Store:
         self.store_id: str = row.store_id
         self.lock = Lock(row.lock_file, f"The lock in the store {self.address}")
         # How far this process has written, which shows up a failover to a server that is behind.
-        self._written: dict[StreamKey, int] = {}
+        self._written: dict[SeriesKey, int] = {}
 
     def reopened(self) -> Self:
         """Whatever store lies at this address now. It is closed together with this one."""
@@ -156,7 +156,7 @@ class Store:
         with self._database.transaction(write=True) as connection:
             if self._progress(connection, exclusive=True).since is None:
                 connection.execute(update(self._tables.deployment).values(since=since))
-                rows = [{"question": q, "tier": tier} for q, tier in streams(self.lock)]
+                rows = [{"question": q, "tier": tier} for q, tier in release_series(self.lock)]
                 connection.execute(insert(self._tables.progress).values(next_span=since), rows)
 
     def bind_log(self, log_id: str) -> None:
@@ -171,7 +171,7 @@ class Store:
                 )
             connection.execute(update(self._tables.deployment).values(log_id=log_id))
 
-    def write(self, stream: StreamKey, start: int, stop: int, levels: Sequence[Level]) -> None:
+    def write(self, stream: SeriesKey, start: int, stop: int, levels: Sequence[Level]) -> None:
         """Durably store all the nodes due with the spans [start, stop), or none of them.
 
         Nodes that are already there win, and those offered for them are dropped unseen. So are
@@ -223,7 +223,7 @@ class Store:
                     update(self._tables.deployment).values(stop=at, successor_id=successor_id)
                 )
 
-    def nodes(self, stream: StreamKey, level: int, start: int, stop: int) -> Level:
+    def nodes(self, stream: SeriesKey, level: int, start: int, stop: int) -> Level:
         """The stored nodes that were due with the spans [start, stop)."""
         cohorts = len(self.lock.plan.cohorts)
         width = cohorts * self.lock.questions[stream[0]].width
@@ -235,7 +235,7 @@ class Store:
         )
 
     def scan(
-        self, stream: StreamKey, level: int, start: int, stop: int, cohorts: Sequence[range]
+        self, stream: SeriesKey, level: int, start: int, stop: int, cohorts: Sequence[range]
     ) -> Iterator[Level]:
         """Those nodes in order, a bounded number at once, cut down to some runs of cohorts."""
         nodes, size = self._tables.nodes, 8 * self.lock.questions[stream[0]].width
@@ -265,7 +265,7 @@ class Store:
             start = rows[-1][0] + 1
 
 
-def _advance(connection: Connection, progress: Table, stream: StreamKey, until: int) -> None:
+def _advance(connection: Connection, progress: Table, stream: SeriesKey, until: int) -> None:
     mine = (progress.c.question == stream[0]) & (progress.c.tier == stream[1])
     connection.execute(update(progress).where(mine).values(next_span=until))
 

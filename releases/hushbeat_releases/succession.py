@@ -1,10 +1,10 @@
 """Handing a deployment over from one plan to the next."""
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import format_time
 from hushbeat_privacy.guarantee import affordable_periods
-from hushbeat_privacy.lock import Lock
-from hushbeat_privacy.times import format_time
 from hushbeat_releases.store import Address, Store
+from hushbeat_schemas.locks import Lock
 
 
 def create_successor(old: Store, address: Address, lock: Lock, at: int) -> Store:

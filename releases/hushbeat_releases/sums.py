@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bools, Floats, Ints
-from hushbeat_privacy.deadlines import StreamKey
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.arrays import Bools, Floats, Ints
+from hushbeat_core.errors import UserError
+from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_privacy.release.tree import Tree
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
+from hushbeat_schemas.locks import Lock
 
 _NUMBERS_A_BATCH = 250_000
 _MAX_SLICES = 16
 
 
-def given_up(progress: Progress, stream: StreamKey, starts: Ints, stops: Ints) -> Bools:
+def given_up(progress: Progress, stream: SeriesKey, starts: Ints, stops: Ints) -> Bools:
     """Which ranges touch a gap, so that the stream will never release them."""
     touched = np.zeros(len(starts), bool)
     for gap in progress.gaps:
@@ -25,7 +25,7 @@ def given_up(progress: Progress, stream: StreamKey, starts: Ints, stops: Ints) -
     return touched
 
 
-def released(progress: Progress, stream: StreamKey, starts: Ints, stops: Ints) -> Bools:
+def released(progress: Progress, stream: SeriesKey, starts: Ints, stops: Ints) -> Bools:
     """Which ranges have all their nodes in the store."""
     if progress.since is None:
         return np.zeros(len(starts), bool)
@@ -48,7 +48,7 @@ class StreamReader:
     with a range's length. `cohorts` holds places in the plan; one past the last is the fleet.
     """
 
-    def __init__(self, store: Store, stream: StreamKey, grain_seconds: int, cohorts: Ints) -> None:
+    def __init__(self, store: Store, stream: SeriesKey, grain_seconds: int, cohorts: Ints) -> None:
         lock = store.lock
         self._store, self._stream = store, stream
         self._period, span = lock.plan.time.period, lock.span_seconds(stream[0])

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Ints
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.arrays import Ints
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy.plan import Time
-from hushbeat_privacy.times import DAY, format_duration, parse_duration
 
 MAX_VIEW_SECONDS = 366 * DAY
 

@@ -10,10 +10,10 @@ from itertools import compress
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bytes, Ints
-from hushbeat_privacy.lock import FINGERPRINT_BYTES, Lock
-from hushbeat_schemas.log import MAX_RECORD_BYTES
+from hushbeat_core.arrays import Bytes, Ints
+from hushbeat_schemas.locks import FINGERPRINT_BYTES, Lock
 from hushbeat_schemas.prefixes import without_prefixes
+from hushbeat_transport.log import MAX_RECORD_BYTES
 
 TAG = b"R\x01"
 COHORT, QUESTION, WINDOW, NONCE = slice(2, 4), 4, slice(5, 9), slice(9, 25)

@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from hushbeat.cli import app
-from hushbeat.plans import lock_path
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
+from hushbeat_schemas.files import lock_path
 from support.audit_faults import claiming_less, with_noise_times
 from support.browser import chromium
 from support.plans import make_lock, write_plan

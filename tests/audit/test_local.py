@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from hushbeat.audit.local import audit_local
-from hushbeat_device_sim import device, fleet
-from hushbeat_device_sim.answers import make_reports
+from hushbeat_device import device
+from hushbeat_device.answers import make_reports
+from hushbeat_device_sim import fleet
 from hushbeat_privacy import schedule
 from hushbeat_privacy.local.table import Table
 from hushbeat_schemas.reports import NONCE, SYMBOLS

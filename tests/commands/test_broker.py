@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from hushbeat_schemas.address import open_log
-from hushbeat_schemas.log import Cursor, Rejection
+from hushbeat_transport.address import open_log
+from hushbeat_transport.log import Cursor, Rejection
 from support.kafka import read_to_end, require_kafka
 
 HUSHBEAT = [sys.executable, "-m", "hushbeat"]

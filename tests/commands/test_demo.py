@@ -14,8 +14,8 @@ from hushbeat.demo.city import running_city
 from hushbeat.demo.folder import fresh_folder
 from hushbeat.demo.plan import plan_text
 from hushbeat.demo.session import run_demo
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import read_readings
-from hushbeat_privacy.errors import UserError
 from support.browser import chromium, traces, visit
 from support.plans import DAY_ONE
 from support.processes import Command

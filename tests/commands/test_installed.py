@@ -32,7 +32,10 @@ def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
     pip("install", source(tmp_path), "--target", site)
     installed = {path.name for path in site.iterdir() if path.suffix != ".dist-info"}
     assert all(name == "bin" or name.startswith("hushbeat") for name in installed)
-    for name in ("hushbeat_schemas/vectors/device.json", "hushbeat/dashboard/static/index.html"):
+    for name in (
+        "hushbeat_schemas/vectors/device.json",
+        "services/hushbeat_services/dashboard/static/index.html",
+    ):
         assert (site / name).is_file()
     # Without `site`, Python finds the dependencies and not the editable checkout.
     libraries = [path for path in sys.path if path.endswith("site-packages")]

@@ -11,11 +11,11 @@ from hushbeat.cli import app
 from hushbeat.synthesis.cohorts import fit
 from hushbeat.synthesis.distributions import usual_shares
 from hushbeat.synthesis.series import draw_people
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import read_readings
 from hushbeat_device_sim.people import populate
 from hushbeat_pipelines.releasing import noisy_nodes
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import DAY
 from hushbeat_releases.store import Level, Store
 from support.plans import DAY_ONE, make_lock
 from support.shared_data import shared_data

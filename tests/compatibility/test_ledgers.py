@@ -9,14 +9,15 @@ from pathlib import Path
 import pytest
 
 from hushbeat import Device, UserError, load_lock
-from hushbeat_device_sim.ledger_versions import LAYOUTS, LEDGER_FORMAT, STEPS
+from hushbeat_device.ledger_versions import LAYOUTS, LEDGER_FORMAT, STEPS
 
 HERE = Path(__file__).parent
 FOLDERS = {1: HERE / "format-1", 2: HERE / "ledger-2"}
 LOCK = HERE / "format-1" / "plan.lock.json"
 CRASH = """
 import os, sys
-from hushbeat_device_sim import ledger, ledger_versions
+from hushbeat_device import ledger
+from hushbeat_device import ledger_versions
 
 def step_and_crash(database, step=ledger_versions.STEPS[2]):
     database.execute("PRAGMA cache_size = 1")  # so that the changes reach the file

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import hushbeat
-from hushbeat_schemas.address import open_log
+from hushbeat_transport.address import open_log
 from support import commands
 
 EXPORT = ("export", "store.db", "--cohort", "all", "--view", "to-date")

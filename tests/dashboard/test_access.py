@@ -5,9 +5,9 @@ import re
 import httpx
 import pytest
 
-from hushbeat.dashboard.access import Access, read_token
-from hushbeat.dashboard.server import listen
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
+from hushbeat_services.dashboard.access import Access, read_token
+from hushbeat_services.dashboard.server import listen
 from support.browser import served
 from support.processes import Command
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import hushbeat
-from hushbeat.dashboard import limits, source
 from hushbeat_releases.export import write_json
 from hushbeat_releases.store import Store
+from hushbeat_services.dashboard import limits, source
 from support.browser import release, served
 from support.plans import DAY_ONE, make_lock
 

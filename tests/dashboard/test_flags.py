@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hushbeat
-from hushbeat.dashboard.flags import FALSE_ALARM_CHANCE, SMALLEST_CHANGE_BPM, Method
+from hushbeat_services.dashboard.flags import FALSE_ALARM_CHANCE, SMALLEST_CHANGE_BPM, Method
 from support.browser import served, traces, visit
 from support.plans import DAY_ONE, make_plan
 

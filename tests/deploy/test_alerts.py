@@ -6,9 +6,9 @@ from pathlib import Path
 import yaml
 
 import hushbeat
+from hushbeat_core.times import DAY
 from hushbeat_pipelines import metrics
-from hushbeat_privacy.times import DAY
-from hushbeat_schemas.address import open_log
+from hushbeat_transport.address import open_log
 from support.plans import DAY_ONE, write_plan
 
 ROOT = Path(__file__).parents[2]

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 import pytest
 
 import hushbeat
-from hushbeat_privacy.times import DAY
-from hushbeat_schemas.address import open_log
-from hushbeat_schemas.log import Cursor
-from hushbeat_schemas.marks import LIVE_MARK
+from hushbeat_core.times import DAY
+from hushbeat_transport.address import open_log
+from hushbeat_transport.log import Cursor
+from hushbeat_transport.watermarks import LIVE_MARK
 from support.kafka import make_certificate, read_to_end
 from support.plans import DAY_ONE, make_lock
 

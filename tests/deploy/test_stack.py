@@ -13,10 +13,10 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 import hushbeat
 from hushbeat.broker import free_port
-from hushbeat.dashboard.access import Access
-from hushbeat_schemas.address import open_log
-from hushbeat_schemas.log import Cursor
-from hushbeat_schemas.topic.settings import CLAIMS_SETTINGS, REJECTED_SETTINGS, reports_settings
+from hushbeat_services.dashboard.access import Access
+from hushbeat_transport.address import open_log
+from hushbeat_transport.kafka.settings import CLAIMS_SETTINGS, REJECTED_SETTINGS, reports_settings
+from hushbeat_transport.log import Cursor
 from support.kafka import make_certificate
 from support.plans import write_plan
 from support.postgres import running_postgres

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from hushbeat import Device
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.delivery import Courier, Network
 from hushbeat_device_sim.fleet import Fleet, wearers
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.truth import Truth
-from hushbeat_privacy.times import DAY
 from hushbeat_schemas import reports as wire
-from hushbeat_schemas.log import END_OF_TIME_MS
+from hushbeat_transport.log import END_OF_TIME_MS
 from support.plans import DAY_ONE, make_lock
 from support.statistics import fits
 

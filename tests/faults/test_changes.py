@@ -5,8 +5,8 @@ import signal
 
 from kafka import TopicPartition
 
-from hushbeat_schemas.address import open_log
-from hushbeat_schemas.log import Cursor
+from hushbeat_transport.address import open_log
+from hushbeat_transport.log import Cursor
 from support.crashing import Forked, run_to_end
 from support.kafka import admin, read_to_end
 from support.plans import DAY_ONE

@@ -9,11 +9,11 @@ from kafka import KafkaProducer
 
 import hushbeat
 from hushbeat_privacy import randomness
-from hushbeat_schemas.address import open_log
-from hushbeat_schemas.log import Cursor
 from hushbeat_schemas.reports import ReportCodec
-from hushbeat_schemas.topic import clients
-from hushbeat_schemas.topic.settings import reports_settings
+from hushbeat_transport.address import open_log
+from hushbeat_transport.kafka import clients
+from hushbeat_transport.kafka.settings import reports_settings
+from hushbeat_transport.log import Cursor
 from support.kafka import PREFIXES, create, produce, read_to_end, stored_batches
 from support.plans import DAY_ONE
 from support.trials import HOUR, Trial

@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import limits, read_readings
-from hushbeat_privacy.errors import UserError
 from support.reading_files import (
     APPLE,
     BOTH,

@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import hushbeat
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import limits, read_readings
-from hushbeat_privacy.errors import UserError
 from support.reading_files import (
     BOTH,
     CONTAINERS,

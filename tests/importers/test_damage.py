@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 from support.reading_files import (
     APPLE,
     CONTAINERS,

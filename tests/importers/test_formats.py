@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 from support.reading_files import (
     APPLE,
     BOTH,

@@ -4,7 +4,7 @@ from datetime import date, datetime, time
 
 import pytest
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 from support.reading_files import (
     NOON,
     read,

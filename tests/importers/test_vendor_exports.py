@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 from support.reading_files import BOTH, NOON, SAMPLES, read, sample, since_noon, zipped
 
 WORKOUT = {

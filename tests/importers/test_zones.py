@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 from support.reading_files import read
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.people import persistent_normals, populate
 from hushbeat_device_sim.people.traits import age_range
-from hushbeat_privacy.errors import UserError
 
 COHORTS = ["18-39", "40-64", "65+"]
 START = 20_000 * 86_400

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import parse_time
 from hushbeat_device_sim.people import Scenario, load_scenario, populate
-from hushbeat_privacy.documents import parse_toml
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import parse_time
+from hushbeat_privacy.fields import parse_toml
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "scenarios"
 COHORTS = ["18-39", "40-64", "65+"]

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import hushbeat
+from hushbeat_core.times import DAY
 from hushbeat_pipelines import metrics, passes
 from hushbeat_privacy import randomness
-from hushbeat_privacy.times import DAY
 from hushbeat_releases.store import Store
 from hushbeat_schemas import reports as wire
-from hushbeat_schemas.address import open_log
+from hushbeat_transport.address import open_log
 from support.plans import DAY_ONE, EXACT, write_plan
 from support.statistics import has_variance, uncorrelated
 

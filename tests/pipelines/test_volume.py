@@ -7,8 +7,8 @@ import hushbeat
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.volume import SpanVolume
 from hushbeat_privacy import randomness
-from hushbeat_schemas.address import open_log
 from hushbeat_schemas.reports import ReportCodec
+from hushbeat_transport.address import open_log
 from support.plans import DAY_ONE, make_lock, write_plan
 
 

@@ -5,11 +5,11 @@ import pytest
 
 import hushbeat
 from hushbeat.commands.status import _in_words
+from hushbeat_core.times import DAY
 from hushbeat_pipelines import metrics
 from hushbeat_privacy.accounting import epsilon_of_rho
 from hushbeat_privacy.caps import Spend, cap_warnings, device_periods
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_privacy.times import DAY
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, make_lock, write_plan
 from support.stores import write_period

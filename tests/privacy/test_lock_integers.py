@@ -7,7 +7,7 @@ from operator import getitem
 import pytest
 
 from hushbeat import Lock, UserError
-from hushbeat_privacy.lock import _fingerprint
+from hushbeat_schemas.locks import _fingerprint
 from support.plans import make_lock
 
 QUESTIONS = [

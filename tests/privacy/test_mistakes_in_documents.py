@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from hushbeat import Plan, UserError, load_plan
 from hushbeat_device_sim.people import Scenario, load_scenario
-from hushbeat_privacy.mistakes import explain_content
+from hushbeat_schemas.mistakes import explain_content
 from support.commands import hushbeat
 from support.plans import write_plan
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hushbeat import Lock, UserError, load_plan
-from hushbeat_privacy.lock import Derived
+from hushbeat_schemas.locks import Derived
 from support.plans import make_lock, make_plan, write_plan
 
 EXAMPLE = Path(__file__).parents[2] / "examples/plans/city-pulse.toml"

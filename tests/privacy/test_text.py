@@ -3,8 +3,8 @@ import codecs
 import pytest
 
 from hushbeat import UserError, load_plan
+from hushbeat_core.text import CODE_PAGES, UTF_8, decode, encoding_of, encoding_of_head
 from hushbeat_device_sim.people import load_scenario
-from hushbeat_privacy.text import CODE_PAGES, UTF_8, decode, encoding_of, encoding_of_head
 from support.plans import write_plan
 
 WESTERN = ["Zürich", "São Paulo", "é", "£5 €", "ÅÄÖ", "±½", "18\u201339", "a\xa0b", "ÉTÉ", "a"]

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from hushbeat_core.errors import UserError
 from hushbeat_privacy.derive import derive
-from hushbeat_privacy.documents import parse_toml
-from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.fields import parse_toml
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions import spline
 from support.plans import write_plan

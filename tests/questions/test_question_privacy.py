@@ -12,8 +12,8 @@ import pytest
 from scipy.linalg import hadamard
 from scipy.stats import chisquare
 
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.lock import Lock
+from hushbeat_core.errors import UserError
+from hushbeat_schemas.locks import Lock
 from support.questions import lock_of, question_of
 
 SMALL = {

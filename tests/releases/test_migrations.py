@@ -18,7 +18,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, inspect
 
 from hushbeat import UserError, read_releases, status
-from hushbeat_privacy.times import DAY
+from hushbeat_core.times import DAY
 from hushbeat_releases import migrating
 from hushbeat_releases.database import Database
 from hushbeat_releases.migrating import VERSION_TABLE
@@ -126,7 +126,7 @@ def test_a_new_store_has_the_released_tables_and_a_released_one_is_read_untouche
         database.executescript((ROOT / "tests/compatibility/format-1/store.sql").read_text("utf-8"))
     before = (tmp_path / "old.db").read_bytes()
     reader = (
-        "import sys, hushbeat, hushbeat.dashboard.app, hushbeat.cli\n"
+        "import sys, hushbeat, hushbeat_services.dashboard.app, hushbeat.cli\n"
         "assert hushbeat.status('old.db') and hushbeat.read_releases('old.db')\n"
         "assert 'alembic' not in sys.modules"
     )

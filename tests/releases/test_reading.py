@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from hushbeat import UserError, read_releases
-from hushbeat_privacy.times import DAY
+from hushbeat_core.times import DAY
 from hushbeat_releases import store as store_module
 from hushbeat_releases import sums
 from hushbeat_releases.estimation import QuestionReader

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushbeat import UserError, read_releases
+from hushbeat_core.times import DAY
 from hushbeat_privacy.estimates import Z_95
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_privacy.times import DAY
 from hushbeat_releases import series
 from hushbeat_releases.export import write_csv, write_json, write_parquet
 from hushbeat_releases.store import Store

@@ -9,8 +9,8 @@ import pytest
 import sqlalchemy
 
 from hushbeat import UserError, read_releases, status
+from hushbeat_core.times import DAY
 from hushbeat_privacy.accounting import epsilon_of_rho
-from hushbeat_privacy.times import DAY
 from hushbeat_releases.database import Database
 from hushbeat_releases.store import Level, Store
 from hushbeat_releases.succession import create_successor

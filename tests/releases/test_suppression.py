@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from hushbeat_core.times import DAY
 from hushbeat_privacy import suppression
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.release.square_root import SquareRoot
 from hushbeat_privacy.release.tree import Tree
-from hushbeat_privacy.times import DAY
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, make_lock
 from support.questions import TABLES, some_people, wearing

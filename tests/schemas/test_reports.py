@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hushbeat import Lock
 from hushbeat_privacy import randomness, schedule
-from hushbeat_privacy.questions.base import Wearers
+from hushbeat_privacy.questions.base import Observations
 from hushbeat_schemas.reports import ReportCodec
 from support.kafka import PREFIXES
 
@@ -58,7 +58,9 @@ def test_the_device_steps_agree_with_the_vectors(monkeypatch):
         )
         assert chosen[0].tolist() == vector["chosen"]
     for vector in VECTORS["rounding"]:
-        wearer = Wearers(np.array([vector["mean_bpm"]], float), np.empty((1, 0), np.float32), {})
+        wearer = Observations(
+            np.array([vector["mean_bpm"]], float), np.empty((1, 0), np.float32), {}
+        )
         lower, chance = question.grid.bracket(question.observe(wearer)[:, 0])
         assert (lower[0], chance[0]) == (vector["input"], vector["chance_of_next"])
     for vector in VECTORS["sampling"]:

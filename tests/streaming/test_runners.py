@@ -77,8 +77,8 @@ def publish(tmp_path, ticks):
     return (trial.progress().next_span[0, 0] - DAY_ONE) // HOUR
 
 
-def tick(lane, after, until, batches=None):
-    manifest = Manifest(lane, 2, DAY_ONE + after * HOUR, batches or {})
+def tick(reader_shard, after, until, batches=None):
+    manifest = Manifest(reader_shard, 2, DAY_ONE + after * HOUR, batches or {})
     return Tick((0, 0), DAY_ONE + until * HOUR, manifest)
 
 

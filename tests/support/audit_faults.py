@@ -2,7 +2,7 @@
 
 import json
 
-from hushbeat_privacy.lock import Derived, Lock
+from hushbeat_schemas.locks import Derived, Lock
 
 
 def forged(lock, change):

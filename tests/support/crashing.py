@@ -16,7 +16,7 @@ _FORKS.set_forkserver_preload(
         "hushbeat.running",
         "hushbeat_pipelines.passes",
         "hushbeat_pipelines.streaming",
-        "hushbeat_schemas.topic.log",
+        "hushbeat_transport.kafka.log",
         "opendp.measurements",
         "psycopg",
         "pytest",
@@ -79,7 +79,7 @@ def _plant(step):
     """The steps are those of hushbeat_pipelines/releasing.py."""
     from hushbeat_pipelines import releasing, steps
     from hushbeat_releases import store
-    from hushbeat_schemas.topic.log import KafkaLog
+    from hushbeat_transport.kafka.log import KafkaLog
 
     owner, name = {
         1: (KafkaLog, "claim"),

@@ -13,7 +13,7 @@ from kafka.admin import ConfigResource
 from kafka.record import MemoryRecords
 
 from hushbeat.broker import Broker, MissingProgramError, free_port
-from hushbeat_schemas.log import Reader
+from hushbeat_transport.log import Reader
 
 PREFIXES = {  # what serializers put ahead of an Avro record
     "confluent": b"\x00" + (100_001).to_bytes(4),

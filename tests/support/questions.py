@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushbeat_privacy.estimates import Totals
-from hushbeat_privacy.questions.base import Wearers
+from hushbeat_privacy.questions.base import Observations
 from support.plans import make_lock
 
 CATEGORY = {"kind": "category", "attribute": "workout", "candidates": ["none", "running", "yoga"]}
@@ -30,7 +30,7 @@ def question_of(kind, keys=None, **changes):
 def wearing(minutes, **attributes):
     minutes = np.array(minutes, np.float32)
     means = np.ma.masked_invalid(minutes).mean(axis=1).astype(float).filled(np.nan)
-    return Wearers(means, minutes, {name: np.array(own) for name, own in attributes.items()})
+    return Observations(means, minutes, {name: np.array(own) for name, own in attributes.items()})
 
 
 def some_people(count=200, minutes=1440):

@@ -3,13 +3,13 @@
 from collections import defaultdict
 
 import hushbeat
+from hushbeat_core.times import format_time
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.simulation import Simulation
-from hushbeat_privacy.times import format_time
 from hushbeat_releases.store import Store
-from hushbeat_schemas.address import open_log
+from hushbeat_transport.address import open_log
 from support.plans import DAY_ONE, EXACT, write_plan
 
 HOUR = 3600

@@ -14,10 +14,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol, cast
 
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import limits
 from hushbeat_device_sim.importers.problems import DamagedError, FileError, LimitError, printable
 from hushbeat_device_sim.importers.source import Read, Source
-from hushbeat_privacy.errors import UserError
 
 _UNPACKING_ERRORS = (
     EOFError,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hushbeat_core.arrays import Bools, Floats
 from hushbeat_device_sim.importers.batch import LONGEST_READING, Series
-from hushbeat_privacy.arrays import Bools, Floats
 
 SAMPLE_SECONDS = 60
 """An average over this long or less is what a wearable reports as a sample."""

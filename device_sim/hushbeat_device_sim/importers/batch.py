@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hushbeat_core.arrays import Floats
 from hushbeat_device_sim.importers.date_order import ORDERS, AmbiguousDate, settle_order
 from hushbeat_device_sim.importers.options import ReadOptions
 from hushbeat_device_sim.importers.timestamps import EARLIEST, LATEST, Stamp, parse_stamp
 from hushbeat_device_sim.importers.zones import place
-from hushbeat_privacy.arrays import Floats
 
 HIGHEST_BPM = 300
 NOT_MEASURED = 255

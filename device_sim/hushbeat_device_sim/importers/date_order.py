@@ -4,8 +4,8 @@ from collections.abc import Collection
 from datetime import date
 from typing import NamedTuple
 
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.problems import FileError, printable
-from hushbeat_privacy.times import DAY
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _BUDDHIST_ERA = 543

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import archives, formats
 from hushbeat_device_sim.importers.batch import Batch
 from hushbeat_device_sim.importers.containers import avro, json_tables, parquet, sqlite
@@ -29,7 +30,6 @@ from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.sheets import Sheet
 from hushbeat_device_sim.importers.tally import Tally
 from hushbeat_device_sim.importers.zones import find_zone
-from hushbeat_privacy.errors import UserError
 
 Input = str | os.PathLike[str] | Table
 """A file, a folder, an archive, an Arrow table or a data frame."""

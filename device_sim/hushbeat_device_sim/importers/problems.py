@@ -1,6 +1,6 @@
 """The ways in which a file fails. Messages continue a sentence that starts with its name."""
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 
 
 class FileError(UserError):

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.times import format_time
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.times import format_time
 
 
 @dataclass(frozen=True, eq=False)

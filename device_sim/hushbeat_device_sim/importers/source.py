@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from hushbeat_core.text import CODE_PAGES, UTF_8, encoding_note, encoding_of, encoding_of_head
 from hushbeat_device_sim.importers.limits import HEAD_BYTES, MIB, PIECE_CHARACTERS
 from hushbeat_device_sim.importers.problems import LimitError
-from hushbeat_privacy.text import CODE_PAGES, UTF_8, encoding_note, encoding_of, encoding_of_head
 
 Read = Callable[[int], bytes]
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hushbeat_core.arrays import Floats
 from hushbeat_device_sim.importers import averages
 from hushbeat_device_sim.importers.batch import Batch, Series
 from hushbeat_device_sim.importers.problems import printable
 from hushbeat_device_sim.importers.readings import Readings
-from hushbeat_privacy.arrays import Floats
 
 DUPLICATE = "same person, instant and value as another"
 SUMMARY = "an average over a day or a workout, beside the samples"

@@ -9,9 +9,9 @@ import unicodedata
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.date_order import ORDERS, AmbiguousDate, midnight
 from hushbeat_device_sim.importers.zones import WALL_EPOCH, parse_offset
-from hushbeat_privacy.times import DAY
 
 Stamp = tuple[float, bool, AmbiguousDate | None]
 """A parsed time: its seconds, whether it has a zone, and its date if that is ambiguous.

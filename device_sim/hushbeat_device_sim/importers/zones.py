@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Bools, Floats
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import DAY
+from hushbeat_core.arrays import Bools, Floats
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY
 
 WALL_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 - a wall clock has no zone
 _QUARTER_HOUR = 900

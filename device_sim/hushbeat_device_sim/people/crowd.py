@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hushbeat_core.arrays import Bools, Floats, Ints
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import DAY, format_time
 from hushbeat_device_sim.importers.readings import Readings
 from hushbeat_device_sim.people.delays import Delays
 from hushbeat_device_sim.people.draws import Draws, stratified
@@ -21,9 +24,6 @@ from hushbeat_device_sim.people.traits import draw_traits
 from hushbeat_device_sim.people.workouts import Workouts, usual_workouts
 from hushbeat_device_sim.people.zones import local_minutes
 from hushbeat_device_sim.population import Population
-from hushbeat_privacy.arrays import Bools, Floats, Ints
-from hushbeat_privacy.errors import UserError
-from hushbeat_privacy.times import DAY, format_time
 
 
 def populate(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.people.draws import Draws, pick
 from hushbeat_device_sim.people.scenario import Scenario
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.times import DAY
 
 
 class Delays:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_core.arrays import Floats, Ints
 
 
 class Draws:

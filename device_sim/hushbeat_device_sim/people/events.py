@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY
 from hushbeat_device_sim.people.scenario import Event
-from hushbeat_privacy.arrays import Floats, Ints
 
 
 def added_bpm(event: Event, start: int, minutes: Ints, local_minutes: Ints) -> Floats:

@@ -8,8 +8,8 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.people.scenario import Scenario
-from hushbeat_privacy.errors import UserError
 
 _PROFILES = 3000
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from hushbeat_core.arrays import Bools
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.people.draws import Draws
 from hushbeat_device_sim.people.scenario import Membership
-from hushbeat_privacy.arrays import Bools
-from hushbeat_privacy.times import DAY
 
 
 class Roster:

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_device_sim.people.draws import Draws, mirrored, pick, stratified
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY, Normal, Parameters
 from hushbeat_device_sim.people.persistence import wander_day
 from hushbeat_device_sim.people.workouts import Workouts
-from hushbeat_privacy.arrays import Bools, Floats, Ints
 
 # Assumed, not fitted: the recordings give no ages, and cannot tell these apart from the rest.
 _BPM_PER_YEAR = -0.1

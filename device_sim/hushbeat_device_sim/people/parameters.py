@@ -4,7 +4,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
-from hushbeat_privacy.documents import Section
+from hushbeat_privacy.fields import Section
 
 MINUTES_PER_DAY = 1440
 

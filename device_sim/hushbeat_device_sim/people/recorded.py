@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_device_sim.importers.readings import Readings
 from hushbeat_device_sim.people.draws import Draws
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY
-from hushbeat_privacy.arrays import Floats, Ints
 
 MAX_PERSON_DAYS = 4000
 _CHUNK = 500_000

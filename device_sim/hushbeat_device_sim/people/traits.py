@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from hushbeat_core.arrays import Floats
 from hushbeat_device_sim.people.draws import Draws, pick, stratified
 from hushbeat_device_sim.people.layout import Group
 from hushbeat_device_sim.people.scenario import Attribute, Scenario
-from hushbeat_privacy.arrays import Floats
 
 _ADULT_YEARS = (18, 85)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_device_sim.people.draws import Draws, pick, stratified
-from hushbeat_privacy.arrays import Floats, Ints
 
 NO_WORKOUT = "none"
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Ints
+from hushbeat_core.arrays import Ints
 
 _QUARTER_MINUTES = 15
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Floats
+from hushbeat_core.arrays import Floats
 
 
 def randomized_response(inputs: int, epsilon: float) -> Floats:

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.documents import Section
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.fields import Section
 from hushbeat_privacy.local.features import FEATURE_LENGTH, Goal, best_readout
 from hushbeat_privacy.local.table import Table, count_symbols
 from hushbeat_privacy.suppression import clarity_of_total

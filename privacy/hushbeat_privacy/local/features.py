@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Floats
+from hushbeat_core.arrays import Floats
 
 # Rounding features of this length to integers biases a mean by about a thousandth of a bpm.
 FEATURE_LENGTH = 2**16

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.documents import Section
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_privacy.fields import Section
 
 # A generic prior, fitted to no data set: most readings lie between 50 and 110 bpm.
 TYPICAL_BPM = 78.0

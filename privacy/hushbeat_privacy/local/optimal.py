@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from hushbeat_privacy.arrays import Floats
+from hushbeat_core.arrays import Floats
 from hushbeat_privacy.local.table import MAX_SYMBOLS
 
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
 from hushbeat_privacy.accounting import ratio_within
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.documents import Section
+from hushbeat_privacy.fields import Section
 
 WEIGHT_BITS = 48
 TOTAL_WEIGHT = 1 << WEIGHT_BITS

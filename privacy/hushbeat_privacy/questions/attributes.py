@@ -8,21 +8,21 @@ import unicodedata
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Floats
-from hushbeat_privacy.questions.base import Wearers
+from hushbeat_core.arrays import Floats
+from hushbeat_privacy.questions.base import Observations
 
 
-def texts(wearers: Wearers, attribute: str) -> list[str]:
+def texts(wearers: Observations, attribute: str) -> list[str]:
     """Empty where absent. A whole number reads as its digits."""
     return [_text(value) for value in _values(wearers, attribute)]
 
 
-def numbers(wearers: Wearers, attribute: str) -> Floats:
+def numbers(wearers: Observations, attribute: str) -> Floats:
     """NaN where absent."""
     return np.array([_number(value) for value in _values(wearers, attribute)], np.float64)
 
 
-def _values(wearers: Wearers, attribute: str) -> list[object]:
+def _values(wearers: Observations, attribute: str) -> list[object]:
     values = wearers.attributes.get(attribute)
     return [None] * len(wearers.mean_bpm) if values is None else list(values.tolist())
 

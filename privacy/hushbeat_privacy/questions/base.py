@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.documents import Section
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.fields import Section
 
 Span = Literal["window", "period"]
 Weight = Annotated[int, Field(ge=1, le=1000, strict=True)]
@@ -20,7 +20,7 @@ MAX_REPORT_SYMBOLS = 63
 
 
 @dataclass(frozen=True)
-class Wearers:
+class Observations:
     """What some people's devices hold about one span. NaN means no reading."""
 
     mean_bpm: Floats
@@ -29,7 +29,7 @@ class Wearers:
 
 
 @dataclass(frozen=True)
-class Setting:
+class DesignInputs:
     """The public facts from which a question's tables are derived."""
 
     epsilon: Fraction  # of one report
@@ -84,7 +84,7 @@ class Question(Section):
         """The local mechanism and any clipping in a phrase, for the written guarantee."""
 
     @abstractmethod
-    def observe(self, wearers: Wearers) -> Floats:
+    def observe(self, wearers: Observations) -> Floats:
         """The few numbers a person that an answer depends on. No randomness."""
 
     @abstractmethod
@@ -115,7 +115,7 @@ class Question(Section):
         return f"{self.name}.{name}" if self.name else name
 
 
-class Ask(Section):
+class QuestionSpec(Section):
     """A `[[question]]` table of the plan."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")]
@@ -126,5 +126,5 @@ class Ask(Section):
     def covers(self) -> Span: ...
 
     @abstractmethod
-    def derive(self, setting: Setting) -> Question:
+    def derive(self, setting: DesignInputs) -> Question:
         """Solve the tables. Raises `UserError` if the setting does not allow the question."""

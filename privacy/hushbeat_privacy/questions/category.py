@@ -13,16 +13,16 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from hushbeat_privacy.arrays import Bytes, Floats
-from hushbeat_privacy.documents import Label
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.arrays import Bytes, Floats
+from hushbeat_core.errors import UserError
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.fields import Label
 from hushbeat_privacy.local.table import MAX_SYMBOLS
 from hushbeat_privacy.questions.attributes import texts
-from hushbeat_privacy.questions.base import Ask, Setting, Span, Wearers
+from hushbeat_privacy.questions.base import DesignInputs, Observations, QuestionSpec, Span
 from hushbeat_privacy.questions.hashed import MAX_CANDIDATES, Hashed, Rows
+from hushbeat_privacy.questions.oracles import Direct, NamingQuestion, weighted_mean
 from hushbeat_privacy.questions.rappor import BloomBits, BloomHashes, Rappor
-from hushbeat_privacy.questions.shares import Direct, NamingQuestion, weighted_mean
 from hushbeat_privacy.questions.sketch import Columns, Sketch
 
 _KEYS_OF_METHOD = {
@@ -38,7 +38,7 @@ def _candidate(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-class CategoryAsk(Ask):
+class CategorySpec(QuestionSpec):
     kind: Literal["category"]
     attribute: Label
     candidates: Annotated[
@@ -69,7 +69,7 @@ class CategoryAsk(Ask):
     def covers(self) -> Span:
         return "period"
 
-    def derive(self, setting: Setting) -> "Category":
+    def derive(self, setting: DesignInputs) -> "Category":
         naming = self._naming(setting.epsilon)
         if isinstance(naming, Hashed) and not naming.separates:
             keys = " or ".join(f"`{key}`" for key in _KEYS_OF_METHOD[self.method][:2])
@@ -91,7 +91,7 @@ class CategoryAsk(Ask):
 
 class Category(NamingQuestion):
     kind: Literal["category"] = "category"
-    ask: CategoryAsk
+    ask: CategorySpec
     naming: Annotated[Direct | Sketch | Rappor, Field(discriminator="method")]
 
     @model_validator(mode="after")
@@ -111,7 +111,7 @@ class Category(NamingQuestion):
     def _statistics(self) -> list[str]:
         return [self.statistic(f"share_{candidate}") for candidate in self.ask.candidates]
 
-    def observe(self, wearers: Wearers) -> Floats:
+    def observe(self, wearers: Observations) -> Floats:
         inputs = {candidate: index for index, candidate in enumerate(self.ask.candidates)}
         values = texts(wearers, self.ask.attribute)
         return np.array([inputs.get(value, len(inputs)) for value in values], np.float64)[:, None]

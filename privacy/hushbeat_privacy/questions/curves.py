@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hushbeat_privacy.arrays import Bools, Floats, Ints
+from hushbeat_core.arrays import Bools, Floats, Ints
 
 _PEOPLE_A_BLOCK = 256
 # One more point must lower the squared error by this much, so that rounding decides no tie.

@@ -16,9 +16,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy.local.table import Table
-from hushbeat_privacy.questions.shares import Naming
+from hushbeat_privacy.questions.oracles import FrequencyOracle
 
 MAX_CANDIDATES = 1000
 Rows = Annotated[int, Field(ge=1, le=256, strict=True)]
@@ -27,7 +27,7 @@ _BLOCK_CELLS = 2_000_000
 _MAX_INFLATION = 4.0
 
 
-class Hashed(Naming):
+class Hashed(FrequencyOracle):
     """The first feature counts reports. The others score one input each."""
 
     names: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CANDIDATES)]

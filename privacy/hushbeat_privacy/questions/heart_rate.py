@@ -13,20 +13,20 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.fields import Section
 from hushbeat_privacy.local.encoding import Encoding, Reading
 from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
-from hushbeat_privacy.questions.base import Question, Setting, Span, Wearers, Weight
+from hushbeat_privacy.questions.base import DesignInputs, Observations, Question, Span, Weight
 
 Statistic = Literal["mean_bpm", "reports", "share_worn", "zones", "histogram", "quantiles"]
 Bpm = Annotated[float, Field(ge=0, le=400)]
 MAX_CELLS = 40
 
 
-class HeartRateAsk(Section):
+class HeartRateSpec(Section):
     """The plan's `[heart_rate]` table."""
 
     range_bpm: tuple[Bpm, Bpm]
@@ -94,9 +94,9 @@ class HeartRateAsk(Section):
     def covers(self) -> Span:
         return "window"
 
-    def derive(self, setting: Setting) -> "HeartRate":
+    def derive(self, setting: DesignInputs) -> "HeartRate":
         # Imported here so that devices and readers never load the solver.
-        from hushbeat_privacy.local.heart_rate_tables import design_encoding
+        from hushbeat_privacy.local.number_tables import design_encoding
 
         partitions = [self.zone_bounds] if "zones" in self.wanted else []
         if self.wanted & {"histogram", "quantiles"}:
@@ -126,7 +126,7 @@ class HeartRateAsk(Section):
 
 class HeartRate(Question):
     kind: Literal["heart-rate"] = "heart-rate"
-    ask: HeartRateAsk
+    ask: HeartRateSpec
     mechanism: str
     grid: Grid
     encoding: Encoding
@@ -161,7 +161,7 @@ class HeartRate(Question):
             f"table of {self.encoding.table.symbols} symbols"
         )
 
-    def observe(self, wearers: Wearers) -> Floats:
+    def observe(self, wearers: Observations) -> Floats:
         return np.clip(wearers.mean_bpm, *self.ask.range_bpm)[:, None]
 
     def perturb(self, observations: Floats) -> Bytes:

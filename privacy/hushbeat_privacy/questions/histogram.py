@@ -6,7 +6,7 @@ every variance comes from the data, with no prior.
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Floats
+from hushbeat_core.arrays import Floats
 from hushbeat_privacy.estimates import Estimate
 from hushbeat_privacy.local.table import Table
 from hushbeat_privacy.suppression import clarity_of_total

@@ -12,10 +12,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.questions.hashed import Hashed
-from hushbeat_privacy.questions.shares import response_table
+from hushbeat_privacy.questions.oracles import response_table
 
 BloomBits = Literal[8, 16, 32, 64, 128, 256]
 BloomHashes = Annotated[int, Field(ge=1, le=4, strict=True)]

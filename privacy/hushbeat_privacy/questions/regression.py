@@ -12,19 +12,19 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.documents import Label
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.fields import Label
 from hushbeat_privacy.local.encoding import outer_products
 from hushbeat_privacy.local.grid import Grid
 from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols, useful_epsilon
 from hushbeat_privacy.questions import spline
 from hushbeat_privacy.questions.attributes import numbers
-from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
+from hushbeat_privacy.questions.base import DesignInputs, Observations, Question, QuestionSpec, Span
 from hushbeat_privacy.questions.heart_rate import Bpm
 from hushbeat_privacy.questions.histogram import Histogram, response_cost
-from hushbeat_privacy.questions.shares import response_table
+from hushbeat_privacy.questions.oracles import response_table
 from hushbeat_privacy.suppression import clarity_above_zero
 
 Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
@@ -34,7 +34,7 @@ _TYPICAL_RISE_BPM = 5.0
 _WORST_OVER_MEAN_ROUNDING = 1.5
 
 
-class RegressionAsk(Ask):
+class RegressionSpec(QuestionSpec):
     kind: Literal["regression"]
     attribute: Label
     attribute_range: tuple[Bound, Bound]
@@ -53,7 +53,7 @@ class RegressionAsk(Ask):
     def covers(self) -> Span:
         return self.span
 
-    def derive(self, setting: Setting) -> "Regression":
+    def derive(self, setting: DesignInputs) -> "Regression":
         shapes = [
             (intervals, Grid.over(self.range_bpm or setting.range_bpm, steps, mean=True))
             for intervals in range(1, 9)
@@ -81,7 +81,7 @@ class Regression(Question):
     """Input `i * len(grid.knots) + j` is the spline's input i for x, with knot j for y."""
 
     kind: Literal["regression"] = "regression"
-    ask: RegressionAsk
+    ask: RegressionSpec
     intervals: Annotated[int, Field(ge=1)]
     grid: Grid
     table: Table
@@ -124,7 +124,7 @@ class Regression(Question):
         least, most = self.ask.attribute_range
         return (least + most) / 2, (most - least) / 2
 
-    def observe(self, wearers: Wearers) -> Floats:
+    def observe(self, wearers: Observations) -> Floats:
         attribute = np.clip(numbers(wearers, self.ask.attribute), *self.ask.attribute_range)
         bpm = np.clip(wearers.mean_bpm, self.grid.knots[0], self.grid.knots[-1])
         return np.column_stack([attribute, bpm])

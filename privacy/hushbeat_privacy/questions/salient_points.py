@@ -13,25 +13,25 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import format_duration
 from hushbeat_privacy import randomness
-from hushbeat_privacy.arrays import Bools, Bytes, Floats, Ints
-from hushbeat_privacy.documents import Duration
-from hushbeat_privacy.errors import UserError
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.fields import Duration
 from hushbeat_privacy.local.table import count_symbols
 from hushbeat_privacy.questions import curves
-from hushbeat_privacy.questions.base import Ask, Question, Setting, Span, Wearers
-from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateAsk
-from hushbeat_privacy.questions.shares import weighted_mean
+from hushbeat_privacy.questions.base import DesignInputs, Observations, Question, QuestionSpec, Span
+from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateSpec
+from hushbeat_privacy.questions.oracles import weighted_mean
 from hushbeat_privacy.questions.turning_points import MAX_SLOTS, SIDES, TurningPoints
-from hushbeat_privacy.times import format_duration
 
 MIN_STEPS, MAX_STEPS = 3, 256
 _USUAL_STEPS, _USUAL_SLOTS = 96, 8
 _WORD_BITS = 32
 
 
-class SalientPointsAsk(Ask):
+class SalientPointsSpec(QuestionSpec):
     kind: Literal["salient-points"]
     points: Annotated[int, Field(ge=3, le=32, strict=True)] = 10
     curve_step: Duration | None = None
@@ -41,7 +41,7 @@ class SalientPointsAsk(Ask):
     def covers(self) -> Span:
         return "period"
 
-    def derive(self, setting: Setting) -> "SalientPoints":
+    def derive(self, setting: DesignInputs) -> "SalientPoints":
         steps = self._steps(setting)
         half = replace(setting, expected_reports=setting.expected_reports / 2)
         return SalientPoints(
@@ -51,7 +51,7 @@ class SalientPointsAsk(Ask):
             ask=self,
             steps=steps,
             step_seconds=setting.period_seconds // steps,
-            curve=HeartRateAsk(range_bpm=setting.range_bpm).derive(
+            curve=HeartRateSpec(range_bpm=setting.range_bpm).derive(
                 replace(half, expected_reports=half.expected_reports / steps)
             ),
             turning=TurningPoints.design(
@@ -59,7 +59,7 @@ class SalientPointsAsk(Ask):
             ),
         )
 
-    def _steps(self, setting: Setting) -> int:
+    def _steps(self, setting: DesignInputs) -> int:
         period = setting.period_seconds
         fitting = [n for n in range(MIN_STEPS, MAX_STEPS + 1) if period % (60 * n) == 0]
         if self.curve_step is not None:
@@ -75,7 +75,7 @@ class SalientPointsAsk(Ask):
             )
         return wanted[-1]
 
-    def _slots(self, steps: int, setting: Setting) -> int:
+    def _slots(self, steps: int, setting: DesignInputs) -> int:
         fitting = [n for n in range(1, MAX_SLOTS + 1) if steps % n == 0]
         if self.turn_step is None:
             return max(n for n in fitting if n <= _USUAL_SLOTS)
@@ -97,7 +97,7 @@ class SalientPoints(Question):
     """
 
     kind: Literal["salient-points"] = "salient-points"
-    ask: SalientPointsAsk
+    ask: SalientPointsSpec
     steps: Annotated[int, Field(ge=MIN_STEPS, le=MAX_STEPS)]
     step_seconds: Annotated[int, Field(ge=60)]
     curve: HeartRate
@@ -139,7 +139,7 @@ class SalientPoints(Question):
             f"the {self.curve.mechanism} table, or one turning point by randomized response"
         )
 
-    def observe(self, wearers: Wearers) -> Floats:
+    def observe(self, wearers: Observations) -> Floats:
         means = np.clip(curves.step_means(wearers.minutes, self.steps), *self.curve.ask.range_bpm)
         return self._observe(means)
 

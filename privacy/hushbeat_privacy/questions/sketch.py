@@ -11,10 +11,10 @@ from typing import Literal, Self
 
 import numpy as np
 
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.questions.hashed import Hashed
-from hushbeat_privacy.questions.shares import response_table
+from hushbeat_privacy.questions.oracles import response_table
 
 Columns = Literal[2, 4, 8, 16, 32, 64, 128, 256]
 # The Hadamard matrix's entry (i, j) is -1 where i & j has an odd number of ones.

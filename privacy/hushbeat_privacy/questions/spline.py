@@ -7,7 +7,7 @@ input stands for a pair whose means are exactly x and x² (Marsden's identity).
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Floats, Ints
+from hushbeat_core.arrays import Floats, Ints
 
 
 def powers(intervals: int) -> tuple[Floats, Floats]:

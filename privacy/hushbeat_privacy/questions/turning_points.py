@@ -7,14 +7,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.arrays import Bytes, Floats, Ints
-from hushbeat_privacy.documents import Section
 from hushbeat_privacy.estimates import Estimate
+from hushbeat_privacy.fields import Section
 from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
 from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
 from hushbeat_privacy.questions.histogram import Histogram, response_cost
-from hushbeat_privacy.questions.shares import response_table, shown_share
+from hushbeat_privacy.questions.oracles import response_table, shown_share
 
 MAX_SLOTS = 48
 SIDES = ("peak", "trough")

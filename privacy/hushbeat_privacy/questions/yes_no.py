@@ -9,19 +9,19 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import StrictBool, model_validator
 
-from hushbeat_privacy.arrays import Bytes, Floats
-from hushbeat_privacy.documents import Duration
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.arrays import Bytes, Floats
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import describe_duration, format_duration
 from hushbeat_privacy.estimates import Estimate, Totals
-from hushbeat_privacy.questions.base import Ask, Setting, Span, Wearers
+from hushbeat_privacy.fields import Duration
+from hushbeat_privacy.questions.base import DesignInputs, Observations, QuestionSpec, Span
 from hushbeat_privacy.questions.heart_rate import Bpm
-from hushbeat_privacy.questions.shares import Direct, NamingQuestion, weighted_mean
-from hushbeat_privacy.times import describe_duration, format_duration
+from hushbeat_privacy.questions.oracles import Direct, NamingQuestion, weighted_mean
 
 _TYPICAL_SHARES = (0.3, 0.7)
 
 
-class YesNoAsk(Ask):
+class YesNoSpec(QuestionSpec):
     kind: Literal["yes-no"]
     above_bpm: Bpm | None = None
     below_bpm: Bpm | None = None
@@ -43,7 +43,7 @@ class YesNoAsk(Ask):
     def covers(self) -> Span:
         return self.span
 
-    def derive(self, setting: Setting) -> "YesNo":
+    def derive(self, setting: DesignInputs) -> "YesNo":
         seconds = setting.window_seconds if self.span == "window" else setting.period_seconds
         if self.for_at_least > max(seconds, 60):
             raise UserError(
@@ -59,7 +59,7 @@ class YesNo(NamingQuestion):
     """Input and symbol 0 are yes, and 1 is no."""
 
     kind: Literal["yes-no"] = "yes-no"
-    ask: YesNoAsk
+    ask: YesNoSpec
     naming: Direct
 
     @model_validator(mode="after")
@@ -80,7 +80,7 @@ class YesNo(NamingQuestion):
             f"in the {self.span}, by randomized response"
         )
 
-    def observe(self, wearers: Wearers) -> Floats:
+    def observe(self, wearers: Observations) -> Floats:
         ask, minutes = self.ask, wearers.minutes
         above = -np.inf if ask.above_bpm is None else ask.above_bpm
         below = np.inf if ask.below_bpm is None else ask.below_bpm

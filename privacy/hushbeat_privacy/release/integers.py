@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from hushbeat_privacy.errors import UserError
+from hushbeat_core.errors import UserError
 from hushbeat_privacy.plan import MAX_SQRT_WINDOWS, Plan
 from hushbeat_privacy.questions.base import Question
 from hushbeat_privacy.release.sensitivity import Strategy

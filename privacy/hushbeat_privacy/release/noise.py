@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hushbeat_privacy.arrays import Ints
+from hushbeat_core.arrays import Ints
 
 
 def add_noise(sums: Ints, scale: float) -> Ints:

@@ -7,8 +7,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from hushbeat_privacy.arrays import Floats, Ints
-from hushbeat_privacy.documents import Section
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_privacy.fields import Section
 
 
 class Tree(Section):

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy import schedule
-from hushbeat_privacy.arrays import Floats, Ints
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.square_root import SquareRoot

@@ -1,11 +1,11 @@
 """The Fitbit Web API's intraday response: one date, then local times of day."""
 
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.batch import Batch, parse_bpm
 from hushbeat_device_sim.importers.json_records import has_keys, list_at, records, text_at
 from hushbeat_device_sim.importers.problems import NotReadingsError
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.timestamps import parse_clock, parse_stamp
-from hushbeat_privacy.times import DAY
 
 _SERIES = "activities-heart-intraday"
 

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.batch import LONGEST_READING, Batch, parse_bpm
 from hushbeat_device_sim.importers.json_records import dig, has_keys, records, text_at
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.timestamps import Stamp, parse_stamp
-from hushbeat_privacy.times import DAY
 
 _FRAME = "effective_time_frame"
 _UNIT_SECONDS = {"ms": 0.001, "sec": 1, "s": 1, "min": 60, "h": 3600, "d": DAY, "wk": 7 * DAY}

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.batch import Batch
 from hushbeat_device_sim.importers.problems import FileError, NotReadingsError, printable
 from hushbeat_device_sim.importers.tables import headers
@@ -28,7 +29,6 @@ from hushbeat_device_sim.importers.timestamps import (
     parse_elapsed,
     parse_stamp,
 )
-from hushbeat_privacy.times import DAY
 
 _SAMPLE_ROWS = 40
 _CHOOSE = "--time-column chooses another."

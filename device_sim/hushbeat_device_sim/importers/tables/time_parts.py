@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.sheets import Row, cell, filled
 from hushbeat_device_sim.importers.timestamps import parse_clock, parse_elapsed, parse_stamp
-from hushbeat_privacy.times import DAY
 
 NUMBER = re.compile(r"\d{1,19}([.,]\d+)?")
 

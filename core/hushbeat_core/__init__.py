@@ -1,0 +1,1 @@
+"""What every other package needs: errors, times, array types, text, retries and whole files."""

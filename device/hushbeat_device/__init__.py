@@ -1,0 +1,1 @@
+"""The device: readings in, perturbed reports out."""

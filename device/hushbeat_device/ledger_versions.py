@@ -1,0 +1,114 @@
+"""Each version of the ledger's layout, and the numbered steps from one to the next.
+
+Devices in the field hold these layouts, so a released entry never changes: add a version. A step
+reads stored locks and reports as its own version wrote them, not through today's classes.
+"""
+
+import json
+import secrets
+import sqlite3
+from collections.abc import Callable
+
+from hushbeat_core.errors import UserError
+from hushbeat_core.times import parse_duration
+
+# Each table's columns. Version 0 is an empty file.
+LAYOUTS: dict[int, dict[str, str]] = {
+    0: {},
+    1: {
+        "account": "spent_until epsilon withdrawn",
+        "plans": "fingerprint lock_file",
+        "slots": "id fingerprint cohort question span_start span_end",
+        "outbox": "id report",
+    },
+    2: {
+        "account": "spent_until epsilon withdrawn identity changes clock_reached",
+        "plans": "fingerprint lock_file",
+        "slots": "id fingerprint cohort question span_start span_end deadline",
+        "outbox": "id report deadline",
+    },
+}
+
+
+def _to_version_1(database: sqlite3.Connection) -> None:
+    for statement in (
+        "CREATE TABLE account "
+        "(spent_until INTEGER, epsilon TEXT NOT NULL, withdrawn INTEGER NOT NULL)",
+        "INSERT INTO account VALUES (NULL, '0', 0)",
+        "CREATE TABLE plans (fingerprint TEXT PRIMARY KEY, lock_file TEXT NOT NULL)",
+        "CREATE TABLE slots (id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL, "
+        "cohort INTEGER NOT NULL, question INTEGER NOT NULL, "
+        "span_start INTEGER NOT NULL, span_end INTEGER NOT NULL)",
+        "CREATE TABLE outbox (id INTEGER PRIMARY KEY, report BLOB NOT NULL)",
+    ):
+        database.execute(statement)
+
+
+def _to_version_2(database: sqlite3.Connection) -> None:
+    """Give the ledger an identity, and each slot and report a deadline.
+
+    Version 1 offered a report until it was acknowledged. Those that it leaves unsent get a period
+    beyond their last deadline, so that the upgrade takes no recent report from the app.
+    """
+    run = database.execute
+    for statement in (
+        "ALTER TABLE account ADD COLUMN identity TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE account ADD COLUMN changes INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE account ADD COLUMN clock_reached INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE slots ADD COLUMN deadline INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE outbox ADD COLUMN deadline INTEGER NOT NULL DEFAULT 0",
+    ):
+        run(statement)
+    run("UPDATE account SET identity = ?", [secrets.token_hex(16)])
+    reports, periods = run("SELECT id, report FROM outbox").fetchall(), []
+    for fingerprint, text in run("SELECT fingerprint, lock_file FROM plans").fetchall():
+        lock = json.loads(text)
+        time = lock["plan"]["time"]
+        lengths = {span: parse_duration(time[span]) for span in ("window", "period")}
+        delay = parse_duration([time["grace"], *time["revisions"]][-1])
+        periods.append(lengths["period"])
+        run("UPDATE slots SET deadline = span_end + ? WHERE fingerprint = ?", [delay, fingerprint])
+        for number, report in reports:
+            if report[-8:].hex() == fingerprint:
+                start = int.from_bytes(report[5:9]) * lengths["window"]
+                end = start + lengths[lock["questions"][report[4]]["span"]]
+                deadline = end + delay + lengths["period"]
+                run("UPDATE outbox SET deadline = ? WHERE id = ?", [deadline, number])
+    if periods:
+        run("UPDATE account SET clock_reached = spent_until - ?", [max(periods)])
+
+
+STEPS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _to_version_1, 2: _to_version_2}
+LEDGER_FORMAT = max(STEPS)
+
+
+def stored_version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(database: sqlite3.Connection, name: str) -> None:
+    """Bring a ledger to the newest version, inside the caller's transaction."""
+    version = stored_version(database)
+    if version > LEDGER_FORMAT:
+        raise UserError(
+            f"The ledger {name} has version {version}, and this Hushbeat reads up to "
+            f"{LEDGER_FORMAT}. Upgrade Hushbeat, and keep the ledger."
+        )
+    if _layout(database) != LAYOUTS.get(version):
+        raise UserError(f"{name} is not a ledger. Check the path.")
+    for number in range(version + 1, LEDGER_FORMAT + 1):
+        try:
+            STEPS[number](database)
+        except (ValueError, LookupError, TypeError):
+            raise sqlite3.DatabaseError("a lock or report in it is damaged") from None
+        database.execute(f"PRAGMA user_version = {number}")
+
+
+def _layout(database: sqlite3.Connection) -> dict[str, str]:
+    run = database.execute
+    tables = run("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
+    columns = "SELECT name FROM pragma_table_info(?) ORDER BY cid"
+    return {
+        table: " ".join(column for (column,) in run(columns, [table]))
+        for (table,) in tables.fetchall()
+    }

@@ -1,0 +1,147 @@
+"""The table and features for heart rate, under each `device.mechanism`."""
+
+import math
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from hushbeat_core.arrays import Floats
+from hushbeat_privacy.local import classic, optimal
+from hushbeat_privacy.local.encoding import Encoding
+from hushbeat_privacy.local.features import Goal, best_readout
+from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
+from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
+
+# Above this, randomized response on a fine grid is as good as any table.
+_SOLVER_EPSILON = 12.0
+# How much each error counts, against that of the mean in units of the typical spread.
+_WEIGHT_OF_SHARE = 1.0
+_WEIGHT_OF_REPORTS = 0.1
+# A window's mean lies about half a spread from the centre, and the count of worn devices enters
+# its error in that proportion.
+_WEIGHT_OF_DENOMINATOR = 0.5
+
+
+def design_encoding(
+    cell_bounds: tuple[float, ...],
+    partitions: list[tuple[float, ...]],
+    *,
+    mean: bool,
+    share_worn: bool,
+    mechanism: str,
+    epsilon: Fraction,
+    expected_share_worn: float,
+    expected_reports: float,
+    noise_load: float,
+    plain_counts: bool,
+) -> tuple[Grid, Encoding]:
+    """Of the tables that `mechanism` allows, the one with the least error for these statistics."""
+    loss = useful_epsilon(epsilon)
+    grid = Grid.over(cell_bounds, _steps(cell_bounds, loss) if mean else 1, mean=mean)
+    prior = grid.prior(expected_share_worn)
+    goal = Goal(grid.targets(), _workload(grid, partitions, prior, share_worn), prior, noise_load)
+    candidates = {
+        "optimal": _optimal,
+        "laplace": _laplace,
+        "one-bit": _one_bit,
+        "randomized-response": _randomized_response,
+    }[mechanism](grid, goal, loss)
+    best = min(candidates, key=lambda matrix: best_readout(matrix, goal).cost)
+    encoding = Encoding.design(
+        Table.rounded(best, epsilon),
+        goal,
+        expected_reports,
+        plain_counts=plain_counts,
+        spread_of=-1 if mean and grid.cells < 8 else None,
+    )
+    return grid, encoding
+
+
+def _steps(cell_bounds: tuple[float, ...], epsilon: float) -> int:
+    """Fine enough that rounding adds little to the table's own noise."""
+    if epsilon > _SOLVER_EPSILON:
+        return min(math.ceil(cell_bounds[-1] - cell_bounds[0]), MAX_SYMBOLS - 2 * len(cell_bounds))
+    return 32 if epsilon > 6 and len(cell_bounds) == 2 else 16
+
+
+def _workload(
+    grid: Grid, partitions: list[tuple[float, ...]], prior: Floats, share_worn: bool
+) -> Floats:
+    worn = grid.between(grid.knots[0], grid.knots[-1])
+    typical = prior @ grid.targets()
+    columns = [_WEIGHT_OF_REPORTS * grid.everyone(), _WEIGHT_OF_DENOMINATOR * worn]
+    if grid.mean:
+        columns.append((grid.sum_of_bpm() - grid.centre_bpm * worn) / TYPICAL_SPREAD_BPM)
+    if share_worn:
+        columns.append(_WEIGHT_OF_SHARE * (worn - typical @ worn * grid.everyone()))
+    for bounds in partitions:
+        for part in (grid.between(low, high) for low, high in pairwise(bounds)):
+            columns.append(_WEIGHT_OF_SHARE * (part - typical @ part / (typical @ worn) * worn))
+    # The slight weight on every total keeps each one estimable.
+    return np.column_stack([*columns, 1e-2 * np.eye(len(worn))])
+
+
+def _on_grid(grid: Grid, matrix: Floats) -> Floats:
+    """A table for evenly spaced values and no reading, as one for the grid's inputs."""
+    even = Grid.over((grid.knots[0], grid.knots[-1]), len(matrix) - 2, mean=True)
+    return even.rounding(np.array([*grid.knots, np.nan])) @ matrix
+
+
+def _on_cells(grid: Grid, matrix: Floats) -> Floats:
+    """A table for cells and, in its last row, no reading, as one for the grid's inputs."""
+    return matrix.take(np.append(grid.cell_of_knot, -1), axis=0)
+
+
+def _with_cells(grid: Grid, for_mean: list[Floats], for_cells: Floats) -> list[Floats]:
+    """Let a public coin choose between a table for the mean and one for the cells."""
+    if not grid.mean:
+        return [for_cells]
+    if grid.cells == 1:
+        return for_mean
+    return [np.hstack([matrix, for_cells]) / 2 for matrix in for_mean]
+
+
+def _randomized_response(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]:
+    if not grid.mean:
+        return [_on_cells(grid, classic.randomized_response(grid.cells + 1, epsilon))]
+    bounds = (grid.knots[0], *(a for a, b in pairwise(grid.knots) if a == b), grid.knots[-1])
+    bpm = np.array([*grid.knots, np.nan])
+    bpm[:-2][np.diff(grid.knots) == 0] -= 1e-11
+    coarser = [Grid.over(bounds, steps, mean=True) for steps in (1, 2, 4, 8)]
+    return [classic.randomized_response(len(bpm), epsilon)] + [
+        coarse.rounding(bpm) @ classic.randomized_response(len(coarse.knots) + 1, epsilon)
+        for coarse in coarser
+        if epsilon <= _SOLVER_EPSILON
+    ]
+
+
+def _laplace(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]:
+    for_cells = _on_cells(grid, classic.laplace_with_absence(max(3, grid.cells | 1), epsilon))
+    return _with_cells(grid, [_on_grid(grid, classic.laplace_with_absence(17, epsilon))], for_cells)
+
+
+def _one_bit(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]:
+    """Ding, Kulkarni and Yekhanin's (2017) bit for the mean, with a third symbol for no reading."""
+    for_mean = _on_grid(grid, classic.randomized_response(3, epsilon))
+    for_cells = _on_cells(grid, classic.one_bit_histogram(grid.cells + 1, epsilon))
+    return _with_cells(grid, [for_mean], for_cells)
+
+
+def _optimal(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]:
+    """The program's tables, for the prior and for ones that lean towards the range's ends.
+
+    A table that expects more of the ends has smaller extreme outputs, and so a lower sensitivity,
+    which is what a small fleet needs.
+    """
+    simple = _randomized_response(grid, goal, epsilon)
+    if epsilon > _SOLVER_EPSILON:
+        return simple
+    starts = [simple[0], min(simple, key=lambda matrix: best_readout(matrix, goal).cost)]
+    ends = np.zeros(len(goal.prior))
+    ends[[0, -2]] = 0.5
+    workload = goal.targets @ goal.workload
+    return simple + [
+        optimal.refine(starts, workload, (1 - lean) * goal.prior + lean * ends, epsilon)
+        for lean in ((0.0, 0.1, 0.4) if grid.cells < 8 else (0.03,))
+    ]

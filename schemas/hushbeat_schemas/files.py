@@ -1,0 +1,96 @@
+"""Plan files, and the lock files beside them."""
+
+import logging
+import os
+from pathlib import Path
+
+from hushbeat_core.errors import UserError
+from hushbeat_privacy.capacity import Load
+from hushbeat_privacy.caps import Spend, cap_warnings
+from hushbeat_privacy.fields import MAX_DOCUMENT_BYTES, parse_toml
+from hushbeat_privacy.plan import Plan
+from hushbeat_schemas.locks import MAX_LOCK_BYTES, Lock
+
+File = str | os.PathLike[str]
+_LOCK_SUFFIX = ".lock.json"
+_LOGGER = logging.getLogger(__name__)
+
+
+def load_plan(path: File) -> Plan:
+    """Read and validate a plan's TOML file."""
+    data = _read(Path(path), MAX_DOCUMENT_BYTES, "plan")
+    return parse_toml(data, Plan, str(path), _LOGGER.warning)
+
+
+def is_lock_file(path: File) -> bool:
+    return os.fspath(path).endswith(_LOCK_SUFFIX)
+
+
+def lock_path(plan: File) -> Path:
+    """The lock file beside a plan, or the file itself if it is one."""
+    return Path(plan) if is_lock_file(plan) else Path(plan).with_suffix(_LOCK_SUFFIX)
+
+
+def load_lock(path: File) -> Lock:
+    """Read a lock file, given its own path or that of the plan beside it."""
+    if is_lock_file(path):
+        return Lock(_read(Path(path), MAX_LOCK_BYTES, "lock file"), str(path))
+    plan, locked = load_plan(path), lock_path(path)
+    if not locked.exists():
+        raise UserError(f"{path} is not locked yet. Run `hushbeat init {path} --store STORE`.")
+    lock = load_lock(locked)
+    if lock.plan != plan:
+        raise UserError(
+            f"{path} has changed since it was locked in {locked}. Undo the change, or save the "
+            "plan under a new file name and run `hushbeat init` on that."
+        )
+    return lock
+
+
+def lock_of(path: File) -> Lock:
+    """The plan's lock file if it has one, and otherwise what `init` would derive."""
+    if is_lock_file(path) or (Path(path).name and lock_path(path).exists()):
+        return load_lock(path)
+    plan = load_plan(path)
+    from hushbeat_privacy.derive import derive
+
+    return derive(plan)
+
+
+def save_lock(plan: File, lock: Lock) -> None:
+    """Write the lock file whole or not at all. One that is already there is kept."""
+    path = lock_path(plan)
+    if path.exists():
+        return
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(lock.text + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror}. Move the plan to a folder that you can write."
+        ) from None
+
+
+def warn_about(plan: Plan) -> None:
+    for warning in plan.warnings():
+        _LOGGER.warning("%s", warning)
+
+
+def warn_about_deployment(lock: Lock, inherited: Spend) -> None:
+    """Warn of caps that end the data soon, and of a load that the job cannot carry."""
+    for warning in (*cap_warnings(lock, inherited), *Load.of(lock).warnings()):
+        _LOGGER.warning("%s", warning)
+
+
+def _read(path: Path, limit: int, what: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise UserError(
+            f"Cannot read the {what} {path}: {error.strerror}. Check the path."
+        ) from None

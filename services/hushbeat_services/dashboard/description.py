@@ -1,0 +1,123 @@
+"""What a deployment is, and how far it has come."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from hushbeat_privacy.guarantee import guarantee
+from hushbeat_releases.status import describe
+from hushbeat_services.dashboard import parameters
+from hushbeat_services.dashboard.flags import Method
+from hushbeat_services.dashboard.selection import default_range_seconds
+from hushbeat_services.dashboard.source import Source, version_of
+
+# A release takes a moment after its deadline. It is overdue after one window, within these bounds.
+_ALLOWANCE_SECONDS = (15, 300)
+
+
+class Asked(BaseModel):
+    name: str = Field(description="Empty for heart rate.")
+    kind: str
+    span_seconds: int
+    statistics: list[str]
+    settings: dict[str, Any] = Field(description="The question's table in the plan.")
+
+
+class Description(BaseModel):
+    name: str
+    fingerprint: str
+    cohorts: list[str]
+    window_seconds: int
+    period_seconds: int
+    revision_delays_seconds: list[int]
+    default_range_seconds: int
+    questions: list[Asked]
+    guarantee: dict[str, Any]
+    flags: Method
+    limits: dict[str, int]
+    simulated: bool
+
+
+class Gap(BaseModel):
+    start: datetime
+    end: datetime
+    revision: int
+
+
+class Budget(BaseModel):
+    """The most that any one device has lost, over all periods begun."""
+
+    periods: int
+    local_epsilon: float
+    release_epsilon: float
+    delta: float
+    rho: float
+    release_lifetime_epsilon: float | None
+    release_epsilon_charged: float = Field(
+        description="What counts against the release cap: every period, whoever reported in it."
+    )
+    device_lifetime_epsilon: float | None
+
+
+class Status(BaseModel):
+    version: str = Field(description="Changes whenever anything is released.")
+    fingerprint: str
+    since: datetime | None
+    stop: datetime | None = Field(description="Where releases end for good, if they do.")
+    device_cap_at: datetime | None = Field(
+        description="When a device that reported in every period falls silent, at the earliest."
+    )
+    release_cap_at: datetime | None = Field(description="When the release cap is spent.")
+    newest_window_start: datetime | None
+    newest_window_end: datetime | None
+    next_deadline: datetime | None
+    overdue_seconds: int
+    overdue: bool
+    ended: bool
+    missing_windows: int
+    gaps: list[Gap]
+    budget_spent: Budget
+
+
+def describe_plan(source: Source) -> Description:
+    lock, plan = source.lock, source.lock.plan
+    return Description(
+        name=plan.name,
+        fingerprint=lock.fingerprint,
+        cohorts=list(plan.cohorts),
+        window_seconds=plan.time.window,
+        period_seconds=plan.time.period,
+        revision_delays_seconds=list(plan.time.delays),
+        default_range_seconds=default_range_seconds(plan.time),
+        questions=[
+            Asked(
+                name=question.name,
+                kind=question.kind,
+                span_seconds=lock.span_seconds(number),
+                statistics=list(dict.fromkeys(source.statistics[number])),
+                settings=plan.specs[number].model_dump(),
+            )
+            for number, question in enumerate(lock.questions)
+        ],
+        guarantee=guarantee(lock),
+        flags=Method.of(plan),
+        limits={
+            "page_rows": parameters.MAX_PAGE_ROWS,
+            "points": parameters.MAX_POINTS,
+            "windows": parameters.MAX_WINDOWS,
+        },
+        simulated=source.simulated is not None,
+    )
+
+
+def describe_status(source: Source) -> Status:
+    progress, (least, most) = source.progress(), _ALLOWANCE_SECONDS
+    facts = describe(progress, source.now())
+    ended = progress.since is not None and progress.next_deadline is None
+    return Status(
+        **facts,
+        version=version_of(progress),
+        overdue=facts["overdue_seconds"] > min(max(source.lock.plan.time.window, least), most),
+        ended=ended or (source.simulated is not None and not source.simulated.running()),
+    )

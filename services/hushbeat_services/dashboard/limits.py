@@ -1,0 +1,48 @@
+"""How much of the store one request may read, worked out before anything is read."""
+
+from hushbeat_core.errors import UserError
+from hushbeat_releases.progress import Progress
+from hushbeat_releases.series import FLEET, Query
+from hushbeat_releases.sums import finest_level
+from hushbeat_releases.views import View
+from hushbeat_services.dashboard.parameters import MAX_NUMBERS, MAX_POINTS
+from hushbeat_services.dashboard.source import Source
+
+
+class ReadTooLargeError(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            f"That reads over {MAX_NUMBERS:,} stored numbers. Ask for a shorter view or span, "
+            "for `every:` in place of `trailing:`, or for single cohorts without the fleet. "
+            "`hushbeat export` has no limit."
+        )
+
+
+def within_limit(source: Source, progress: Progress, query: Query) -> bool:
+    """Whether the nodes under the query's rows hold few enough numbers.
+
+    One chart of single windows always passes, so that the largest plan still has its page.
+    """
+    lock, time = source.lock, source.lock.plan.time
+    if progress.since is None:
+        return True
+    view = View.parse(query.view, time)
+    end = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
+    start = time.period_start(max(progress.since, (query.since or 0) - view.seconds))
+    no_rows = max(progress.since + view.seconds, (query.since or 0) + 1) > end
+    if no_rows or end - start <= MAX_POINTS * time.window + 2 * time.period:
+        return True
+    cohorts = len(lock.plan.cohorts)
+    if query.cohorts is not None and {FLEET, query.fleet_name}.isdisjoint(query.cohorts):
+        cohorts = len(set(query.cohorts))
+    tiers = len(time.delays[: None if query.revision is None else query.revision + 1])
+    numbers = 0
+    for number, names in enumerate(source.statistics):
+        span = lock.span_seconds(number)
+        wanted = query.statistics is None or set(names).intersection(query.statistics)
+        if wanted and view.seconds % span == 0:
+            level = finest_level(lock, number, view.seconds if view.kind == "every" else span)
+            sizes = lock.strategy_of(number).sizes[level:]
+            nodes = sum((end - start) // (size * span) for size in sizes)
+            numbers += nodes * tiers * cohorts * lock.questions[number].width
+    return numbers <= MAX_NUMBERS

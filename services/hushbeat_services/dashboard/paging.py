@@ -1,0 +1,79 @@
+"""The rows of an export, a page at a time."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from hushbeat_core.errors import UserError
+from hushbeat_releases.series import Query, read_series
+from hushbeat_releases.views import View
+from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
+from hushbeat_services.dashboard.parameters import MAX_WINDOWS
+from hushbeat_services.dashboard.source import Source
+
+
+class Row(BaseModel):
+    cohort: str = Field(description="Empty for the whole fleet.")
+    window_start: datetime
+    window_end: datetime
+    statistic: str
+    value: float | None = Field(description="Null where the noise drowns it.")
+    low: float | None = Field(description="The 95% interval's lower end.")
+    high: float | None
+    revision: int
+    final: bool = Field(description="False while late reports may still revise it.")
+
+
+class Page(BaseModel):
+    rows: list[Row]
+    next: str | None = Field(description="Send it as `cursor`, with all else the same, until null.")
+
+
+def parse_cursor(cursor: str | None) -> tuple[int, int]:
+    """Where a stretch of time starts, and how many of its rows were already sent."""
+    if not (match := re.fullmatch(r"([0-9]{1,10})-([0-9]{1,9})", cursor or "0-0")):
+        raise UserError("That is not a cursor. Send the `next` of the page before, unchanged.")
+    return int(match[1]), int(match[2])
+
+
+def read_page(source: Source, query: Query, limit: int, cursor: tuple[int, int]) -> Page:
+    progress = source.progress()
+    if progress.since is None:
+        return Page(rows=[], next=None)
+    start, sent = max(cursor[0], query.since or 0, progress.since), cursor[1]
+    end = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
+    if start >= end:
+        return Page(rows=[], next=None)
+    steps, step = _stretch(source, query, limit)
+    while not within_limit(
+        source, progress, replace(query, since=start, until=min(end, start + steps * step))
+    ):
+        if steps == 1:
+            raise ReadTooLargeError
+        steps //= 2
+    stop = min(end, start + steps * step)
+    table = read_series(source.store, replace(query, since=start, until=stop))
+    following = f"{stop}-0" if stop < end else None
+    if len(table) > sent + limit:
+        following = f"{start}-{sent + limit}"
+    return Page.model_validate({"rows": table.slice(sent, limit).to_pylist(), "next": following})
+
+
+def _stretch(source: Source, query: Query, limit: int) -> tuple[int, int]:
+    """About how many steps of time fill one page, and the seconds of a step."""
+    lock = source.lock
+    view = View.parse(query.view, lock.plan.time)
+    cohorts = len(lock.plan.cohorts) + 1 if query.cohorts is None else len(set(query.cohorts))
+    rows: Counter[int] = Counter()
+    for number, names in enumerate(source.statistics):
+        step = view.seconds if view.kind == "every" else lock.span_seconds(number)
+        for name in names:
+            if query.statistics is None or name in query.statistics:
+                rows[step] += cohorts
+    step = min(rows)
+    steps = math.floor(limit / sum(count * step / seconds for seconds, count in rows.items()))
+    return max(1, min(steps, MAX_WINDOWS * lock.plan.time.window // step)), step
