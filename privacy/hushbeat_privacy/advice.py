@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from hushbeat_core.times import DAY, format_duration, parse_duration
-from hushbeat_privacy.derive import calibrate, setting_of
+from hushbeat_privacy.derive import calibrate, design_inputs
+from hushbeat_privacy.design import Design
 from hushbeat_privacy.forecast import errors_of, noise_of
 from hushbeat_privacy.plan import WEAK_EPSILON, Plan
-from hushbeat_privacy.questions.base import Question
-from hushbeat_schemas.locks import Lock
+from hushbeat_privacy.question import Question
 
 Choice = TypeVar("Choice")
 
@@ -37,13 +37,13 @@ class Needs:
     release_epsilon: float | None
 
 
-def mean_rmse(lock: Lock, **changes: Any) -> float:
+def mean_rmse(design: Design, **changes: Any) -> float:
     """The error of one cohort's mean in one window, with keys such as `time__window` changed.
 
     It is infinite if the changed plan is not valid. The table is solved again only for a change
     to the device's budget; otherwise the figure is a little high, as a new table could do better.
     """
-    document = lock.plan.model_dump(mode="json")
+    document = design.plan.model_dump(mode="json")
     for path, value in changes.items():
         table, _, key = path.rpartition("__")
         (document[table] if table else document)[key] = value
@@ -53,18 +53,18 @@ def mean_rmse(lock: Lock, **changes: Any) -> float:
         plan = Plan.model_validate(document)
     except ValueError:
         return float("inf")
-    question: Question = lock.questions[0]
+    question: Question = design.questions[0]
     calibration = calibrate(plan)
     if any(path.startswith("device__") for path in changes):
-        question = plan.heart_rate.derive(setting_of(plan, 0, calibration))
+        question = plan.specs[0].derive(design_inputs(plan, 0, calibration))
     noise = noise_of(calibration.strategy, calibration.variances["window"], plan.time.windows, 1)
-    errors = errors_of(plan, 0, question, noise * question.squared_sensitivity)
+    errors = errors_of(plan, 0, question, noise * question.aggregator.squared_sensitivity)
     return next(error.rmse for error in errors if error.statistic == "mean_bpm")
 
 
-def levers(lock: Lock) -> list[Lever]:
+def levers(design: Design) -> list[Lever]:
     """One step in each setting that lowers the error, the best first."""
-    plan = lock.plan
+    plan = design.plan
     options: dict[str, dict[str, Any]] = {
         "twice the devices": {"expected_devices": 2 * plan.expected_devices}
     }
@@ -83,35 +83,35 @@ def levers(lock: Lock) -> list[Lever]:
         options['device.mechanism = "optimal"'] = {"device__mechanism": "optimal"}
     if plan.release.mechanism != "tree":
         options['release.mechanism = "tree"'] = {"release__mechanism": "tree"}
-    now = mean_rmse(lock)
-    found = [Lever(change, mean_rmse(lock, **keys)) for change, keys in options.items()]
+    now = mean_rmse(design)
+    found = [Lever(change, mean_rmse(design, **keys)) for change, keys in options.items()]
     helpful = [lever for lever in found if lever.mean_bpm_rmse < 0.995 * now]
     return sorted(helpful, key=lambda lever: lever.mean_bpm_rmse)
 
 
-def needs(lock: Lock, target_bpm: float) -> Needs:
+def needs(design: Design, target_bpm: float) -> Needs:
     def least(key: str, choices: Sequence[Choice]) -> Choice | None:
         index = bisect.bisect_left(
-            choices, True, key=lambda choice: mean_rmse(lock, **{key: choice}) <= target_bpm
+            choices, True, key=lambda choice: mean_rmse(design, **{key: choice}) <= target_bpm
         )
         return choices[index] if index < len(choices) else None
 
     return Needs(
         target_bpm,
         least("expected_devices", _FLEETS),
-        least("time__window", [format_duration(seconds) for seconds in _windows(lock.plan)]),
+        least("time__window", [format_duration(seconds) for seconds in _windows(design.plan)]),
         least("device__epsilon_per_period", _EPSILONS),
         least("release__epsilon_per_period", _EPSILONS),
     )
 
 
-def small_fleet_advice(lock: Lock) -> str | None:
-    plan = lock.plan
+def small_fleet_advice(design: Design) -> str | None:
+    plan = design.plan
     few = plan.expected_devices <= _SMALL_FLEET and plan.time.window < DAY
-    if not few or mean_rmse(lock) < _TOO_NOISY_BPM:
+    if not few or mean_rmse(design) < _TOO_NOISY_BPM:
         return None
     daily = mean_rmse(
-        lock,
+        design,
         time__window="1d",
         time__period="1d",
         device__reports_per_period=1,

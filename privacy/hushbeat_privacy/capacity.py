@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from hushbeat_schemas.locks import Lock
+from hushbeat_privacy.design import Design
 
 # OpenDP's exact sampler, on one core.
 SLOW_DRAWS_PER_SECOND, FAST_DRAWS_PER_SECOND = 25_000, 45_000
@@ -21,12 +21,12 @@ class Load:
     """Roughly the job's peak, before any reports that it keeps to find duplicates."""
 
     @classmethod
-    def of(cls, lock: Lock) -> Self:
-        time, draws, sums = lock.plan.time, 0, 0
-        for number, question in enumerate(lock.questions):
-            spans = time.period // lock.span_seconds(number)
-            numbers = len(lock.plan.cohorts) * question.width * len(time.delays)
-            draws += numbers * sum(spans // size for size in lock.strategy_of(number).sizes)
+    def of(cls, design: Design) -> Self:
+        time, draws, sums = design.plan.time, 0, 0
+        for number, question in enumerate(design.questions):
+            spans = time.period // design.span_seconds(number)
+            numbers = len(design.plan.cohorts) * question.aggregator.width * len(time.delays)
+            draws += numbers * sum(spans // size for size in design.strategy_of(number).sizes)
             sums += numbers * spans
         return cls(draws / time.period, _BASE_BYTES + _BYTES_A_SUM * sums)
 

@@ -11,7 +11,7 @@ from fractions import Fraction
 
 from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.accounting import epsilon_of_rho, exceeds_cap
-from hushbeat_schemas.locks import Lock
+from hushbeat_privacy.design import Design
 
 SHORT_SECONDS = 30 * DAY
 
@@ -23,27 +23,27 @@ class Spend:
     local_epsilon: float = 0.0
     rho: float = 0.0
 
-    def after(self, lock: Lock, periods: int) -> "Spend":
+    def after(self, design: Design, periods: int) -> "Spend":
         """With every one of those periods charged, as the store's account charges them."""
-        local = periods * lock.plan.device.epsilon_per_period
-        return Spend(self.local_epsilon + local, self.rho + periods * lock.rho)
+        local = periods * design.plan.device.epsilon_per_period
+        return Spend(self.local_epsilon + local, self.rho + periods * design.rho)
 
-    def capped_after(self, lock: Lock, periods: int) -> "Spend":
+    def capped_after(self, design: Design, periods: int) -> "Spend":
         """As `after`, for a device that stops at the plan's `device.lifetime_epsilon`."""
-        cap, most = lock.plan.device.lifetime_epsilon, device_periods(lock, Spend())
+        cap, most = design.plan.device.lifetime_epsilon, device_periods(design, Spend())
         if cap is None or most is None:
-            return self.after(lock, periods)
+            return self.after(design, periods)
         # The worst device may have joined late, with less than this spent and more periods left.
-        spent = self.after(lock, min(periods, most))
+        spent = self.after(design, min(periods, most))
         return Spend(max(self.local_epsilon, min(spent.local_epsilon, cap)), spent.rho)
 
-    def release_epsilon(self, lock: Lock) -> float:
-        return epsilon_of_rho(self.rho, lock.plan.release.delta)
+    def release_epsilon(self, design: Design) -> float:
+        return epsilon_of_rho(self.rho, design.plan.release.delta)
 
 
-def device_periods(lock: Lock, inherited: Spend) -> int | None:
+def device_periods(design: Design, inherited: Spend) -> int | None:
     """How many periods a device that has spent `inherited` can pay for, if the plan caps it."""
-    budget = lock.plan.device
+    budget = design.plan.device
     if budget.lifetime_epsilon is None:
         return None
     spent, price = Fraction(inherited.local_epsilon), Fraction(budget.epsilon_per_period)
@@ -51,15 +51,15 @@ def device_periods(lock: Lock, inherited: Spend) -> int | None:
     return periods + (not exceeds_cap(spent + (periods + 1) * price, budget.lifetime_epsilon))
 
 
-def affordable_periods(lock: Lock, inherited: Spend) -> int | None:
+def affordable_periods(design: Design, inherited: Spend) -> int | None:
     """How many periods fit under the plan's lifetime cap on releases, if it has one."""
-    cap = lock.plan.release.lifetime_epsilon
+    cap = design.plan.release.lifetime_epsilon
     if cap is None:
         return None
     fits, exceeds = 0, 2**32
     while exceeds - fits > 1:
         middle = (fits + exceeds) // 2
-        if inherited.after(lock, middle).release_epsilon(lock) <= cap:
+        if inherited.after(design, middle).release_epsilon(design) <= cap:
             fits = middle
         else:
             exceeds = middle
@@ -72,12 +72,12 @@ def describe_length(seconds: int) -> str:
     return words if " " in words else f"1 {words}"
 
 
-def cap_warnings(lock: Lock, inherited: Spend) -> list[str]:
+def cap_warnings(design: Design, inherited: Spend) -> list[str]:
     """One for each cap that ends the data in under 30 days."""
-    plan, warnings = lock.plan, []
+    plan, warnings = design.plan, []
     period = plan.time.period
     earlier = ", counting what earlier plans spent" if inherited.rho else ""
-    periods = device_periods(lock, inherited)
+    periods = device_periods(design, inherited)
     if periods is not None and periods * period < SHORT_SECONDS:
         when = f"after {describe_length(periods * period)}" if periods else "from the start"
         warnings.append(
@@ -86,7 +86,7 @@ def cap_warnings(lock: Lock, inherited: Spend) -> list[str]:
             "only devices that joined later report, and the errors to expect no longer hold. For "
             "longer, raise the cap, lower device.epsilon_per_period or lengthen time.period."
         )
-    periods = affordable_periods(lock, inherited)
+    periods = affordable_periods(design, inherited)
     if periods is not None and periods * period < SHORT_SECONDS:
         warnings.append(
             f"release.lifetime_epsilon = {plan.release.lifetime_epsilon:g} ends the releases for "

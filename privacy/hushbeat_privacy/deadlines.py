@@ -1,24 +1,27 @@
-"""When each span of each question is due, in each arrival tier."""
+"""When each span of each question is due, in each revision."""
 
 from dataclasses import dataclass
 
-from hushbeat_schemas.locks import Lock
+from hushbeat_privacy.design import Design
 
-SeriesKey = tuple[int, int]
+SeriesKey = tuple[int, int]  # the question and the revision
 
 
 @dataclass(frozen=True)
 class ReleaseSeries:
-    """One question in one arrival tier. Its spans are released in order, each once."""
+    """One question in one revision. Its spans are released in order, each once.
+
+    A revision's nodes hold the reports that first arrived between the deadline before and its own.
+    """
 
     question: int
-    tier: int
+    revision: int
     span_seconds: int
     delay_seconds: int
 
     @property
     def key(self) -> SeriesKey:
-        return self.question, self.tier
+        return self.question, self.revision
 
     def deadline(self, span_start: int) -> int:
         """A report is in time if it arrives before this."""
@@ -29,9 +32,11 @@ class ReleaseSeries:
         return (clock - self.delay_seconds) // self.span_seconds * self.span_seconds
 
 
-def release_series(lock: Lock) -> dict[SeriesKey, ReleaseSeries]:
+def release_series(design: Design) -> dict[SeriesKey, ReleaseSeries]:
     return {
-        (question, tier): ReleaseSeries(question, tier, lock.span_seconds(question), delay)
-        for question in range(len(lock.questions))
-        for tier, delay in enumerate(lock.plan.time.delays)
+        (question, revision): ReleaseSeries(
+            question, revision, design.span_seconds(question), delay
+        )
+        for question in range(len(design.questions))
+        for revision, delay in enumerate(design.plan.time.delays)
     }

@@ -1,17 +1,17 @@
-"""From a plan to its lock. This runs once; nothing is solved again afterwards."""
+"""From a plan to its design. This runs once; nothing is solved again afterwards."""
 
 import math
 from dataclasses import dataclass
 from fractions import Fraction
 
 from hushbeat_privacy.accounting import rho_of_epsilon
+from hushbeat_privacy.design import Design
 from hushbeat_privacy.forecast import noise_of
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.questions.base import DesignInputs, Span
+from hushbeat_privacy.question import DesignInputs, Span
 from hushbeat_privacy.release import sensitivity
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tuning import choose_strategy
-from hushbeat_schemas.locks import Derived, Lock
 
 # Covers the floating point between the exact calibration and the scales that are stored.
 _MARGIN = 1 + 1e-9
@@ -38,7 +38,7 @@ def calibrate(plan: Plan) -> Calibration:
     return Calibration(rho, strategy, {"window": by_level, "period": [float(0.5 / period_price)]})
 
 
-def setting_of(plan: Plan, question: int, calibration: Calibration) -> DesignInputs:
+def design_inputs(plan: Plan, question: int, calibration: Calibration) -> DesignInputs:
     span = plan.specs[question].covers
     noise = calibration.variances[span][0]
     if span == "window":
@@ -46,7 +46,7 @@ def setting_of(plan: Plan, question: int, calibration: Calibration) -> DesignInp
     return DesignInputs(
         epsilon=plan.device.epsilon_per_report,
         mechanism=plan.device.mechanism,
-        range_bpm=plan.heart_rate.range_bpm,
+        ranges=plan.ranges,
         window_seconds=plan.time.window,
         period_seconds=plan.time.period,
         expected_share_worn=plan.expected_share_worn,
@@ -55,17 +55,20 @@ def setting_of(plan: Plan, question: int, calibration: Calibration) -> DesignInp
     )
 
 
-def derive(plan: Plan) -> Lock:
+def derive(plan: Plan) -> Design:
     calibration = calibrate(plan)
-    questions = [ask.derive(setting_of(plan, i, calibration)) for i, ask in enumerate(plan.specs)]
-    scales = [
-        [math.sqrt(v * q.squared_sensitivity) * _MARGIN for v in calibration.variances[q.span]]
-        for q in questions
-    ]
-    content = {"plan": plan, "rho": calibration.rho, "strategy": calibration.strategy}
-    lock = Lock.of(
-        Derived.model_validate({**content, "questions": questions, "noise_scales": scales})
+    questions = tuple(
+        spec.derive(design_inputs(plan, number, calibration))
+        for number, spec in enumerate(plan.specs)
     )
-    lock.check_local()
-    lock.check_release()
-    return lock
+    scales = tuple(
+        tuple(
+            math.sqrt(variance * question.aggregator.squared_sensitivity) * _MARGIN
+            for variance in calibration.variances[question.span]
+        )
+        for question in questions
+    )
+    design = Design(plan, calibration.rho, calibration.strategy, questions, scales)
+    design.check_local()
+    design.check_release()
+    return design

@@ -34,9 +34,6 @@ class Estimate:
     variance: Floats  # before clipping and suppression
     # How far each row stands out of the noise, where 1 is just enough. Infinite for a count.
     clarity: Floats
-    # For a statistic about one part of the span: its start within the span, and its seconds.
-    # Parts share their exported name, so `read` keys them as `name@anything`.
-    part: tuple[int, int] | None = None
 
     @classmethod
     def normal(cls, value: Floats, variance: Floats) -> Self:
@@ -57,8 +54,3 @@ class Estimate:
     def only_where(self, shown: Bools) -> Self:
         value, low, high = (np.where(shown, x, np.nan) for x in (self.value, self.low, self.high))
         return replace(self, value=value, low=low, high=high)
-
-
-def exported_name(key: str) -> str:
-    """A statistic's name without the `@…` that tells its parts apart."""
-    return key.partition("@")[0]

@@ -1,10 +1,7 @@
-"""TOML documents, read strictly and with errors that name the key to mend."""
+"""The types that plans, locks and scenarios are made of."""
 
-import tomllib
 import unicodedata
-import warnings
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import (
     AfterValidator,
@@ -12,15 +9,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     PlainSerializer,
-    ValidationError,
 )
 
 from hushbeat_core.errors import UserError
-from hushbeat_core.text import decode
 from hushbeat_core.times import format_duration, parse_duration
-from hushbeat_schemas.mistakes import explain_content, explain_syntax
-
-MAX_DOCUMENT_BYTES = 1_000_000
 
 
 class Section(BaseModel):
@@ -48,28 +40,3 @@ def _label(text: str) -> str:
 
 Label = Annotated[str, AfterValidator(_label)]
 Duration = Annotated[int, BeforeValidator(_seconds), PlainSerializer(format_duration)]
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def parse_toml(
-    data: bytes, model: type[Model], source: str, note: Callable[[str], None] = warnings.warn
-) -> Model:
-    """Validate a TOML file's bytes. `note` is given what the user should hear about the file."""
-    if len(data) > MAX_DOCUMENT_BYTES:
-        raise UserError(f"{source} is larger than 1 MB. Check that this is the right file.")
-    text, encoding_note = decode(data, source)
-    if encoding_note:
-        note(encoding_note)
-    try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{source} is not valid TOML: {explain_syntax(error, text)}") from None
-    except (ValueError, RecursionError):
-        raise UserError(
-            f"{source} has a number too long or lists too deep to read. Check that this is the "
-            "right file."
-        ) from None
-    try:
-        return model.model_validate(document)
-    except ValidationError as error:
-        raise UserError(f"{source}: {explain_content(error, model)}") from None

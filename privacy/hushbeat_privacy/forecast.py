@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushbeat_privacy.estimates import Totals, exported_name
+from hushbeat_privacy.design import Design
+from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.questions.base import Question
+from hushbeat_privacy.question import Question
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tuning import range_variances
-from hushbeat_schemas.locks import Lock
+from hushbeat_privacy.statistics import Measure
 
 SOURCES = ("sampling", "local", "release")
 _HOUR = 3600
@@ -25,6 +26,8 @@ class Error:
     """The root mean squared error of one cohort's statistic, and each source's part in it."""
 
     statistic: str
+    measure: Measure
+    unit: str
     view: str
     rmse: float
     sampling: float
@@ -34,23 +37,24 @@ class Error:
     shown: bool  # False where the noise would usually drown it
 
 
-def forecast(lock: Lock) -> list[Error]:
+def forecast(design: Design) -> list[Error]:
     errors = []
-    for number, question in enumerate(lock.questions):
-        variances = [scale**2 for scale in lock.noise_scales[number]]
-        in_period = lock.plan.time.period // lock.span_seconds(number)
-        for view, spans in _views(lock.plan, question):
-            noise = noise_of(lock.strategy_of(number), variances, in_period, spans)
-            errors += errors_of(lock.plan, number, question, noise, view, spans)
+    for number, question in enumerate(design.questions):
+        variances = [scale**2 for scale in design.noise_scales[number]]
+        in_period = design.plan.time.period // design.span_seconds(number)
+        for view, spans in _views(design.plan, question):
+            noise = noise_of(design.strategy_of(number), variances, in_period, spans)
+            errors += errors_of(design.plan, number, question, noise, view, spans)
     return errors
 
 
-def running_total_variance(lock: Lock) -> float:
+def running_total_variance(design: Design) -> float:
     """The worst over a period, for a count, in units of 1/(2ρ)."""
-    unit = lock.questions[0].squared_sensitivity / (2 * lock.rho)
-    variances = [scale**2 / unit for scale in lock.noise_scales[0]]
-    stops = np.arange(lock.plan.time.windows) + 1
-    return float(range_variances(lock.strategy, variances, 0 * stops, stops).max())
+    number = design.leading_question
+    unit = design.questions[number].aggregator.squared_sensitivity / (2 * design.rho)
+    variances = [scale**2 / unit for scale in design.noise_scales[number]]
+    stops = np.arange(design.plan.time.period // design.span_seconds(number)) + 1
+    return float(range_variances(design.strategy_of(number), variances, 0 * stops, stops).max())
 
 
 def noise_of(strategy: Strategy, variances: Sequence[float], in_period: int, spans: int) -> float:
@@ -62,23 +66,24 @@ def noise_of(strategy: Strategy, variances: Sequence[float], in_period: int, spa
 def errors_of(
     plan: Plan, number: int, question: Question, noise: float, view: str = "window", spans: int = 1
 ) -> list[Error]:
-    sums = question.typical_features()[None] * plan.expected_reports(number) * spans
+    sums = question.reference.typical_features()[None] * plan.expected_reports(number) * spans
     rate = plan.sampling_rate(number)
     whole, before_release, census = (
-        question.read(Totals(sums, np.array([variance]), sampling_rate))
+        question.collector.estimate(Totals(sums, np.array([variance]), sampling_rate))
         for variance, sampling_rate in ((noise, rate), (0.0, rate), (0.0, 1.0))
     )
     errors = []
-    for name in dict.fromkeys(exported_name(key) for key in whole):
-        keys = [key for key in whole if exported_name(key) == name]
+    for name in dict.fromkeys(key.name for key in whole):
+        keys = [key for key in whole if key.name == name]
         total, sampled, local = (
             float(np.median([estimates[key].variance[0] for key in keys]))
             for estimates in (whole, before_release, census)
         )
-        parts = [max(part, 0.0) ** 0.5 for part in (sampled - local, local, total - sampled)]
+        parts = (max(sampled - local, 0) ** 0.5, local**0.5, max(total - sampled, 0) ** 0.5)
         shown = any(whole[key].clarity[0] >= 1 for key in keys)
         dominant = SOURCES[int(np.argmax(parts))]
-        errors.append(Error(name, view, total**0.5, parts[0], parts[1], parts[2], dominant, shown))
+        measure, unit = keys[0].measure, keys[0].unit
+        errors.append(Error(name, measure, unit, view, total**0.5, *parts, dominant, shown))
     return errors
 
 

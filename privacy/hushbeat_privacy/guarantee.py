@@ -7,34 +7,34 @@ from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.caps import Spend as Spend
 from hushbeat_privacy.caps import affordable_periods as affordable_periods
 from hushbeat_privacy.caps import describe_length, device_periods
-from hushbeat_schemas.locks import Lock
+from hushbeat_privacy.design import Design
 
 HORIZON_DAYS = (30, 90, 365)
 HOUSEHOLD_SIZES = (2, 4)
 
 
-def guarantee(lock: Lock) -> dict[str, Any]:
+def guarantee(design: Design) -> dict[str, Any]:
     """Everything that a reader needs to know about how a release was made."""
-    plan, release_periods = lock.plan, affordable_periods(lock, Spend())
+    plan, release_periods = design.plan, affordable_periods(design, Spend())
 
     def loss(spend: Spend) -> dict[str, float]:
         return {
             "local_epsilon": spend.local_epsilon,
-            "release_epsilon": spend.release_epsilon(lock),
+            "release_epsilon": spend.release_epsilon(design),
         }
 
     def total(days: int) -> dict[str, float]:
         periods = -(-days * DAY // plan.time.period)
         released = periods if release_periods is None else min(periods, release_periods)
-        local = Spend().capped_after(lock, periods).local_epsilon
-        return loss(Spend(local, Spend().capped_after(lock, released).rho))
+        local = Spend().capped_after(design, periods).local_epsilon
+        return loss(Spend(local, Spend().capped_after(design, released).rho))
 
     def household(size: int) -> Spend:
-        return Spend(size * plan.device.epsilon_per_period, size**2 * lock.rho)
+        return Spend(size * plan.device.epsilon_per_period, size**2 * design.rho)
 
     facts: dict[str, Any] = {
         "plan": plan.name,
-        "fingerprint": lock.fingerprint,
+        "fingerprint": design.fingerprint,
         "unit": f"one device for one period of UTC ({describe_duration(plan.time.period)})",
         "period_seconds": plan.time.period,
         "local": {
@@ -42,20 +42,20 @@ def guarantee(lock: Lock) -> dict[str, Any]:
             "reports_per_period": plan.device.reports_per_period,
             "mechanism": plan.device.mechanism,
             "lifetime_epsilon": plan.device.lifetime_epsilon,
-            "lifetime_periods": device_periods(lock, Spend()),
+            "lifetime_periods": device_periods(design, Spend()),
         },
         "release": {
             "epsilon": plan.release.epsilon_per_period,
             "delta": plan.release.delta,
-            "rho": lock.rho,
-            "epsilon_if_changed": Spend(0, 4 * lock.rho).release_epsilon(lock),
+            "rho": design.rho,
+            "epsilon_if_changed": Spend(0, 4 * design.rho).release_epsilon(design),
             "mechanism": plan.release.mechanism,
             "noise": "discrete Gaussian",
             "lifetime_epsilon": plan.release.lifetime_epsilon,
             "lifetime_periods": release_periods,
         },
-        "clipping_bpm": list(plan.heart_rate.range_bpm),
-        "questions": {q.name or "heart rate": q.method for q in lock.questions},
+        "clipping_bpm": plan.heart_rate and list(plan.heart_rate.range_bpm),
+        "questions": {q.title: q.method for q in design.questions},
         "attributes": sorted(
             {name for ask in plan.specs if (name := getattr(ask, "attribute", ""))}
         ),

@@ -8,9 +8,10 @@ from pydantic import Field, model_validator
 
 from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.fields import Duration, Label, Section
+from hushbeat_privacy.question import QuestionSpec, Span
 from hushbeat_privacy.questions import AnySpec
-from hushbeat_privacy.questions.base import QuestionSpec, Span
 from hushbeat_privacy.questions.heart_rate import HeartRateSpec
+from hushbeat_privacy.signals import HEART_RATE
 
 MAX_EPSILON = 10_000
 WEAK_EPSILON = 10
@@ -54,7 +55,7 @@ class Time(Section):
 
     @property
     def delays(self) -> tuple[int, ...]:
-        """Each arrival tier's deadline, in seconds after the end of the span."""
+        """Each revision's deadline, in seconds after the end of the span."""
         return (self.grace, *self.revisions)
 
     def length(self, span: Span) -> int:
@@ -88,20 +89,24 @@ class ReleaseBudget(Section):
 
 
 class Plan(Section):
-    version: Literal[1]
+    """What a plan file of any version means. `hushbeat_schemas` has each version's own keys."""
+
+    version: int
     name: Label
     cohorts: Annotated[tuple[Label, ...], Field(min_length=1, max_length=1000)]
     expected_devices: Annotated[int, Field(ge=1, le=10**10)]
     expected_share_worn: Annotated[float, Field(ge=0.01, le=1)] = 0.65
     time: Time
-    heart_rate: HeartRateSpec
+    heart_rate: HeartRateSpec | None = None
     device: DeviceBudget
     release: ReleaseBudget
     question: Annotated[tuple[AnySpec, ...], Field(max_length=32)] = ()
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        names = [ask.name for ask in self.question]
+        if not self.specs:
+            raise ValueError("the plan asks nothing. Add `[heart_rate]` or a `[[question]]`")
+        names = [spec.name for spec in self.question]
         for what, labels in (("cohort", self.cohorts), ("question", names)):
             if repeated := [label for label in labels if labels.count(label) > 1]:
                 raise ValueError(f"the {what} {repeated[0]!r} is listed twice. Rename one")
@@ -126,15 +131,20 @@ class Plan(Section):
         return self
 
     @property
-    def specs(self) -> tuple[HeartRateSpec | QuestionSpec, ...]:
+    def specs(self) -> tuple[QuestionSpec, ...]:
         """Every question, by its number in a report."""
-        return (self.heart_rate, *self.question)
+        return (self.heart_rate, *self.question) if self.heart_rate else self.question
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """By signal, the range that a question clips to unless it names its own."""
+        return {HEART_RATE.name: self.heart_rate.range_bpm} if self.heart_rate else {}
 
     def sampling_rate(self, question: int) -> float:
         """See `Totals.sampling_rate`."""
-        ask = self.specs[question]
-        share = ask.weight / sum(other.weight for other in self.specs)
-        if ask.covers == "period":
+        spec = self.specs[question]
+        share = spec.weight / sum(other.weight for other in self.specs)
+        if spec.covers == "period":
             return share
         return share * self.device.reports_per_period / self.time.windows
 

@@ -5,11 +5,13 @@ import os
 from pathlib import Path
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.files import atomic_write
 from hushbeat_privacy.capacity import Load
 from hushbeat_privacy.caps import Spend, cap_warnings
-from hushbeat_privacy.fields import MAX_DOCUMENT_BYTES, parse_toml
 from hushbeat_privacy.plan import Plan
+from hushbeat_schemas.documents import MAX_DOCUMENT_BYTES
 from hushbeat_schemas.locks import MAX_LOCK_BYTES, Lock
+from hushbeat_schemas.plans import parse_plan
 
 File = str | os.PathLike[str]
 _LOCK_SUFFIX = ".lock.json"
@@ -19,7 +21,7 @@ _LOGGER = logging.getLogger(__name__)
 def load_plan(path: File) -> Plan:
     """Read and validate a plan's TOML file."""
     data = _read(Path(path), MAX_DOCUMENT_BYTES, "plan")
-    return parse_toml(data, Plan, str(path), _LOGGER.warning)
+    return parse_plan(data, str(path), _LOGGER.warning)
 
 
 def is_lock_file(path: File) -> bool:
@@ -54,7 +56,7 @@ def lock_of(path: File) -> Lock:
     plan = load_plan(path)
     from hushbeat_privacy.derive import derive
 
-    return derive(plan)
+    return Lock.of(derive(plan))
 
 
 def save_lock(plan: File, lock: Lock) -> None:
@@ -62,13 +64,9 @@ def save_lock(plan: File, lock: Lock) -> None:
     path = lock_path(plan)
     if path.exists():
         return
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with partial.open("w", encoding="utf-8") as file:
-            file.write(lock.text + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with atomic_write(path) as file:
+            file.write(f"{lock.text}\n".encode())
     except OSError as error:
         raise UserError(
             f"Cannot write {path}: {error.strerror}. Move the plan to a folder that you can write."

@@ -1,10 +1,10 @@
 """A table together with the features that are summed and the way back to totals."""
 
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.estimates import Estimate, Totals
@@ -13,6 +13,7 @@ from hushbeat_privacy.local.features import FEATURE_LENGTH, Goal, best_readout
 from hushbeat_privacy.local.table import Table, count_symbols
 from hushbeat_privacy.suppression import clarity_of_total
 
+MAX_FEATURE = 2**20  # so that sums of features stay exact in 64 bits
 _SPREAD_SHARE = 0.03
 
 
@@ -20,7 +21,7 @@ class Encoding(Section):
     """`features[symbol] @ decoder` is an unbiased estimate of an input's targets."""
 
     table: Table
-    features: tuple[tuple[int, ...], ...]
+    features: tuple[tuple[Annotated[int, Field(ge=-MAX_FEATURE, le=MAX_FEATURE)], ...], ...]
     decoder: tuple[tuple[float, ...], ...]
     prior: tuple[float, ...]
     expected_reports: float
@@ -73,6 +74,10 @@ class Encoding(Section):
         )
 
     @property
+    def alphabet(self) -> tuple[int, ...]:
+        return (self.table.symbols,)
+
+    @property
     def width(self) -> int:
         return len(self.decoder)
 
@@ -93,18 +98,21 @@ class Encoding(Section):
         return mean
 
     def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
-        return count_symbols(symbols, self.table.symbols, groups, group_count) @ self.feature_matrix
+        counts = count_symbols(symbols[:, 0], self.table.symbols, groups, group_count)
+        return counts @ self.feature_matrix
 
     @cached_property
     def _gain(self) -> tuple[Floats, Floats, Floats]:
         """A linear Bayes update from mean features to input shares, in its eigenbasis."""
         prior, features = np.array(self.prior), self.feature_matrix.astype(np.float64)
         means = self.table.probabilities @ features
-        doubt = (np.diag(prior) - np.outer(prior, prior)) @ means
+        covariance = (np.diag(prior) - np.outer(prior, prior)) @ means
         local = (features.T * (prior @ self.table.probabilities)) @ features
         local -= (means.T * prior) @ means
-        values, vectors = np.linalg.eigh(means.T @ doubt + local / max(self.expected_reports, 1))
-        return np.maximum(values, 1e-12 * values.max()), vectors, doubt @ vectors
+        values, vectors = np.linalg.eigh(
+            means.T @ covariance + local / max(self.expected_reports, 1)
+        )
+        return np.maximum(values, 1e-12 * values.max()), vectors, covariance @ vectors
 
     def input_shares(self, totals: Totals, reports: Floats) -> Floats:
         """Each row's likely mix of inputs: the prior, moved as far as the noisy sums justify."""
@@ -115,7 +123,7 @@ class Encoding(Section):
         return shares
 
 
-class Reading:
+class TotalsDecoder:
     """Estimates from one encoding's noisy totals. Arguments are combinations of its targets."""
 
     def __init__(self, encoding: Encoding, totals: Totals) -> None:

@@ -1,4 +1,4 @@
-"""The heart rates that a table takes as inputs, and the totals that are estimated over them."""
+"""The values that a table takes as inputs, and the totals that are estimated over them."""
 
 import math
 from itertools import pairwise
@@ -8,11 +8,10 @@ import numpy as np
 from pydantic import model_validator
 
 from hushbeat_core.arrays import Floats, Ints
+from hushbeat_privacy.estimates import Estimate
 from hushbeat_privacy.fields import Section
+from hushbeat_privacy.signals import Signal
 
-# A generic prior, fitted to no data set: most readings lie between 50 and 110 bpm.
-TYPICAL_BPM = 78.0
-TYPICAL_SPREAD_BPM = 15.0
 _SHARE_ANYWHERE = 0.02
 
 
@@ -20,12 +19,13 @@ class Grid(Section):
     """Knots in rising order. An edge between cells is a knot twice, once in each cell.
 
     The totals are the number of reports, the worn devices in each cell and, with `mean`, the sum
-    of their distances from `centre_bpm` in units of the typical spread.
+    of their distances from `centre` in units of the signal's spread.
     """
 
+    signal: Signal
     knots: tuple[float, ...]
     mean: bool
-    centre_bpm: float
+    centre: float
 
     @model_validator(mode="after")
     def _knots_rise(self) -> Self:
@@ -35,7 +35,9 @@ class Grid(Section):
         return self
 
     @classmethod
-    def over(cls, cell_bounds: tuple[float, ...], steps: int, *, mean: bool) -> Self:
+    def over(
+        cls, signal: Signal, cell_bounds: tuple[float, ...], steps: int, *, mean: bool
+    ) -> Self:
         """Knots that are at most the range over `steps` apart."""
         spacing = (cell_bounds[-1] - cell_bounds[0]) / steps
         knots = [
@@ -43,38 +45,40 @@ class Grid(Section):
             for low, high in pairwise(cell_bounds)
             for knot in np.linspace(low, high, max(1, math.ceil((high - low) / spacing - 1e-9)) + 1)
         ]
-        centre = min(max(TYPICAL_BPM, cell_bounds[0]), cell_bounds[-1])
-        return cls(knots=tuple(knots), mean=mean, centre_bpm=centre)
+        centre = min(max(signal.typical, cell_bounds[0]), cell_bounds[-1])
+        return cls(signal=signal, knots=tuple(knots), mean=mean, centre=centre)
 
     @property
     def cell_of_knot(self) -> Ints:
-        return np.cumsum(np.diff(self.knots, prepend=-1) == 0)
+        return np.cumsum(np.diff(self.knots, prepend=np.nan) == 0)
 
     @property
     def cells(self) -> int:
         return int(self.cell_of_knot[-1]) + 1
 
-    def bracket(self, bpm: Floats) -> tuple[Ints, Floats]:
+    def bracket(self, values: Floats) -> tuple[Ints, Floats]:
         """The input at or below each value, and the chance of taking the next one instead."""
         knots = np.array(self.knots)
-        lower = np.clip(np.searchsorted(knots, bpm, side="right") - 1, 0, len(knots) - 2)
-        chance = (bpm - knots[lower]) / (knots[lower + 1] - knots[lower])
-        absent = np.isnan(bpm)
+        lower = np.clip(np.searchsorted(knots, values, side="right") - 1, 0, len(knots) - 2)
+        chance = (values - knots[lower]) / (knots[lower + 1] - knots[lower])
+        absent = np.isnan(values)
         return np.where(absent, len(knots), lower), np.where(absent, 0, chance)
 
-    def rounding(self, bpm: Floats) -> Floats:
+    def rounding(self, values: Floats) -> Floats:
         """For each value, the chance of each input."""
-        lower, chance = self.bracket(bpm)
-        matrix = np.zeros((len(bpm), len(self.knots) + 2))
-        matrix[np.arange(len(bpm)), lower] = 1 - chance
-        matrix[np.arange(len(bpm)), lower + 1] = chance
+        lower, chance = self.bracket(values)
+        matrix = np.zeros((len(values), len(self.knots) + 2))
+        matrix[np.arange(len(values)), lower] = 1 - chance
+        matrix[np.arange(len(values)), lower + 1] = chance
         return matrix[:, :-1]
 
     def prior(self, share_worn: float) -> Floats:
-        bpm = np.linspace(1, 400, 1597)
-        log_distance = np.log(bpm / TYPICAL_BPM) * TYPICAL_BPM / TYPICAL_SPREAD_BPM
-        density = np.exp(-(log_distance**2) / 2) / bpm
-        worn = density @ self.rounding(np.clip(bpm, self.knots[0], self.knots[-1]))[:, :-1]
+        """Each input's share in a generic population."""
+        signal = self.signal
+        values = np.linspace(signal.highest / 400, signal.highest, 1597)
+        log_distance = np.log(values / signal.typical) * signal.typical / signal.spread
+        density = np.exp(-(log_distance**2) / 2) / values
+        worn = density @ self.rounding(np.clip(values, self.knots[0], self.knots[-1]))[:, :-1]
         worn = (1 - _SHARE_ANYWHERE) * worn / worn.sum() + _SHARE_ANYWHERE / len(worn)
         share = min(share_worn, 0.99)
         return np.append(share * worn, 1 - share)
@@ -82,7 +86,7 @@ class Grid(Section):
     def targets(self) -> Floats:
         columns = [np.eye(self.cells)[self.cell_of_knot]]
         if self.mean:
-            columns.append((np.array(self.knots)[:, None] - self.centre_bpm) / TYPICAL_SPREAD_BPM)
+            columns.append((np.array(self.knots)[:, None] - self.centre) / self.signal.spread)
         worn = np.hstack(columns)
         return np.column_stack([np.ones(len(worn) + 1), np.vstack([worn, 0 * worn[0]])])
 
@@ -94,5 +98,11 @@ class Grid(Section):
         feet = np.array(self.knots)[np.diff(self.cell_of_knot, prepend=-1) > 0]
         return np.concatenate([[0.0], (feet >= low) & (feet < high), [0.0] * self.mean])
 
-    def sum_of_bpm(self) -> Floats:
-        return np.array([0, *[self.centre_bpm] * self.cells, TYPICAL_SPREAD_BPM])
+    def sum_of_values(self) -> Floats:
+        return np.array([0, *[self.centre] * self.cells, self.signal.spread])
+
+    def as_mean(self, ratio: Estimate) -> Estimate:
+        """Within the range, and unclear where its interval is too wide to tell anything."""
+        low, high = self.knots[0], self.knots[-1]
+        widest = max((high - low) / 2, 4 * self.signal.spread)
+        return ratio.telling_below(widest).clipped(low, high)

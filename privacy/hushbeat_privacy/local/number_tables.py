@@ -1,7 +1,6 @@
-"""The table and features for heart rate, under each `device.mechanism`."""
+"""The table and features for a number, under each `device.mechanism`."""
 
 import math
-from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +9,10 @@ from hushbeat_core.arrays import Floats
 from hushbeat_privacy.local import classic, optimal
 from hushbeat_privacy.local.encoding import Encoding
 from hushbeat_privacy.local.features import Goal, best_readout
-from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
+from hushbeat_privacy.local.grid import Grid
 from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
+from hushbeat_privacy.question import DesignInputs
+from hushbeat_privacy.signals import Signal
 
 # Above this, randomized response on a fine grid is as good as any table.
 _SOLVER_EPSILON = 12.0
@@ -24,35 +25,32 @@ _WEIGHT_OF_DENOMINATOR = 0.5
 
 
 def design_encoding(
+    signal: Signal,
     cell_bounds: tuple[float, ...],
     partitions: list[tuple[float, ...]],
+    inputs: DesignInputs,
     *,
     mean: bool,
     share_worn: bool,
-    mechanism: str,
-    epsilon: Fraction,
-    expected_share_worn: float,
-    expected_reports: float,
-    noise_load: float,
-    plain_counts: bool,
 ) -> tuple[Grid, Encoding]:
-    """Of the tables that `mechanism` allows, the one with the least error for these statistics."""
-    loss = useful_epsilon(epsilon)
-    grid = Grid.over(cell_bounds, _steps(cell_bounds, loss) if mean else 1, mean=mean)
-    prior = grid.prior(expected_share_worn)
-    goal = Goal(grid.targets(), _workload(grid, partitions, prior, share_worn), prior, noise_load)
+    """Of the tables that the mechanism allows, the one with the least error for the outputs."""
+    loss = useful_epsilon(inputs.epsilon)
+    grid = Grid.over(signal, cell_bounds, _steps(cell_bounds, loss) if mean else 1, mean=mean)
+    prior = grid.prior(inputs.expected_share_worn)
+    workload = _workload(grid, partitions, prior, share_worn)
+    goal = Goal(grid.targets(), workload, prior, inputs.noise_load)
     candidates = {
         "optimal": _optimal,
         "laplace": _laplace,
         "one-bit": _one_bit,
         "randomized-response": _randomized_response,
-    }[mechanism](grid, goal, loss)
+    }[inputs.mechanism](grid, goal, loss)
     best = min(candidates, key=lambda matrix: best_readout(matrix, goal).cost)
     encoding = Encoding.design(
-        Table.rounded(best, epsilon),
+        Table.rounded(best, inputs.epsilon),
         goal,
-        expected_reports,
-        plain_counts=plain_counts,
+        inputs.expected_reports,
+        plain_counts=inputs.plain_counts,
         spread_of=-1 if mean and grid.cells < 8 else None,
     )
     return grid, encoding
@@ -72,7 +70,7 @@ def _workload(
     typical = prior @ grid.targets()
     columns = [_WEIGHT_OF_REPORTS * grid.everyone(), _WEIGHT_OF_DENOMINATOR * worn]
     if grid.mean:
-        columns.append((grid.sum_of_bpm() - grid.centre_bpm * worn) / TYPICAL_SPREAD_BPM)
+        columns.append((grid.sum_of_values() - grid.centre * worn) / grid.signal.spread)
     if share_worn:
         columns.append(_WEIGHT_OF_SHARE * (worn - typical @ worn * grid.everyone()))
     for bounds in partitions:
@@ -84,7 +82,7 @@ def _workload(
 
 def _on_grid(grid: Grid, matrix: Floats) -> Floats:
     """A table for evenly spaced values and no reading, as one for the grid's inputs."""
-    even = Grid.over((grid.knots[0], grid.knots[-1]), len(matrix) - 2, mean=True)
+    even = Grid.over(grid.signal, (grid.knots[0], grid.knots[-1]), len(matrix) - 2, mean=True)
     return even.rounding(np.array([*grid.knots, np.nan])) @ matrix
 
 
@@ -106,11 +104,11 @@ def _randomized_response(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]
     if not grid.mean:
         return [_on_cells(grid, classic.randomized_response(grid.cells + 1, epsilon))]
     bounds = (grid.knots[0], *(a for a, b in pairwise(grid.knots) if a == b), grid.knots[-1])
-    bpm = np.array([*grid.knots, np.nan])
-    bpm[:-2][np.diff(grid.knots) == 0] -= 1e-11
-    coarser = [Grid.over(bounds, steps, mean=True) for steps in (1, 2, 4, 8)]
-    return [classic.randomized_response(len(bpm), epsilon)] + [
-        coarse.rounding(bpm) @ classic.randomized_response(len(coarse.knots) + 1, epsilon)
+    values = np.array([*grid.knots, np.nan])
+    values[:-2][np.diff(grid.knots) == 0] -= 1e-11
+    coarser = [Grid.over(grid.signal, bounds, steps, mean=True) for steps in (1, 2, 4, 8)]
+    return [classic.randomized_response(len(values), epsilon)] + [
+        coarse.rounding(values) @ classic.randomized_response(len(coarse.knots) + 1, epsilon)
         for coarse in coarser
         if epsilon <= _SOLVER_EPSILON
     ]

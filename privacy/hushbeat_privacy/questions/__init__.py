@@ -1,18 +1,15 @@
-"""The kinds of question. A new kind is one module, added to the two unions here."""
+"""The kinds of question. Each module has a kind's table in the plan, its question and its roles."""
 
 from typing import Annotated
 
 from pydantic import Field
 
-from hushbeat_privacy.questions.category import Category, CategorySpec
-from hushbeat_privacy.questions.heart_rate import HeartRate
-from hushbeat_privacy.questions.regression import Regression, RegressionSpec
-from hushbeat_privacy.questions.salient_points import SalientPoints, SalientPointsSpec
-from hushbeat_privacy.questions.yes_no import YesNo, YesNoSpec
+from hushbeat_privacy.questions.category import CategorySpec
+from hushbeat_privacy.questions.regression import RegressionSpec
+from hushbeat_privacy.questions.salient_points import SalientPointsSpec
+from hushbeat_privacy.questions.yes_no import YesNoSpec
 
+# What a `[[question]]` table can be.
 AnySpec = Annotated[
     SalientPointsSpec | YesNoSpec | CategorySpec | RegressionSpec, Field(discriminator="kind")
-]
-AnyQuestion = Annotated[
-    HeartRate | SalientPoints | YesNo | Category | Regression, Field(discriminator="kind")
 ]

@@ -9,22 +9,22 @@ import unicodedata
 import numpy as np
 
 from hushbeat_core.arrays import Floats
-from hushbeat_privacy.questions.base import Observations
+from hushbeat_privacy.signals import Observations
 
 
-def texts(wearers: Observations, attribute: str) -> list[str]:
+def texts(observations: Observations, attribute: str) -> list[str]:
     """Empty where absent. A whole number reads as its digits."""
-    return [_text(value) for value in _values(wearers, attribute)]
+    return [_text(value) for value in _values(observations, attribute)]
 
 
-def numbers(wearers: Observations, attribute: str) -> Floats:
+def numbers(observations: Observations, attribute: str) -> Floats:
     """NaN where absent."""
-    return np.array([_number(value) for value in _values(wearers, attribute)], np.float64)
+    return np.array([_number(value) for value in _values(observations, attribute)], np.float64)
 
 
-def _values(wearers: Observations, attribute: str) -> list[object]:
-    values = wearers.attributes.get(attribute)
-    return [None] * len(wearers.mean_bpm) if values is None else list(values.tolist())
+def _values(observations: Observations, attribute: str) -> list[object]:
+    values = observations.attributes.get(attribute)
+    return [None] * observations.people if values is None else list(values.tolist())
 
 
 def _text(value: object) -> str:

@@ -6,24 +6,28 @@ add up to one.
 
 import unicodedata
 from collections import Counter
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from hushbeat_core.arrays import Bytes, Floats
 from hushbeat_core.errors import UserError
-from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.fields import Label
+from hushbeat_privacy.local.hashed import MAX_CANDIDATES, Hashed, Rows
+from hushbeat_privacy.local.oracles import Direct
+from hushbeat_privacy.local.rappor import BloomBits, BloomHashes, Rappor
+from hushbeat_privacy.local.sketch import Columns, Sketch
+from hushbeat_privacy.local.symbols import SymbolClient
 from hushbeat_privacy.local.table import MAX_SYMBOLS
+from hushbeat_privacy.question import DesignInputs, QuestionName, QuestionSpec, Span
 from hushbeat_privacy.questions.attributes import texts
-from hushbeat_privacy.questions.base import DesignInputs, Observations, QuestionSpec, Span
-from hushbeat_privacy.questions.hashed import MAX_CANDIDATES, Hashed, Rows
-from hushbeat_privacy.questions.oracles import Direct, NamingQuestion, weighted_mean
-from hushbeat_privacy.questions.rappor import BloomBits, BloomHashes, Rappor
-from hushbeat_privacy.questions.sketch import Columns, Sketch
+from hushbeat_privacy.questions.choice import Choice
+from hushbeat_privacy.reference import Reference, weighted_mean
+from hushbeat_privacy.signals import Observations
+from hushbeat_privacy.statistics import Statistic
 
 _KEYS_OF_METHOD = {
     "direct": (),
@@ -33,12 +37,11 @@ _KEYS_OF_METHOD = {
 
 
 def _candidate(text: str) -> str:
-    if "@" in text:
-        raise ValueError("a candidate cannot hold `@`. Spell it another way")
     return unicodedata.normalize("NFC", text)
 
 
 class CategorySpec(QuestionSpec):
+    name: QuestionName
     kind: Literal["category"]
     attribute: Label
     candidates: Annotated[
@@ -69,17 +72,24 @@ class CategorySpec(QuestionSpec):
     def covers(self) -> Span:
         return "period"
 
-    def derive(self, setting: DesignInputs) -> "Category":
-        naming = self._naming(setting.epsilon)
-        if isinstance(naming, Hashed) and not naming.separates:
+    def derive(self, inputs: DesignInputs) -> "Category":
+        oracle = self._oracle(inputs.epsilon)
+        if isinstance(oracle, Hashed) and not oracle.separates:
             keys = " or ".join(f"`{key}`" for key in _KEYS_OF_METHOD[self.method][:2])
             raise UserError(
                 f"The hashes of the question {self.name!r} collide too often to tell its "
                 f"{len(self.candidates)} candidates apart. Raise {keys}."
             )
-        return Category(name=self.name, span="period", weight=self.weight, ask=self, naming=naming)
+        return Category(
+            name=self.name,
+            span="period",
+            weight=self.weight,
+            attribute=self.attribute,
+            candidates=self.candidates,
+            oracle=oracle,
+        )
 
-    def _naming(self, epsilon: Fraction) -> Direct | Sketch | Rappor:
+    def _oracle(self, epsilon: Fraction) -> Direct | Sketch | Rappor:
         names, rows = self.candidates, self.hash_rows or 64
         if self.method == "sketch":
             return Sketch.design(names, rows, self.sketch_columns or 256, epsilon)
@@ -89,52 +99,73 @@ class CategorySpec(QuestionSpec):
         return Direct.design(len(names), epsilon)
 
 
-class Category(NamingQuestion):
-    kind: Literal["category"] = "category"
-    ask: CategorySpec
-    naming: Annotated[Direct | Sketch | Rappor, Field(discriminator="method")]
+class Category(Choice):
+    kind: ClassVar[str] = "category"
+    attribute: str
+    candidates: tuple[str, ...]
 
     @model_validator(mode="after")
     def _every_candidate_is_an_input(self) -> Self:
-        if self.naming.listed != len(self.ask.candidates):
+        if self.oracle.listed != len(self.candidates):
             raise ValueError("the method needs an input for each candidate, and one more")
         return self
 
     @property
+    def client(self) -> "CategoryClient":
+        return CategoryClient(self)
+
+    @property
+    def reference(self) -> "CategoryReference":
+        return CategoryReference(self)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.candidates
+
+    @property
+    def signals(self) -> tuple[()]:
+        return ()
+
+    @property
     def method(self) -> str:
         return (
-            f"which of {self.naming.listed} candidates its {self.ask.attribute} is, if any, "
-            f"by {self.naming.phrase}"
+            f"which of {self.oracle.listed} candidates its {self.attribute} is, if any, "
+            f"by {self.oracle.phrase}"
         )
 
-    @cached_property
-    def _statistics(self) -> list[str]:
-        return [self.statistic(f"share_{candidate}") for candidate in self.ask.candidates]
 
-    def observe(self, wearers: Observations) -> Floats:
-        inputs = {candidate: index for index, candidate in enumerate(self.ask.candidates)}
-        values = texts(wearers, self.ask.attribute)
+@dataclass(frozen=True)
+class CategoryClient(SymbolClient):
+    question: Category
+
+    @property
+    def ratio(self) -> Fraction:
+        return self.question.oracle.ratio
+
+    def observe(self, observations: Observations) -> Floats:
+        inputs = {candidate: index for index, candidate in enumerate(self.question.candidates)}
+        values = texts(observations, self.question.attribute)
         return np.array([inputs.get(value, len(inputs)) for value in values], np.float64)[:, None]
 
-    def perturb(self, observations: Floats) -> Bytes:
-        index, unlisted = observations[:, 0], self.naming.listed
+    def perturb(self, answers: Floats) -> Bytes:
+        index, unlisted = answers[:, 0], self.question.oracle.listed
         inputs = np.where((index >= 0) & (index < unlisted), index, unlisted)
-        return self.naming.perturb(inputs.astype(np.int64))
+        return self.question.oracle.perturb(inputs.astype(np.int64))
+
+
+@dataclass(frozen=True)
+class CategoryReference(Reference):
+    question: Category
+
+    def truth(self, answers: Floats, devices: Floats) -> dict[Statistic, float]:
+        return {
+            share: weighted_mean(answers[:, 0] == index, devices)
+            for index, share in enumerate(self.question.shares)
+        }
 
     def extremes(self) -> Floats:
-        return np.arange(self.naming.listed + 1, dtype=np.float64)[:, None]
+        return np.arange(self.question.oracle.listed + 1, dtype=np.float64)[:, None]
 
     def typical_features(self) -> Floats:
-        even: Floats = self.naming.expected_features().mean(axis=0)
+        even: Floats = self.question.oracle.expected_features().mean(axis=0)
         return even
-
-    def read(self, totals: Totals) -> dict[str, Estimate]:
-        reports, shares = self.naming.read(totals)
-        named = dict(zip(self._statistics, shares, strict=True))
-        return {**named, self.statistic("reports"): reports}
-
-    def truth(self, observations: Floats, devices: Floats) -> dict[str, float]:
-        return {
-            name: weighted_mean(observations[:, 0] == index, devices)
-            for index, name in enumerate(self._statistics)
-        }

@@ -1,4 +1,4 @@
-"""Heart-rate curves, and their simplification to a few points where the trend turns."""
+"""A signal's curves, and their simplification to a few points where the trend turns."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,25 +30,25 @@ def simplify(curves: Floats, points: int) -> Ints:
     return np.concatenate([np.zeros((0, points), np.int64), *chosen])
 
 
-def height_at(steps: Floats, bpm: Floats, step: Ints) -> Floats:
+def height_at(steps: Floats, heights: Floats, step: Ints) -> Floats:
     """Each row's simplified curve at that row's `step`."""
     rows = np.arange(len(step))
     right = np.clip((steps < step[:, None]).sum(axis=1), 1, steps.shape[1] - 1)
     start, stop = steps[rows, right - 1], steps[rows, right]
     way = np.clip((step - start) / np.maximum(stop - start, 1), 0, 1)
-    height: Floats = (1 - way) * bpm[rows, right - 1] + way * bpm[rows, right]
+    height: Floats = (1 - way) * heights[rows, right - 1] + way * heights[rows, right]
     return height
 
 
-def turns(bpm: Floats) -> NDArray[np.int8]:
+def turns(heights: Floats) -> NDArray[np.int8]:
     """1 at a peak of each simplified curve, -1 at a trough, else 0. A plateau turns at its start.
 
     The two ends are never turns: nothing is known of what lies beyond them.
     """
-    rises = np.diff(bpm, axis=1)
+    rises = np.diff(heights, axis=1)
     slopes = (rises > 0).astype(np.int8) - (rises < 0)
-    onward, kinds = slopes[:, -1], np.zeros(bpm.shape, np.int8)
-    for point in range(bpm.shape[1] - 2, 0, -1):
+    onward, kinds = slopes[:, -1], np.zeros(heights.shape, np.int8)
+    for point in range(heights.shape[1] - 2, 0, -1):
         into = slopes[:, point - 1]
         kinds[:, point] = np.where(into * onward < 0, into, 0)
         onward = np.where(into != 0, into, onward)

@@ -1,40 +1,46 @@
-"""The least-squares line of a span's mean heart rate against a private attribute.
+"""The least-squares line of a signal's mean over a span against a private attribute.
 
 With x the attribute, scaled to [-1, 1], and y the mean, the line needs the sums of 1, x, x², y
 and xy. A device rounds x and y independently, in a way that keeps all five unbiased, and sends
 the pair through one table. Lacking either is the last input.
 """
 
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from hushbeat_core.arrays import Bytes, Floats, Ints
+from hushbeat_core.arrays import Bytes, Floats
 from hushbeat_privacy import randomness
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.fields import Label
+from hushbeat_privacy.local import spline
 from hushbeat_privacy.local.encoding import outer_products
 from hushbeat_privacy.local.grid import Grid
-from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols, useful_epsilon
-from hushbeat_privacy.questions import spline
+from hushbeat_privacy.local.histogram import Histogram, response_cost
+from hushbeat_privacy.local.oracles import Direct, response_table
+from hushbeat_privacy.local.symbols import SymbolAggregator, SymbolClient
+from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
+from hushbeat_privacy.question import DesignInputs, Question, QuestionName, QuestionSpec, Span
 from hushbeat_privacy.questions.attributes import numbers
-from hushbeat_privacy.questions.base import DesignInputs, Observations, Question, QuestionSpec, Span
 from hushbeat_privacy.questions.heart_rate import Bpm
-from hushbeat_privacy.questions.histogram import Histogram, response_cost
-from hushbeat_privacy.questions.oracles import response_table
+from hushbeat_privacy.reference import Reference
+from hushbeat_privacy.roles import Collector
+from hushbeat_privacy.signals import HEART_RATE, Observations, Signal
+from hushbeat_privacy.statistics import Statistic
 from hushbeat_privacy.suppression import clarity_above_zero
 
 Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
-# For choosing the grid: a line that rises this much from the middle of x to its end.
-_TYPICAL_RISE_BPM = 5.0
+# For choosing the grid: a line that rises by this part of a spread from the middle of x to its end.
+_TYPICAL_RISE = 1 / 3
 # Rounding between two knots has a variance of 1/4 at worst and 1/6 on average.
 _WORST_OVER_MEAN_ROUNDING = 1.5
 
 
 class RegressionSpec(QuestionSpec):
+    name: QuestionName
     kind: Literal["regression"]
     attribute: Label
     attribute_range: tuple[Bound, Bound]
@@ -53,35 +59,38 @@ class RegressionSpec(QuestionSpec):
     def covers(self) -> Span:
         return self.span
 
-    def derive(self, setting: DesignInputs) -> "Regression":
+    def derive(self, inputs: DesignInputs) -> "Regression":
+        bounds = self.range_bpm or inputs.ranges[HEART_RATE.name]
         shapes = [
-            (intervals, Grid.over(self.range_bpm or setting.range_bpm, steps, mean=True))
+            (intervals, Grid.over(HEART_RATE, bounds, steps, mean=True))
             for intervals in range(1, 9)
             for steps in range(1, (MAX_SYMBOLS - 1) // (intervals + 2))
         ]
 
         def cost(shape: tuple[int, Grid]) -> float:
-            prior, values = _prior(*shape, setting.expected_share_worn), _values(*shape)
-            errors = values[:, 4] - _TYPICAL_RISE_BPM * values[:, 2]
-            return response_cost(prior, errors, useful_epsilon(setting.epsilon), setting.noise_load)
+            prior, values = _prior(*shape, inputs.expected_share_worn), _values(*shape)
+            errors = values[:, 4] - _TYPICAL_RISE * HEART_RATE.spread * values[:, 2]
+            return response_cost(prior, errors, useful_epsilon(inputs.epsilon), inputs.noise_load)
 
         intervals, grid = min(shapes, key=cost)
         return Regression(
             name=self.name,
             span=self.span,
             weight=self.weight,
-            ask=self,
+            attribute=self.attribute,
+            attribute_range=self.attribute_range,
             intervals=intervals,
             grid=grid,
-            table=response_table((intervals + 2) * len(grid.knots) + 1, setting.epsilon),
+            table=response_table((intervals + 2) * len(grid.knots) + 1, inputs.epsilon),
         )
 
 
 class Regression(Question):
     """Input `i * len(grid.knots) + j` is the spline's input i for x, with knot j for y."""
 
-    kind: Literal["regression"] = "regression"
-    ask: RegressionSpec
+    kind: ClassVar[str] = "regression"
+    attribute: str
+    attribute_range: tuple[float, float]
     intervals: Annotated[int, Field(ge=1)]
     grid: Grid
     table: Table
@@ -94,65 +103,86 @@ class Regression(Question):
         return self
 
     @property
-    def alphabet(self) -> tuple[int, ...]:
-        return (self.table.symbols,)
+    def client(self) -> "RegressionClient":
+        return RegressionClient(self)
 
     @property
-    def ratio(self) -> Fraction:
-        return self.table.ratio
+    def aggregator(self) -> SymbolAggregator:
+        return SymbolAggregator(Direct(table=self.table))
 
     @property
-    def width(self) -> int:
-        return self.table.symbols
+    def collector(self) -> "RegressionCollector":
+        return RegressionCollector(self)
 
     @property
-    def squared_sensitivity(self) -> int:
-        return 1
+    def reference(self) -> "RegressionReference":
+        return RegressionReference(self)
+
+    @property
+    def signals(self) -> tuple[Signal]:
+        return (self.grid.signal,)
 
     @property
     def method(self) -> str:
-        least, most = self.ask.attribute_range
+        (least, most), grid = self.attribute_range, self.grid
         return (
-            f"its {self.ask.attribute}, clipped to {least:g}–{most:g}, with the {self.span}'s "
-            f"mean, clipped to {self.grid.knots[0]:g}–{self.grid.knots[-1]:g} bpm, by randomized "
+            f"its {self.attribute}, clipped to {least:g}–{most:g}, with the {self.span}'s mean, "
+            f"clipped to {grid.knots[0]:g}–{grid.knots[-1]:g} {grid.signal.unit}, by randomized "
             f"response over {self.table.symbols} answers"
         )
 
     @property
-    def _scale(self) -> tuple[float, float]:
+    def scale(self) -> tuple[float, float]:
         """The attribute is `middle + half * x`."""
-        least, most = self.ask.attribute_range
+        least, most = self.attribute_range
         return (least + most) / 2, (most - least) / 2
 
-    def observe(self, wearers: Observations) -> Floats:
-        attribute = np.clip(numbers(wearers, self.ask.attribute), *self.ask.attribute_range)
-        bpm = np.clip(wearers.mean_bpm, self.grid.knots[0], self.grid.knots[-1])
-        return np.column_stack([attribute, bpm])
 
-    def perturb(self, observations: Floats) -> Bytes:
-        middle, half = self._scale
-        absent = np.isnan(observations).any(axis=1)
-        attribute, bpm = np.nan_to_num(observations).T
-        column, before, after = spline.bracket((attribute - middle) / half, self.intervals)
-        draw = randomness.uniform(len(bpm))
+@dataclass(frozen=True)
+class RegressionClient(SymbolClient):
+    question: Regression
+
+    @property
+    def ratio(self) -> Fraction:
+        return self.question.table.ratio
+
+    def observe(self, observations: Observations) -> Floats:
+        question, grid = self.question, self.question.grid
+        attribute = np.clip(numbers(observations, question.attribute), *question.attribute_range)
+        means = np.clip(observations.signals[grid.signal.name].span, grid.knots[0], grid.knots[-1])
+        return np.column_stack([attribute, means])
+
+    def perturb(self, answers: Floats) -> Bytes:
+        grid, table, (middle, half) = self.question.grid, self.question.table, self.question.scale
+        absent = np.isnan(answers).any(axis=1)
+        attribute, means = np.nan_to_num(answers).T
+        column, before, after = spline.bracket((attribute - middle) / half, self.question.intervals)
+        draw = randomness.uniform(len(means))
         column = column - (draw < before) + (draw >= 1 - after)
-        knot, chance = self.grid.bracket(bpm)
-        inputs = column * len(self.grid.knots) + knot + (randomness.uniform(len(bpm)) < chance)
-        return self.table.sample(np.where(absent, self.table.symbols - 1, inputs))[:, None]
+        knot, chance = grid.bracket(means)
+        inputs = column * len(grid.knots) + knot + (randomness.uniform(len(means)) < chance)
+        return table.sample(np.where(absent, table.symbols - 1, inputs))[:, None]
 
-    def extremes(self) -> Floats:
-        bpms = (self.grid.knots[0], self.grid.knots[-1])
-        return np.array([*((x, y) for x in self.ask.attribute_range for y in bpms), [np.nan] * 2])
 
-    def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
-        return count_symbols(symbols[:, 0], self.width, groups, group_count)
+@dataclass(frozen=True)
+class RegressionCollector(Collector):
+    question: Regression
 
-    def typical_features(self) -> Floats:
-        return _prior(self.intervals, self.grid, 0.9) @ self.table.probabilities
+    @property
+    def statistics(self) -> tuple[Statistic, Statistic, Statistic]:
+        question, unit = self.question, self.question.grid.signal.unit
+        return (
+            Statistic(
+                question.exported("slope"), "slope", f"{unit} per unit of {question.attribute}"
+            ),
+            Statistic(question.exported("intercept"), "intercept", unit),
+            question.reports,
+        )
 
-    def read(self, totals: Totals) -> dict[str, Estimate]:
-        values = _values(self.intervals, self.grid)
-        counts = Histogram(self.table, totals.sums, totals.noise_variance, values)
+    def estimate(self, totals: Totals) -> dict[Statistic, Estimate]:
+        question = self.question
+        values = _values(question.intervals, question.grid)
+        counts = Histogram(question.table, totals.sums, totals.noise_variance, values)
         count = np.maximum(counts.totals[:, 0], 0.5)
         _, x, xx, y, xy = counts.totals.T / count
         spread = np.maximum(xx - x**2, 1e-9)
@@ -175,52 +205,68 @@ class Regression(Question):
             variance -= totals.sampling_rate * np.clip(between_people, 0, variance)
             return Estimate.normal(value, variance).no_clearer_than(clarity)
 
-        middle, half = self._scale
+        middle, half = question.scale
         reach = -middle / half - x
-        intercept = self.grid.centre_bpm + y + slope * reach
-        return {
-            self.statistic("slope"): estimate(slope / half, of_slope / half),
-            self.statistic("intercept"): estimate(intercept, of_height + reach * of_slope),
-            self.statistic("reports"): counts.reports,
-        }
+        intercept = question.grid.centre + y + slope * reach
+        estimates = (
+            estimate(slope / half, of_slope / half),
+            estimate(intercept, of_height + reach * of_slope),
+            counts.reports,
+        )
+        return dict(zip(self.statistics, estimates, strict=True))
 
-    @cached_property
+    @property
     def _scatter(self) -> Floats:
         """Each input's products of the five values, less a generous part for rounding.
 
         Differences between people vanish from a census's error, and rounding does not.
         """
-        values = _values(self.intervals, self.grid)
-        bpm = _midpoints(self.grid.knots[0], self.grid.knots[-1], 4 * (len(self.grid.knots) - 1))
+        intervals, grid = self.question.intervals, self.question.grid
+        values = _values(intervals, grid)
+        means = _midpoints(grid.knots[0], grid.knots[-1], 4 * (len(grid.knots) - 1))
         chances = np.kron(
-            spline.rounding(_midpoints(-1, 1, 4 * self.intervals), self.intervals),
-            self.grid.rounding(bpm)[:, :-1],
+            spline.rounding(_midpoints(-1, 1, 4 * intervals), intervals),
+            grid.rounding(means)[:, :-1],
         )
         products = outer_products(values)
         rounding = chances @ products[:-1] - outer_products(chances @ values[:-1])
         products[:-1] -= _WORST_OVER_MEAN_ROUNDING * (chances / chances.sum(axis=0)).T @ rounding
         return products
 
-    def truth(self, observations: Floats, devices: Floats) -> dict[str, float]:
-        known = ~np.isnan(observations).any(axis=1) & (devices > 0)
-        (x, y), weights = observations[known].T, devices[known]
+
+@dataclass(frozen=True)
+class RegressionReference(Reference):
+    question: Regression
+
+    def truth(self, answers: Floats, devices: Floats) -> dict[Statistic, float]:
+        known = ~np.isnan(answers).any(axis=1) & (devices > 0)
+        (x, y), weights = answers[known].T, devices[known]
         slope = intercept = np.nan
         if known.any() and x.min() < x.max():
             mean_x, mean_y = np.average([x, y], axis=1, weights=weights)
             slope = weights @ ((x - mean_x) * (y - mean_y)) / (weights @ (x - mean_x) ** 2)
             intercept = mean_y - slope * mean_x
-        return {self.statistic("slope"): slope, self.statistic("intercept"): intercept}
+        of_slope, of_intercept, _ = self.question.collector.statistics
+        return {of_slope: slope, of_intercept: intercept}
+
+    def extremes(self) -> Floats:
+        knots, bounds = self.question.grid.knots, self.question.attribute_range
+        return np.array([*((x, y) for x in bounds for y in (knots[0], knots[-1])), [np.nan] * 2])
+
+    def typical_features(self) -> Floats:
+        question = self.question
+        return _prior(question.intervals, question.grid, 0.9) @ question.table.probabilities
 
 
 def _values(intervals: int, grid: Grid) -> Floats:
     """Inputs by 1, x, x², y and xy, with y counted from the grid's centre."""
     x, xx = (np.repeat(power, len(grid.knots)) for power in spline.powers(intervals))
-    y = np.tile(grid.knots, intervals + 2) - grid.centre_bpm
+    y = np.tile(grid.knots, intervals + 2) - grid.centre
     return np.vstack([np.column_stack([np.ones(len(x)), x, xx, y, x * y]), np.zeros(5)])
 
 
 def _prior(intervals: int, grid: Grid, share_worn: float) -> Floats:
-    """An evenly spread attribute that has no bearing on the heart rate."""
+    """An evenly spread attribute that has no bearing on the signal."""
     columns = spline.rounding(_midpoints(-1, 1, 4 * intervals), intervals).mean(axis=0)
     knots = grid.prior(share_worn)
     return np.append(np.kron(columns, knots[:-1]), knots[-1])

@@ -11,10 +11,11 @@ from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
 from hushbeat_privacy.estimates import Estimate
 from hushbeat_privacy.fields import Section
-from hushbeat_privacy.local.grid import TYPICAL_SPREAD_BPM, Grid
+from hushbeat_privacy.local.grid import Grid
+from hushbeat_privacy.local.histogram import Histogram, response_cost
+from hushbeat_privacy.local.oracles import response_table, shown_share
 from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
-from hushbeat_privacy.questions.histogram import Histogram, response_cost
-from hushbeat_privacy.questions.oracles import response_table, shown_share
+from hushbeat_privacy.signals import Signal
 
 MAX_SLOTS = 48
 SIDES = ("peak", "trough")
@@ -40,34 +41,39 @@ class TurningPoints(Section):
 
     @classmethod
     def design(
-        cls, slots: int, range_bpm: tuple[float, float], epsilon: Fraction, noise_load: float
+        cls,
+        signal: Signal,
+        slots: int,
+        bounds: tuple[float, float],
+        epsilon: Fraction,
+        noise_load: float,
     ) -> Self:
         """With as many knots as make a cell's mean height most exact."""
 
         def cost(grid: Grid) -> float:
             prior = _prior(slots, grid)
             errors = np.zeros(len(prior))
-            errors[: len(grid.knots)] = np.array(grid.knots) - grid.centre_bpm
+            errors[: len(grid.knots)] = np.array(grid.knots) - grid.centre
             return response_cost(prior, errors, useful_epsilon(epsilon), noise_load)
 
         choices = range(1, (MAX_SYMBOLS - 1) // (2 * slots))
-        grid = min((Grid.over(range_bpm, steps, mean=True) for steps in choices), key=cost)
+        grid = min((Grid.over(signal, bounds, steps, mean=True) for steps in choices), key=cost)
         table = response_table(2 * slots * len(grid.knots) + 1, epsilon)
         return cls(slots=slots, grid=grid, table=table)
 
-    def perturb(self, cells: Ints, bpm: Floats) -> Bytes:
-        """`bpm` is NaN for no turning point."""
-        knot, chance = self.grid.bracket(bpm)
-        knot = knot + (randomness.uniform(len(bpm)) < chance)
+    def perturb(self, cells: Ints, heights: Floats) -> Bytes:
+        """A height is NaN for no turning point."""
+        knot, chance = self.grid.bracket(heights)
+        knot = knot + (randomness.uniform(len(heights)) < chance)
         inputs = np.clip(cells, 0, 2 * self.slots - 1) * len(self.grid.knots) + knot
-        return self.table.sample(np.where(np.isnan(bpm), self.table.symbols - 1, inputs))
+        return self.table.sample(np.where(np.isnan(heights), self.table.symbols - 1, inputs))
 
     def typical_counts(self) -> Floats:
         return _prior(self.slots, self.grid) @ self.table.probabilities
 
     @cached_property
     def _values(self) -> Floats:
-        """Inputs by totals: each cell's points, each cell's sum of bpm, all peaks, all troughs."""
+        """Inputs by totals: each cell's points, and heights, then all peaks and all troughs."""
         points = np.repeat(np.eye(2 * self.slots), len(self.grid.knots), axis=0)
         heights = points * np.tile(self.grid.knots, 2 * self.slots)[:, None]
         values = np.hstack([points, heights, points.reshape(-1, 2, self.slots).sum(axis=2)])
@@ -78,13 +84,12 @@ class TurningPoints(Section):
     ) -> tuple[Estimate, list[Estimate], list[Estimate]]:
         """The number of reports, each cell's share of its side, and each cell's mean height."""
         histogram = Histogram(self.table, counts, noise_variance, self._values)
-        low, high, cells = self.grid.knots[0], self.grid.knots[-1], 2 * self.slots
+        cells = 2 * self.slots
         shares, heights = [], []
         for cell in range(cells):
             shares.append(shown_share(histogram.ratio(cell, 2 * cells + cell // self.slots, 1)))
-            height = histogram.ratio(cells + cell, cell, TYPICAL_SPREAD_BPM)
-            widest = max((high - low) / 2, 4 * TYPICAL_SPREAD_BPM)
-            heights.append(height.telling_below(widest).clipped(low, high))
+            height = histogram.ratio(cells + cell, cell, self.grid.signal.spread)
+            heights.append(self.grid.as_mean(height))
         return histogram.reports, shares, heights
 
 

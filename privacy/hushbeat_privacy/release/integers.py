@@ -7,15 +7,12 @@ enough.
 import math
 from collections.abc import Sequence
 
-from pydantic import BaseModel
-
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.plan import MAX_SQRT_WINDOWS, Plan
-from hushbeat_privacy.questions.base import Question
+from hushbeat_privacy.question import Question
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.square_root import FIRST_WEIGHT, SquareRoot
 
-MAX_FEATURE = 2**20
 # A node's sum and 64 standard deviations of its noise each get half of the range.
 MAX_SUM, MAX_NOISE_SCALE = 2**62, 2**56
 
@@ -23,7 +20,6 @@ MAX_SUM, MAX_NOISE_SCALE = 2**62, 2**56
 def within_bounds(
     plan: Plan,
     strategy: Strategy,
-    questions: Sequence[Question],
     noise_scales: Sequence[Sequence[float]],
 ) -> bool:
     """Whether one device's sensitivity and the noise are exact. True of every derived lock."""
@@ -33,11 +29,7 @@ def within_bounds(
         fits = fits and max(weights) <= FIRST_WEIGHT
     else:
         fits = strategy.sizes[-1] <= plan.time.windows
-    return (
-        fits
-        and all(_part_within_bounds(question, plan) for question in questions)
-        and max(map(max, noise_scales)) <= MAX_NOISE_SCALE
-    )
+    return fits and max(map(max, noise_scales)) <= MAX_NOISE_SCALE
 
 
 def check_sums(plan: Plan, strategy: Strategy, questions: Sequence[Question]) -> None:
@@ -45,20 +37,9 @@ def check_sums(plan: Plan, strategy: Strategy, questions: Sequence[Question]) ->
     weight = reports = plan.device.reports_per_period
     if isinstance(strategy, SquareRoot):
         weight = sum(sorted(strategy.weights)[-reports:])
-    longest = math.isqrt(max(question.squared_sensitivity for question in questions)) + 1
+    longest = math.isqrt(max(question.aggregator.squared_sensitivity for question in questions)) + 1
     if plan.expected_devices * weight * longest > MAX_SUM:
         raise UserError(
             f"The sums of {plan.expected_devices:,} devices could overflow 64 bits. Make a plan "
             'with `release.mechanism = "tree"` or a lower `device.reports_per_period`.'
         )
-
-
-def _part_within_bounds(part: BaseModel, plan: Plan) -> bool:
-    """For the integers of a question that its own model leaves without an upper bound."""
-    features = getattr(part, "features", ())
-    inner = (getattr(part, name) for name in type(part).model_fields)
-    return (
-        all(abs(entry) <= MAX_FEATURE for row in features for entry in row)
-        and getattr(part, "step_seconds", 0) <= plan.time.period
-        and all(_part_within_bounds(p, plan) for p in inner if isinstance(p, BaseModel))
-    )

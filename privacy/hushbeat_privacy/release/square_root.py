@@ -7,7 +7,7 @@ so rounding C costs a trace of accuracy and no bias.
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -21,7 +21,6 @@ FIRST_WEIGHT = 2**12
 class SquareRoot(Section):
     """The node due with window w is the sum of `weights[w - v]` times window v, for v up to w."""
 
-    kind: Literal["sqrt"] = "sqrt"
     weights: tuple[int, ...]
 
     @model_validator(mode="after")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
@@ -17,7 +17,6 @@ class Tree(Section):
     A period's last windows have no parent where a size does not divide the period.
     """
 
-    kind: Literal["tree"] = "tree"
     sizes: tuple[int, ...]
 
     @model_validator(mode="after")
@@ -82,11 +81,13 @@ class Tree(Section):
             first, last = reached[rows] // below, (parent + 1) * fan
             added = (last - first) * spreads[level - 1]
             shared = covariance[rows] + added
-            doubt = fan * spreads[level - 1] + variances[level]
+            surprise_variance = fan * spreads[level - 1] + variances[level]
             surprise = nodes[level][parent] - (sums[last] - sums[parent * fan])
-            value[rows] += sums[last] - sums[first] + (shared / doubt)[:, None] * surprise
-            variance[rows] += added - shared**2 / doubt
-            covariance[rows] = shared * variances[level] / doubt
+            value[rows] += (
+                sums[last] - sums[first] + (shared / surprise_variance)[:, None] * surprise
+            )
+            variance[rows] += added - shared**2 / surprise_variance
+            covariance[rows] = shared * variances[level] / surprise_variance
             reached[rows] = last * below
         # What is left is covered by whole subtrees, largest first.
         for level, size in reversed(list(enumerate(self.sizes))):

@@ -1,26 +1,25 @@
-"""Shares of listed values: what every way of naming one provides, and the direct way."""
+"""Frequency oracles, which estimate the share of each listed value; and the direct one."""
 
 from abc import abstractmethod
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
-from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.fields import Section
 from hushbeat_privacy.local.classic import randomized_response
 from hushbeat_privacy.local.table import Table, count_symbols, useful_epsilon
-from hushbeat_privacy.questions.base import Question
 from hushbeat_privacy.suppression import clarity_of_total
 
 
 class FrequencyOracle(Section):
-    """A way to name one of `listed` values. The input after the last means none of them.
+    """A way to report one of `listed` values. The input after the last means none of them.
 
-    `alphabet`, `ratio`, `width`, `squared_sensitivity` and `tally` are those of `Question`.
+    It is a `FeatureMap`, and `ratio` is e^ε.
     """
 
     @property
@@ -72,12 +71,12 @@ class FrequencyOracle(Section):
     def read(self, totals: Totals) -> tuple[Estimate, list[Estimate]]:
         """The number of reports, and each listed value's share of them by the delta method."""
         decoder, local = self._estimator
-        counting, naming = decoder[:, 0], decoder[:, 1:]
+        counting, decoding = decoder[:, 0], decoder[:, 1:]
         reports = Estimate.normal(
             totals.sums @ counting, totals.noise_variance * (counting @ counting)
         )
         count = np.maximum(reports.value, 0.5)[:, None]
-        shares = totals.sums @ naming / count
+        shares = totals.sums @ decoding / count
         likely = np.clip(shares, 0, 1)
         # Unclipped shares keep this unbiased however many rare values there are.
         mixed = shares @ (local[:-1] - local[-1]) + local[-1]
@@ -85,8 +84,8 @@ class FrequencyOracle(Section):
         # The 2 stands for holders that a small sample missed, as in the rule of three.
         variance += (1 - totals.sampling_rate) * (count * likely * (1 - likely) + 2)
         variance += totals.noise_variance[:, None] * (
-            (naming**2).sum(axis=0)
-            - 2 * likely * (counting @ naming)
+            (decoding**2).sum(axis=0)
+            - 2 * likely * (counting @ decoding)
             + likely**2 * (counting @ counting)
         )
         clarity = clarity_of_total(reports.value, reports.variance)
@@ -94,35 +93,9 @@ class FrequencyOracle(Section):
         return reports, [shown_share(estimate).no_clearer_than(clarity) for estimate in estimates]
 
 
-class NamingQuestion(Question):
-    """A question whose report is one `Naming`'s symbols and nothing else."""
-
-    naming: FrequencyOracle
-
-    @property
-    def alphabet(self) -> tuple[int, ...]:
-        return self.naming.alphabet
-
-    @property
-    def ratio(self) -> Fraction:
-        return self.naming.ratio
-
-    @property
-    def width(self) -> int:
-        return self.naming.width
-
-    @property
-    def squared_sensitivity(self) -> int:
-        return self.naming.squared_sensitivity
-
-    def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
-        return self.naming.tally(symbols, groups, group_count)
-
-
 class Direct(FrequencyOracle):
     """Randomized response over all the inputs (Warner, 1965). The features count its symbols."""
 
-    method: Literal["direct"] = "direct"
     table: Table
 
     @model_validator(mode="after")
@@ -170,9 +143,9 @@ class Direct(FrequencyOracle):
 
     def estimator(self) -> tuple[Floats, Floats]:
         chances = self.table.probabilities
-        naming = np.linalg.inv(chances)[:, :-1]
-        local = np.maximum(chances @ naming**2 - (chances @ naming) ** 2, 0)
-        return np.column_stack([np.ones(self.width), naming]), local
+        decoding = np.linalg.inv(chances)[:, :-1]
+        local = np.maximum(chances @ decoding**2 - (chances @ decoding) ** 2, 0)
+        return np.column_stack([np.ones(self.width), decoding]), local
 
 
 def response_table(inputs: int, epsilon: Fraction) -> Table:
@@ -183,9 +156,3 @@ def response_table(inputs: int, epsilon: Fraction) -> Table:
 def shown_share(share: Estimate) -> Estimate:
     """Within 0 and 1, and unclear where the margin of error exceeds that whole range."""
     return share.telling_below(2).clipped(0, 1)
-
-
-def weighted_mean(values: Floats | Bools, weights: Floats) -> float:
-    """NaN when nothing has weight."""
-    total = weights.sum()
-    return float(values @ weights / total) if total > 0 else np.nan

@@ -14,8 +14,8 @@ from pydantic import Field, model_validator
 
 from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.questions.hashed import Hashed
-from hushbeat_privacy.questions.oracles import response_table
+from hushbeat_privacy.local.hashed import Hashed
+from hushbeat_privacy.local.oracles import response_table
 
 BloomBits = Literal[8, 16, 32, 64, 128, 256]
 BloomHashes = Annotated[int, Field(ge=1, le=4, strict=True)]
@@ -24,7 +24,6 @@ BloomHashes = Annotated[int, Field(ge=1, le=4, strict=True)]
 class Rappor(Hashed):
     """The symbols are the row and then the filter, 8 bits a symbol and the lowest bit first."""
 
-    method: Literal["rappor"] = "rappor"
     bits: BloomBits
     bits_set: BloomHashes
 

@@ -17,8 +17,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from hushbeat_core.arrays import Floats, Ints
+from hushbeat_privacy.local.oracles import FrequencyOracle
 from hushbeat_privacy.local.table import Table
-from hushbeat_privacy.questions.oracles import FrequencyOracle
 
 MAX_CANDIDATES = 1000
 Rows = Annotated[int, Field(ge=1, le=256, strict=True)]

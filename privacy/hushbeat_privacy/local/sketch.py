@@ -13,8 +13,8 @@ import numpy as np
 
 from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
-from hushbeat_privacy.questions.hashed import Hashed
-from hushbeat_privacy.questions.oracles import response_table
+from hushbeat_privacy.local.hashed import Hashed
+from hushbeat_privacy.local.oracles import response_table
 
 Columns = Literal[2, 4, 8, 16, 32, 64, 128, 256]
 # The Hadamard matrix's entry (i, j) is -1 where i & j has an odd number of ones.
@@ -24,7 +24,6 @@ _PARITY = np.array([number.bit_count() % 2 for number in range(256)])
 class Sketch(Hashed):
     """The symbols are the row, the column and the bit, which is 1 for a negative entry."""
 
-    method: Literal["sketch"] = "sketch"
     columns: Columns
 
     @classmethod

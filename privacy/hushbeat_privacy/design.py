@@ -1,0 +1,89 @@
+"""A plan together with every table and noise scale that was derived from it."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from hushbeat_core.errors import UserError
+from hushbeat_privacy.accounting import epsilon_of_rho, ratio_within
+from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.question import Question
+from hushbeat_privacy.release import integers, sensitivity
+from hushbeat_privacy.release.sensitivity import Strategy
+from hushbeat_privacy.release.tree import Tree
+
+_ONE_NODE = Tree(sizes=(1,))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """What a lock file says. Nothing in it is trusted: see `check_local` and `check_release`."""
+
+    plan: Plan
+    rho: float
+    strategy: Strategy
+    questions: tuple[Question, ...]
+    # The noise's standard deviation, for each question and level.
+    noise_scales: tuple[tuple[float, ...], ...]
+    fingerprint: str = ""  # of the lock file, once there is one
+
+    @property
+    def fits_plan(self) -> bool:
+        """Whether the parts have the shapes that the plan asks for, and numbers within bounds."""
+        asked = [(spec.covers, spec.weight) for spec in self.plan.specs]
+        levels = [len(self.strategy_of(number).sizes) for number in range(len(self.questions))]
+        return (
+            [(question.span, question.weight) for question in self.questions] == asked
+            and [len(scales) for scales in self.noise_scales] == levels
+            and integers.within_bounds(self.plan, self.strategy, self.noise_scales)
+        )
+
+    @property
+    def payload_bytes(self) -> int:
+        """In every report. A question that needs fewer pads them with zeros."""
+        return max(question.aggregator.payload_bytes for question in self.questions)
+
+    @property
+    def leading_question(self) -> int:
+        """The first of the questions that are released most often. It sets the store's pace."""
+        return min(range(len(self.questions)), key=self.span_seconds)
+
+    def strategy_of(self, question: int) -> Strategy:
+        return self.strategy if self.questions[question].span == "window" else _ONE_NODE
+
+    def span_seconds(self, question: int) -> int:
+        return self.plan.time.length(self.questions[question].span)
+
+    def check_local(self) -> None:
+        """Refuse tables whose exact loss exceeds the plan's ε."""
+        for question in self.questions:
+            if not ratio_within(question.client.ratio, self.plan.device.epsilon_per_report):
+                raise UserError(
+                    f"The table for {question.title} exceeds the plan's ε. "
+                    "Do not use this lock file; run `hushbeat init` on a new plan."
+                )
+
+    def release_cost(self) -> Fraction:
+        """The ρ that these noise scales really spend on one device in one period."""
+        free = Fraction(0)
+        prices = {"window": [[free] * len(self.strategy.sizes)], "period": [[free]]}
+        for question, scales in zip(self.questions, self.noise_scales, strict=True):
+            squared = question.aggregator.squared_sensitivity
+            prices[question.span].append([squared / (2 * Fraction(s) ** 2) for s in scales])
+        dearest = [max(level) for level in zip(*prices["window"], strict=True)]
+        costs = sensitivity.window_costs(
+            self.strategy, dearest, self.plan.time.windows, self.plan.device.reports_per_period
+        )
+        return sensitivity.period_cost(costs, max(prices["period"])[0])
+
+    def check_release(self) -> None:
+        """Refuse noise that is too slight for the plan's (ε, δ)."""
+        integers.check_sums(self.plan, self.strategy, self.questions)
+        release = self.plan.release
+        if (
+            self.release_cost() > Fraction(self.rho)
+            or epsilon_of_rho(self.rho, release.delta) > release.epsilon_per_period
+        ):
+            raise UserError(
+                "The lock file's noise is too slight for the plan's ε and δ. "
+                "Do not use it; run `hushbeat init` on a new plan."
+            )

@@ -1,0 +1,105 @@
+"""A question: as a plan asks it, and as a lock holds it once its tables are derived."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from hushbeat_privacy.fields import Section
+from hushbeat_privacy.reference import Reference
+from hushbeat_privacy.roles import Aggregator, Client, Collector
+from hushbeat_privacy.signals import Signal
+from hushbeat_privacy.statistics import Statistic
+
+Span = Literal["window", "period"]
+Weight = Annotated[int, Field(ge=1, le=1000, strict=True)]
+QuestionName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")]
+
+
+@dataclass(frozen=True)
+class DesignInputs:
+    """The public facts from which a question's tables are derived."""
+
+    epsilon: Fraction  # of one report
+    mechanism: str
+    ranges: Mapping[str, tuple[float, float]]  # by signal, for a question that names none itself
+    window_seconds: int
+    period_seconds: int
+    expected_share_worn: float
+    expected_reports: float  # on this question, from one cohort, in one span
+    noise_variance: float  # of one span's released sum, for features of length 1
+
+    @property
+    def noise_load(self) -> float:
+        return self.noise_variance / self.expected_reports
+
+    @property
+    def plain_counts(self) -> bool:
+        """Whether the release noise is so slight that counts come through it unchanged."""
+        return self.noise_variance < 0.01
+
+
+class Question(Section):
+    """Every number that a question needs, and the roles that work with them."""
+
+    kind: ClassVar[str]
+    name: str  # begins the names of its statistics. It may be empty in one question of a plan
+    span: Span  # what one report covers
+    weight: Weight  # how often a report is spent on it, against the other questions
+
+    @property
+    @abstractmethod
+    def client(self) -> Client: ...
+
+    @property
+    @abstractmethod
+    def aggregator(self) -> Aggregator: ...
+
+    @property
+    @abstractmethod
+    def collector(self) -> Collector: ...
+
+    @property
+    @abstractmethod
+    def reference(self) -> Reference: ...
+
+    @property
+    @abstractmethod
+    def signals(self) -> tuple[Signal, ...]:
+        """The signals that its client reads."""
+
+    @property
+    @abstractmethod
+    def method(self) -> str:
+        """The local mechanism and any clipping in a phrase, for the written guarantee."""
+
+    @property
+    def title(self) -> str:
+        """What to call it in a message."""
+        return self.name or self.signals[0].title
+
+    def exported(self, name: str) -> str:
+        """The exported name of one of its statistics."""
+        return f"{self.name}.{name}" if self.name else name
+
+    @property
+    def reports(self) -> Statistic:
+        """The number of reports counted, which every question releases."""
+        return Statistic(self.exported("reports"), "reports")
+
+
+class QuestionSpec(Section):
+    """A table of the plan that asks a question."""
+
+    weight: Weight = 1
+
+    @property
+    @abstractmethod
+    def covers(self) -> Span: ...
+
+    @abstractmethod
+    def derive(self, inputs: DesignInputs) -> Question:
+        """Solve the tables. Raises `UserError` if the inputs do not allow the question."""

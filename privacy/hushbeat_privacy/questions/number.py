@@ -1,0 +1,266 @@
+"""A signal's mean over a span: its mean across the fleet, zones, a histogram and quantiles.
+
+The range is cut into *cells* at the edges of the zones and bins that the plan wants. A device
+rounds its clipped value at random to one of two neighbouring *knots* in its own cell, so that both
+the mean and each cell's share stay unbiased. "No reading" is the last input.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from hushbeat_core.arrays import Bytes, Floats
+from hushbeat_privacy import randomness
+from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.fields import Section
+from hushbeat_privacy.local.encoding import Encoding, TotalsDecoder
+from hushbeat_privacy.local.grid import Grid
+from hushbeat_privacy.local.symbols import SymbolAggregator, SymbolClient
+from hushbeat_privacy.question import DesignInputs, Question, Span
+from hushbeat_privacy.reference import Reference
+from hushbeat_privacy.roles import Collector
+from hushbeat_privacy.signals import Observations, Signal
+from hushbeat_privacy.statistics import SHARE_LIMITS, Measure, Statistic
+
+Output = Literal["mean", "coverage", "zones", "histogram", "quantiles"]
+MAX_CELLS = 40
+
+
+class NumberOptions(Section):
+    """What to release of a number, in its signal's unit."""
+
+    range: tuple[float, float]
+    outputs: frozenset[Output] = frozenset({"mean"})
+    zone_edges: tuple[float, ...] = ()
+    histogram_bins: int = 16
+    quantiles: tuple[float, ...] = ()
+    suffix: str = ""  # ends the names of the mean and the quantiles, as in `mean_bpm`
+
+    @property
+    def zone_bounds(self) -> tuple[float, ...]:
+        return (self.range[0], *self.zone_edges, self.range[1])
+
+    @property
+    def bin_bounds(self) -> tuple[float, ...]:
+        low, high = self.range
+        inner = np.linspace(low, high, self.histogram_bins + 1)[1:-1].round(2)
+        return (low, *inner.tolist(), high)
+
+    @property
+    def partitions(self) -> list[tuple[float, ...]]:
+        """The bounds of the zones and of the bins, as far as they are wanted."""
+        zones = [self.zone_bounds] if "zones" in self.outputs else []
+        return zones + ([self.bin_bounds] if self.outputs & {"histogram", "quantiles"} else [])
+
+    @property
+    def cell_bounds(self) -> tuple[float, ...]:
+        return tuple(sorted(set(self.range).union(*self.partitions)))
+
+
+class Number(Question):
+    kind: ClassVar[str] = "number"
+    options: NumberOptions
+    mechanism: str
+    grid: Grid
+    encoding: Encoding
+
+    @model_validator(mode="after")
+    def _table_fits_grid(self) -> Self:
+        if len(self.encoding.table.weights) != len(self.grid.knots) + 1:
+            raise ValueError("the table needs a row for each knot, and one for no reading")
+        return self
+
+    @classmethod
+    def design(
+        cls,
+        signal: Signal,
+        options: NumberOptions,
+        inputs: DesignInputs,
+        *,
+        name: str = "",
+        span: Span = "window",
+        weight: int = 1,
+    ) -> Self:
+        # Imported here so that devices and readers never load the solver.
+        from hushbeat_privacy.local.number_tables import design_encoding
+
+        grid, encoding = design_encoding(
+            signal,
+            options.cell_bounds,
+            options.partitions,
+            inputs,
+            mean="mean" in options.outputs,
+            share_worn="coverage" in options.outputs,
+        )
+        return cls(
+            name=name,
+            span=span,
+            weight=weight,
+            options=options,
+            mechanism=inputs.mechanism,
+            grid=grid,
+            encoding=encoding,
+        )
+
+    @property
+    def client(self) -> "NumberClient":
+        return NumberClient(self)
+
+    @property
+    def aggregator(self) -> SymbolAggregator:
+        return SymbolAggregator(self.encoding)
+
+    @property
+    def collector(self) -> "NumberCollector":
+        return NumberCollector(self)
+
+    @property
+    def reference(self) -> "NumberReference":
+        return NumberReference(self)
+
+    @property
+    def signals(self) -> tuple[Signal]:
+        return (self.grid.signal,)
+
+    @property
+    def method(self) -> str:
+        low, high = self.options.range
+        return (
+            f"the {self.span}'s mean, clipped to {low:g}–{high:g} {self.grid.signal.unit}, through "
+            f"the {self.mechanism} table of {self.encoding.table.symbols} symbols"
+        )
+
+
+@dataclass(frozen=True)
+class NumberClient(SymbolClient):
+    question: Number
+
+    @property
+    def ratio(self) -> Fraction:
+        return self.question.encoding.table.ratio
+
+    def observe(self, observations: Observations) -> Floats:
+        means = observations.signals[self.question.grid.signal.name].span
+        return np.clip(means, *self.question.options.range)[:, None]
+
+    def perturb(self, answers: Floats) -> Bytes:
+        lower, chance = self.question.grid.bracket(answers[:, 0])
+        inputs = lower + (randomness.uniform(len(answers)) < chance)
+        return self.question.encoding.table.sample(inputs)[:, None]
+
+
+@dataclass(frozen=True)
+class NumberCollector(Collector):
+    question: Number
+
+    @property
+    def statistics(self) -> tuple[Statistic, ...]:
+        question, options = self.question, self.question.options
+        outputs, unit, bins = options.outputs, question.grid.signal.unit, options.bin_bounds
+        listed = []
+
+        def add_value(name: str, measure: Measure, level: float | None = None) -> None:
+            name = question.exported(name + options.suffix)
+            listed.append(Statistic(name, measure, unit, options.range, level=level))
+
+        def add_share(name: str, measure: Measure, between: tuple[float, float] | None) -> None:
+            listed.append(Statistic(question.exported(name), measure, "", SHARE_LIMITS, between))
+
+        if "mean" in outputs:
+            add_value("mean", "mean")
+        listed.append(question.reports)
+        if "coverage" in outputs:
+            add_share("share_worn", "coverage", None)
+        if "zones" in outputs:
+            for low, high in pairwise(options.zone_bounds):
+                add_share(f"share_zone_{low:g}_{high:g}", "zone", (low, high))
+        if "histogram" in outputs:
+            for low, high in pairwise(bins):
+                add_share(f"share_bin_{low:g}_{high:g}", "bin", (low, high))
+            for edge in bins[1:-1]:
+                add_share(f"cdf_{edge:g}", "cdf", (bins[0], edge))
+        if "quantiles" in outputs:
+            for level in sorted(options.quantiles):
+                add_value(f"p{100 * level:g}", "quantile", level)
+        return tuple({statistic.name: statistic for statistic in listed}.values())
+
+    def estimate(self, totals: Totals) -> dict[Statistic, Estimate]:
+        grid, options = self.question.grid, self.question.options
+        decoder, (low, high) = TotalsDecoder(self.question.encoding, totals), options.range
+        worn, edges = grid.between(low, high), np.array(options.bin_bounds)
+        cdf = [
+            decoder.ratio(grid.between(low, edge), worn)
+            for edge in (edges[1:-1] if "quantiles" in options.outputs else ())
+        ]
+
+        def estimate(statistic: Statistic) -> Estimate:
+            if statistic.level is not None:
+                return _quantile(edges, cdf, statistic.level)
+            if statistic.between is not None:
+                return decoder.ratio(grid.between(*statistic.between), worn).clipped(0, 1)
+            if statistic.measure == "coverage":
+                return decoder.ratio(worn, grid.everyone()).clipped(0, 1)
+            if statistic.measure == "mean":
+                mean = decoder.ratio(grid.sum_of_values(), worn, unseen=grid.signal.spread)
+                return grid.as_mean(mean)
+            return decoder.reports()
+
+        return {statistic: estimate(statistic) for statistic in self.statistics}
+
+
+@dataclass(frozen=True)
+class NumberReference(Reference):
+    question: Number
+
+    def truth(self, answers: Floats, devices: Floats) -> dict[Statistic, float]:
+        worn = ~np.isnan(answers[:, 0]) & (devices > 0)
+        values, weights, top = answers[worn, 0], devices[worn], self.question.options.range[1]
+
+        def truth(statistic: Statistic) -> float:
+            if statistic.measure == "coverage":
+                return float(weights.sum() / devices.sum()) if devices.sum() else np.nan
+            if not worn.any():
+                return np.nan
+            if (level := statistic.level) is not None:
+                return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+            if statistic.between is not None:
+                low, high = statistic.between
+                inside = (values >= low) & ((values < high) | (high == top))
+                return float(np.average(inside, weights=weights))
+            return float(np.average(values, weights=weights))
+
+        statistics = self.question.collector.statistics
+        return {one: truth(one) for one in statistics if one.measure != "reports"}
+
+    def extremes(self) -> Floats:
+        knots = np.array(self.question.grid.knots)
+        knots[:-1][knots[:-1] == knots[1:]] -= 1e-9  # the top of a cell, not the next one's foot
+        return np.append(knots, np.nan)[:, None]
+
+    def typical_features(self) -> Floats:
+        return self.question.encoding.typical_features()
+
+
+def _quantile(edges: Floats, below: list[Estimate], level: float) -> Estimate:
+    """Invert the CDF. The interval runs between edges, so it includes the width of a bin."""
+    rows = np.arange(len(below[0].value))
+
+    def curve(inner: list[Floats]) -> Floats:
+        return np.column_stack([np.zeros(len(rows)), *inner, np.ones(len(rows))])
+
+    cdf = np.sort(np.clip(curve([share.value for share in below]), 0, 1), axis=1)
+    upper = np.clip((cdf < level).sum(axis=1), 1, len(edges) - 1)
+    rise = np.maximum(cdf[rows, upper] - cdf[rows, upper - 1], 1e-9)
+    widths = edges[upper] - edges[upper - 1]
+    value = edges[upper - 1] + widths * (level - cdf[rows, upper - 1]) / rise
+    low = edges[(curve([share.high for share in below]) >= level).argmax(axis=1) - 1]
+    high = edges[-(curve([share.low for share in below]) <= level)[:, ::-1].argmax(axis=1)]
+    noise = curve([share.variance for share in below])
+    noise[:, -1] = 0
+    variance = (noise[rows, upper] + noise[rows, upper - 1]) / 2 * (widths / rise) ** 2
+    low, high = np.minimum(low, value), np.maximum(high, value)
+    return Estimate(value, low, high, variance, below[0].clarity)

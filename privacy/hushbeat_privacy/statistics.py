@@ -1,0 +1,33 @@
+"""What a released row measures. Code goes by these records, and never parses a name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Measure = Literal[
+    "reports",  # how many were counted
+    "mean",
+    "coverage",  # the share of devices that have a value
+    "zone",  # among those, the share that lies `between` two edges of the plan's zones
+    "bin",  # the same for a bin of the histogram
+    "cdf",  # the same from the range's foot to a bin's edge
+    "quantile",
+    "share",  # of the answer in `label`
+    "slope",
+    "intercept",
+]
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str  # as exported. The parts of a span share theirs
+    measure: Measure
+    unit: str = ""  # of the value. Empty for counts and shares
+    limits: tuple[float, float] | None = None  # the value and its interval are clipped to these
+    between: tuple[float, float] | None = None
+    level: float | None = None  # of a quantile
+    label: str | None = None  # a candidate, `yes`, `peak` or `trough`
+    # For a statistic about one part of the span: its start within the span, and its seconds.
+    part: tuple[int, int] | None = None
+
+
+SHARE_LIMITS = (0.0, 1.0)
