@@ -1,19 +1,16 @@
-"""Reading a log up to its deadlines, and keeping watch on the store: both runners need these."""
+"""Reading a log up to its deadlines, and keeping watch on the store: both drivers need these."""
 
-import logging
 import time
 from collections.abc import Callable
 
-from hushbeat_core.errors import UnavailableError
 from hushbeat_core.retry import retry_until_stopped
-from hushbeat_pipelines import metrics
+from hushbeat_pipelines import commit, metrics
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.startup import explain_loss
 from hushbeat_releases.progress import Progress
 from hushbeat_transport.log import Cursor, DataLostError, Records
 
 Watcher = Callable[[Progress], object]
-_LOGGER = logging.getLogger(__name__)
 _MARK_AGAIN_SECONDS = 1.0
 _LAG_EVERY_SECONDS = 5.0
 
@@ -60,24 +57,10 @@ class Follower:
         return self._reader.read(max_bytes, timeout)
 
 
-class Monitor:
-    """Passes the store's progress on to the metrics, the log's claim and the user."""
-
-    def __init__(self, job: Job, watch: Watcher | None) -> None:
-        self._job, self._watch, self._noted = job, watch, 0
-
-    def look(self) -> Progress:
-        job = self._job
-        progress = retry_until_stopped(job.store.progress, job.control.stop)
-        metrics.observe(progress)
-        newest, due = progress.newest_deadline, progress.next_deadline
-        whole_until = min(newest, due - 1) if newest and due else newest or 0
-        if whole_until > self._noted:
-            try:
-                job.log.note_released(job.lock.fingerprint, whole_until)
-                self._noted = whole_until
-            except UnavailableError as error:
-                _LOGGER.debug("The release was not noted beside the log. %s", error)
-        if self._watch:
-            self._watch(progress)
-        return progress
+def look_at_store(job: Job, watch: Watcher | None) -> Progress:
+    """Pass the store's progress on to the metrics and the user."""
+    progress = commit.confirm(job)
+    metrics.observe(progress)
+    if watch:
+        watch(progress)
+    return progress

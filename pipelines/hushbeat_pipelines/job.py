@@ -10,8 +10,8 @@ from threading import Event
 from typing import Any
 
 from hushbeat_core.errors import UserError
-from hushbeat_pipelines.elements import Tick
 from hushbeat_privacy.deadlines import ReleaseSeries, SeriesKey, release_series
+from hushbeat_privacy.roles import Aggregator
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
 from hushbeat_schemas.locks import Lock
@@ -22,11 +22,18 @@ _CONTROLS: "weakref.WeakValueDictionary[str, Control]" = weakref.WeakValueDictio
 
 
 class Control:
-    """Lets the driver stop the steps that run in its process, and hear why one of them failed."""
+    """What a run's driver and steps share when they are in one process. It holds no report or sum.
+
+    Beam pickles every step, and a stop signal cannot be copied. So only the token travels, and
+    finds this object again; a worker in another process gets one of its own.
+    """
 
     def __init__(self, stop: Event | None = None, token: str | None = None) -> None:
         self.stop = stop or Event()
         self.error: UserError | None = None
+        # For the commit protocol: how far the store is known to have come, and to be noted.
+        self.committed: dict[SeriesKey, int] = {}
+        self.noted_until = 0
         self.token = token or secrets.token_hex(8)
         _CONTROLS[self.token] = self
 
@@ -55,9 +62,8 @@ class Job:
     since: int  # the store's first period
     stop: int  # and the end of its last
     resume_from: int  # the oldest period that this run reads
-    next_span: Mapping[SeriesKey, int]  # where each stream stood when the run or pass began
-    after: int = 0  # deadlines up to here were closed by earlier passes
-    until: int = FOR_EVER  # and those past here stay open
+    next_span: Mapping[SeriesKey, int]  # where each series stood when the run began
+    until: int = FOR_EVER  # deadlines past this stay open
     shards: int = 1
     control: Control = field(default_factory=Control)
 
@@ -66,33 +72,36 @@ class Job:
         return self.store.lock
 
     @cached_property
-    def release_series(self) -> dict[SeriesKey, ReleaseSeries]:
+    def series(self) -> dict[SeriesKey, ReleaseSeries]:
         return release_series(self.lock)
+
+    @property
+    def revisions(self) -> range:
+        return range(len(self.lock.plan.time.delays))
+
+    def aggregator(self, question: int) -> Aggregator:
+        return self.lock.questions[question].aggregator
 
     def first_cursor(self, reader_shard: int = 0, reader_shards: int = 1) -> Cursor:
         earliest = max(0, self.resume_from - self.lock.plan.time.clock_tolerance)
         return Cursor(1000 * earliest, reader_shard, reader_shards)
 
     def deadline_after(self, clock: int) -> int:
-        return min(stream.deadline(stream.closed_until(clock)) for stream in self.streams.values())
+        return min(series.deadline(series.closed_until(clock)) for series in self.series.values())
 
-    def ticks(self, clock: int, sealed_until: int | None) -> list[Tick]:
-        """How far each stream may be released at that time on the log's clock.
+    def due_until(self, clock: int, sealed_until: int | None) -> dict[SeriesKey, int]:
+        """How far each series may be released at that time on the log's clock.
 
-        A sealed log is released to the end of its span, unless the run names a time of its own.
+        A log that has ended is released to the end of its span, unless the run names a time.
         """
         end = self.stop
         if sealed_until is not None and self.until == FOR_EVER:
             end = min(end, sealed_until)
-        return [
-            Tick(
-                key,
-                min(stream.closed_until(min(clock, self.until)), end - end % stream.span_seconds),
-            )
-            for key, stream in self.streams.items()
-        ]
+        return {
+            key: min(series.closed_until(min(clock, self.until)), end - end % series.span_seconds)
+            for key, series in self.series.items()
+        }
 
     def is_done(self, progress: Progress, sealed_until: int | None) -> bool:
-        last = self.ticks(FOR_EVER, sealed_until)
-        stop = progress.stop or FOR_EVER
-        return all(progress.next_span[tick.stream] >= min(tick.until, stop) for tick in last)
+        last, stop = self.due_until(FOR_EVER, sealed_until), progress.stop or FOR_EVER
+        return all(progress.next_span[key] >= min(until, stop) for key, until in last.items())

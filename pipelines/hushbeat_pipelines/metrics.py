@@ -14,7 +14,7 @@ from prometheus_client import (
 )
 
 from hushbeat_core.errors import UserError
-from hushbeat_pipelines.volume import SpanVolume, question_label
+from hushbeat_pipelines.volume import SpanVolume
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.status import newest_window_end
 
@@ -81,7 +81,7 @@ def observe(progress: Progress) -> None:
     plan = progress.lock.plan
     for question in range(len(plan.specs)):
         expected = plan.expected_reports(question) * len(plan.cohorts)
-        _EXPECTED.labels(question_label(progress.lock, question)).set(expected)
+        _EXPECTED.labels(progress.lock.questions[question].title).set(expected)
 
 
 @contextmanager

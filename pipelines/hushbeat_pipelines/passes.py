@@ -1,16 +1,17 @@
-"""The default way to run: a bounded Beam pipeline, in this process, whenever deadlines come due.
+"""The default way to run: bounded Beam pipelines, in this process, whenever deadlines come due.
 
-Between passes the process keeps the checked reports of open spans and the exact sums of open
-periods, and hands them back to Beam. A restart rebuilds both from the log.
+A pass has two pipelines, which read and write files in a work folder. The first checks what has
+been read from the log, and files the reports by span. The second sums the spans whose deadlines
+have passed, and releases them.
 """
 
 import copy
 import time
-import weakref
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
@@ -19,13 +20,17 @@ from apache_beam.runners.pipeline_utils import group_by_key_input_visitor
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms.environments import EmbeddedPythonEnvironment
 
-from hushbeat_pipelines.elements import Batch, Sums
-from hushbeat_pipelines.following import Follower, Monitor, Watcher
+from hushbeat_core.errors import UserError
+from hushbeat_pipelines import spool
+from hushbeat_pipelines.checking import CheckReports
+from hushbeat_pipelines.elements import LogChunk, ReleaseTrigger, ReportBatch, SpanSums
+from hushbeat_pipelines.following import Follower, Watcher, look_at_store
 from hushbeat_pipelines.job import Job
-from hushbeat_pipelines.pipeline import PublishReleases
+from hushbeat_pipelines.pass_state import DueSpan, PassFiles, PassState, file_batch
+from hushbeat_pipelines.releasing import ReleaseNodes
+from hushbeat_pipelines.summing import SumDistinct
 from hushbeat_privacy.deadlines import SeriesKey
-from hushbeat_releases.progress import Progress
-from hushbeat_transport.log import Cursor, Records
+from hushbeat_transport.log import Cursor
 
 _BYTES_A_PASS = 24_000_000
 _RECORDS_A_PASS = 500_000
@@ -33,155 +38,102 @@ _BACKLOG_BYTES = 1_000_000
 _READ_SECONDS = 0.5
 _CHECK_EVERY_SECONDS = 30.0  # so that the metrics move between distant deadlines
 
-# The runner shares this process, so a pass takes its input and leaves its output here, uncopied.
-_PASSES: dict[str, "_Pass"] = {}
-_KEPT: "weakref.WeakValueDictionary[int, Batch]" = weakref.WeakValueDictionary()
+
+def check_pipeline(pipeline: Any, job: Job, files: PassFiles) -> None:
+    checked = pipeline | "Read chunks" >> _ReadFile(files.chunks, LogChunk) | CheckReports(job)
+    checked["batches"] | "File by span" >> beam.Map(file_batch, files)
+
+
+def release_pipeline(pipeline: Any, job: Job, files: PassFiles) -> None:
+    sums = (
+        pipeline
+        | "List the due spans" >> _ReadFile(files.due_spans, DueSpan)
+        | "Read their reports" >> beam.FlatMap(DueSpan.batches).with_output_types(ReportBatch)
+        | SumDistinct(job)
+    )
+    sums | "Keep the sums" >> beam.Map(lambda part: spool.append(files.new_sums, [part]))
+    earlier = pipeline | "Read earlier sums" >> _ReadFile(files.earlier_sums, SpanSums)
+    triggers = pipeline | "Read triggers" >> _ReadFile(files.triggers, ReleaseTrigger)
+    ((sums, earlier) | "Gather sums" >> beam.Flatten(), triggers) | ReleaseNodes(job)
 
 
 def run_passes(job: Job, watch: Watcher | None = None) -> None:
-    monitor, carried, pipeline = Monitor(job, watch), _Carried(job), _Pipeline()
-    progress, closed, passed_at = monitor.look(), 0, time.monotonic()
-    unchecked: list[Records] = []
-    size = count = 0
-    with closing(Follower(job, job.first_cursor())) as log:
+    progress, passed_at = look_at_store(job, watch), time.monotonic()
+    with spool.work_folder() as folder, closing(Follower(job, job.first_cursor())) as log:
+        state = PassState(job, PassFiles(folder))
+        check, release = _pipelines(job, state.files)
         while not (job.control.stop.is_set() or job.is_done(progress, log.cursor.sealed_until)):
-            size_before = size
+            read_bytes = 0
             if _has_more(log.cursor, job):
-                for records in log.read(_BYTES_A_PASS // 4, _READ_SECONDS):
-                    unchecked.append(records)
-                    size += sum(map(len, records.values))
-                    count += len(records.values)
-            clock = carried.reach(closed, min(log.cursor.clock_ms // 1000, job.until))
-            ticks = job.ticks(clock, log.cursor.sealed_until)
-            ticks = [tick for tick in ticks if tick.until > progress.next_span[tick.stream]]
-            stale = unchecked and time.monotonic() - passed_at > _CHECK_EVERY_SECONDS
-            full = size >= _BYTES_A_PASS or count >= _RECORDS_A_PASS
-            held_back = clock < min(log.cursor.clock_ms // 1000, job.until)
+                read_bytes = state.add_unchecked(
+                    log.read(_BYTES_A_PASS // 4, _READ_SECONDS), log.cursor
+                )
+            clock, end = min(log.cursor.clock_ms // 1000, job.until), log.cursor.sealed_until
+            due = bool(list(_triggers(job, progress.next_span, clock, end)))
             # In a backlog every read brings deadlines, and few large passes clear it soonest.
-            backlog = size - size_before >= _BACKLOG_BYTES and _has_more(log.cursor, job)
-            if full or stale or ((ticks or held_back) and not backlog):
-                this_pass = replace(job, after=closed, until=clock, next_span=progress.next_span)
-                feed: list[object] = [*unchecked, *ticks, *carried.needed(closed, clock)]
-                output = pipeline.run(this_pass, feed)
-                progress, closed, passed_at = monitor.look(), clock, time.monotonic()
-                carried.keep(output, closed, progress)
-                job = replace(job, stop=progress.stop or job.stop)  # a successor may be named
-                unchecked, feed, size, count = [], [], 0, 0
+            backlog = read_bytes >= _BACKLOG_BYTES and _has_more(log.cursor, job)
+            full = state.unchecked_bytes >= _BYTES_A_PASS or state.unchecked >= _RECORDS_A_PASS
+            stale = state.unchecked and time.monotonic() - passed_at > _CHECK_EVERY_SECONDS
+            if not (full or stale or (due and not backlog)):
+                continue
+            if state.unchecked:
+                check()
+                state.note_checked()
+            while not job.control.stop.is_set():
+                reached = state.reach(clock, _BYTES_A_PASS)
+                if state.prepare(reached, list(_triggers(job, progress.next_span, reached, end))):
+                    release()
+                progress, passed_at = look_at_store(job, watch), time.monotonic()
+                state.note_released(reached, progress)
+                if (progress.stop or job.stop) != job.stop:  # a successor has been named
+                    job = replace(job, stop=progress.stop or job.stop)
+                    check, release = _pipelines(job, state.files)
+                if reached == clock:
+                    break
 
 
 def _has_more(cursor: Cursor, job: Job) -> bool:
     return cursor.sealed_until is None and cursor.clock_ms < 1000 * job.until
 
 
-class _Kept(Batch):
-    """Goes through Beam's shuffle as a reference. Each revision would otherwise copy it again."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        _KEPT[id(self)] = self
-        return _kept, (id(self),)
-
-
-def _kept(key: int) -> Batch:
-    return _KEPT[key]
+def _triggers(
+    job: Job, released: Mapping[SeriesKey, int], clock: int, sealed_until: int | None
+) -> Iterator[ReleaseTrigger]:
+    for series, until in job.due_until(clock, sealed_until).items():
+        if until > released[series]:
+            yield ReleaseTrigger(series, released[series], until)
 
 
-class _Carried:
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._batches: dict[tuple[int, int], list[Batch]] = defaultdict(list)
-        self._sums: dict[SeriesKey, list[Sums]] = defaultdict(list)
+def _pipelines(job: Job, files: PassFiles) -> tuple[Callable[[], None], Callable[[], None]]:
+    """Each is built once, since that costs more than a small pass does."""
 
-    def reach(self, closed: int, clock: int) -> int:
-        """How far one pass may move the clock without taking on too many reports at once."""
-        size = 0
-        for deadline, span in sorted(self._closing(closed, clock)):
-            size += sum(batch.rows.nbytes for batch in self._batches[span])
-            if size >= _BYTES_A_PASS:
-                return deadline
-        return clock
-
-    def needed(self, closed: int, clock: int) -> Iterator[Batch | Sums]:
-        for span in {span for _, span in self._closing(closed, clock)}:
-            yield from self._batches[span]
-        for sums in self._sums.values():
-            yield from sums
-
-    def keep(self, output: list[object], closed: int, progress: Progress) -> None:
-        time = self._job.lock.plan.time
-        for element in output:
-            if isinstance(element, Batch):
-                self._batches[element.question, element.span_start].append(_Kept(**vars(element)))
-            elif isinstance(element, Sums):
-                self._sums[element.stream].append(element)
-        for question, start in list(self._batches):
-            if self._job.streams[question, len(time.revisions)].deadline(start) <= closed:
-                del self._batches[question, start]
-        for stream, sums in self._sums.items():
-            self._sums[stream] = Sums.merged(sums, time.period_start(progress.next_span[stream]))
-
-    def _closing(self, after: int, until: int) -> Iterator[tuple[int, tuple[int, int]]]:
-        for question, start in self._batches:
-            for tier in range(len(self._job.lock.plan.time.delays)):
-                if after < (deadline := self._job.streams[question, tier].deadline(start)) <= until:
-                    yield deadline, (question, start)
-
-
-class _PassJob(Job):
-    """Unpickles as the job of the pass under way, so that one pipeline serves every pass."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _job_of_pass, (self.control.token,)
-
-
-@dataclass
-class _Pass:
-    job: _PassJob
-    feed: list[object]
-    output: list[object]
-
-
-class _Pipeline:
-    """Built once: that costs more than a small pass does."""
-
-    def __init__(self) -> None:
-        self._options, self._graph = PipelineOptions([]), None
-
-    def run(self, job: Job, feed: list[object]) -> list[object]:
-        token = job.control.token
-        values = {field.name: getattr(job, field.name) for field in fields(job)}
-        this = _PASSES[token] = _Pass(_PassJob(**values), feed, [])
-        try:
-            self._graph = self._graph or self._build(this.job)
-            FnApiRunner().run_via_runner_api(copy.deepcopy(self._graph), self._options)
-            return this.output
-        except Exception:
-            if job.control.error:
-                raise job.control.error from None
-            raise
-        finally:
-            del _PASSES[token]
-
-    def _build(self, job: Job) -> Any:
-        pipeline = beam.Pipeline(FnApiRunner(), self._options)
-        results = (
-            pipeline
-            | "Start" >> beam.Impulse()
-            | "Feed" >> beam.FlatMap(_take, job.control.token)
-            | "Publish" >> PublishReleases(job)
-        )
-        for name in ("batches", "sums"):
-            results[name] | f"Carry {name}" >> beam.Map(_leave, job.control.token)
+    def built(compose: Callable[[Any, Job, PassFiles], None]) -> Callable[[], None]:
+        pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([]))
+        compose(pipeline, job, files)
         pipeline.visit(group_by_key_input_visitor())
-        return pipeline.to_runner_api(default_environment=EmbeddedPythonEnvironment.default())
+        graph = pipeline.to_runner_api(default_environment=EmbeddedPythonEnvironment.default())
+        return partial(_run, graph, pipeline.options)
+
+    return built(check_pipeline), built(release_pipeline)
 
 
-def _job_of_pass(token: str) -> Job:
-    return _PASSES[token].job
+def _run(graph: Any, options: Any) -> None:
+    try:
+        FnApiRunner().run_via_runner_api(copy.deepcopy(graph), options)
+    except Exception as error:
+        if isinstance(error.__context__, UserError):  # Beam raises a copy that names the step
+            raise error.__context__ from None
+        raise
 
 
-def _take(_: bytes, token: str) -> list[object]:
-    return _PASSES[token].feed
+class _ReadFile(beam.PTransform):
+    """The elements that a file of the work folder holds when the pipeline runs."""
 
+    def __init__(self, path: Path, element_type: type) -> None:
+        super().__init__()
+        self._path, self._type = path, element_type
 
-def _leave(element: object, token: str) -> None:
-    _PASSES[token].output.append(element)
+    def expand(self, pipeline: Any) -> Any:
+        path = self._path
+        read = beam.FlatMap(lambda _: spool.read(path)).with_output_types(self._type)
+        return pipeline | beam.Impulse() | "Read" >> read

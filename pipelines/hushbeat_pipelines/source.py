@@ -1,11 +1,7 @@
-"""The unbounded source: a splittable DoFn over the log, whose watermark is the log's clock.
+"""The unbounded source: a splittable DoFn over the log, whose watermark is the log's clock."""
 
-It checks its records itself, so that it can count the batches that it sends on.
-"""
-
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
 
@@ -16,29 +12,26 @@ from apache_beam.io.watermark_estimators import ManualWatermarkEstimator
 from apache_beam.transforms.window import TimestampedValue
 from apache_beam.utils.timestamp import Duration, Timestamp
 
-from hushbeat_pipelines.elements import Manifest, Tick
+from hushbeat_pipelines.elements import LogChunk
 from hushbeat_pipelines.following import Follower
 from hushbeat_pipelines.job import Job
-from hushbeat_pipelines.steps import check_reports
-from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_transport.log import Cursor
-
-_Counts = Counter[tuple[SeriesKey, int]]  # batches sent, by stream and span
 
 _BYTES_A_READ = 4_000_000
 _READ_SECONDS = 0.1
 _IDLE_PAUSE = Duration(0.1)
 
-# Runners move a lane between DoFn instances at will, and a connection is worth keeping.
+# Runners move a reader shard between DoFn instances at will, and a connection is worth keeping.
 _IDLE: dict[tuple[str, int], Follower] = {}
 _IDLE_LOCK = Lock()
 
 
+@beam.typehints.with_output_types(LogChunk)
 class ReadLog(beam.PTransform):
-    """The feed of `PublishReleases`. With `parallel`, a lane reads each partition.
+    """The input of `PublishReleases`. With `parallel`, each partition has a reader shard.
 
-    Only a runner that holds its watermark for the slowest lane may read in parallel. Flink does.
-    Prism takes that of whichever lane ran last, and would drop the others' reports as late.
+    Only a runner that holds its watermark for the slowest shard may read in parallel. Flink does.
+    Prism takes that of whichever shard ran last, and would drop the others' reports as late.
     """
 
     def __init__(self, job: Job, *, parallel: bool = False) -> None:
@@ -48,121 +41,107 @@ class ReadLog(beam.PTransform):
     def expand(self, pipeline: Any) -> Any:
         state = self._job.log.state() if self._parallel else None
         reader_shards = state.partitions if state else 1
-        cursors = [
-            self._job.first_cursor(reader_shard, reader_shards)
-            for reader_shard in range(reader_shards)
-        ]
+        cursors = [self._job.first_cursor(shard, reader_shards) for shard in range(reader_shards)]
         return (
             pipeline
-            | "Open lanes" >> beam.Create(cursors)
-            | "Follow the log" >> beam.ParDo(_Follow(self._job))
+            | "Open reader shards" >> beam.Create(cursors)
+            | "Follow the log" >> beam.ParDo(FollowLog(self._job))
         )
 
 
 @dataclass(frozen=True)
-class _Rest:
-    """The log from a cursor on; or, once finished, nothing."""
+class LogRestriction:
+    """The part of the log that a reader shard has still to read."""
 
     cursor: Cursor
-    finished: bool = False
-    unannounced: _Counts = field(default_factory=Counter)
+    next_chunk: int = 0
+    finished: bool = False  # it has nothing left
 
 
-class _Tracker(RestrictionTracker):
-    """A lane can be paused and resumed, but not divided."""
+class LogTracker(RestrictionTracker):
+    """A reader shard can be paused and resumed between reads, but not divided.
 
-    def __init__(self, rest: _Rest) -> None:
-        self._rest = rest
+    Where a read ends is known only afterwards. So it is claimed twice: before, by the cursor that
+    it starts from, and after, by the restriction that it leaves. In between there is no split.
+    """
 
-    def current_restriction(self) -> _Rest:
-        return self._rest
+    def __init__(self, restriction: LogRestriction) -> None:
+        self._restriction, self._reading = restriction, False
+
+    def current_restriction(self) -> LogRestriction:
+        return self._restriction
 
     def current_progress(self) -> Any:
-        return RestrictionProgress(completed=1, remaining=0 if self._rest.finished else 1)
+        return RestrictionProgress(completed=1, remaining=0 if self._restriction.finished else 1)
 
-    def try_claim(self, position: _Rest) -> bool:
-        if self._rest.finished:
+    def try_claim(self, position: Cursor | LogRestriction) -> bool:
+        if self._restriction.finished:
             return False
-        self._rest = position
+        self._reading = isinstance(position, Cursor)
+        if isinstance(position, LogRestriction):
+            self._restriction = position
         return True
 
-    def try_split(self, fraction_of_remainder: float) -> tuple[_Rest, _Rest] | None:
-        if fraction_of_remainder > 0 or self._rest.finished:
+    def try_split(
+        self, fraction_of_remainder: float
+    ) -> tuple[LogRestriction, LogRestriction] | None:
+        if fraction_of_remainder > 0 or self._reading or self._restriction.finished:
             return None
-        residual, self._rest = self._rest, replace(self._rest, finished=True)
-        return self._rest, residual
+        residual, self._restriction = self._restriction, replace(self._restriction, finished=True)
+        return self._restriction, residual
 
     def check_done(self) -> None:
-        if not self._rest.finished:
-            raise ValueError("a lane ended before its log did")
+        if not self._restriction.finished:
+            raise ValueError("a reader shard ended before its log did")
 
     def is_bounded(self) -> bool:
         return False
 
 
 class _Restrictions(beam.RestrictionProvider):
-    def initial_restriction(self, element: Cursor) -> _Rest:
-        return _Rest(element)
+    def initial_restriction(self, element: Cursor) -> LogRestriction:
+        return LogRestriction(element)
 
-    def create_tracker(self, restriction: _Rest) -> _Tracker:
-        return _Tracker(restriction)
+    def create_tracker(self, restriction: LogRestriction) -> LogTracker:
+        return LogTracker(restriction)
 
-    def restriction_size(self, element: Cursor, restriction: _Rest) -> int:
+    def restriction_size(self, element: Cursor, restriction: LogRestriction) -> int:
         return 1
 
     def restriction_coder(self) -> Any:
         return PickleCoder()
 
 
-class _Follow(beam.DoFn):
+class FollowLog(beam.DoFn):
     def __init__(self, job: Job) -> None:
         self._job = job
 
     @beam.DoFn.unbounded_per_element()
     def process(
         self,
-        _lane: Cursor,
+        _first: Cursor,
         tracker: Any = beam.DoFn.RestrictionParam(_Restrictions()),
         watermark: Any = beam.DoFn.WatermarkEstimatorParam(
             ManualWatermarkEstimator.default_provider()
         ),
-    ) -> Iterator[TimestampedValue]:
-        job, rest = self._job, tracker.current_restriction()
-        before = rest.cursor
+    ) -> Iterator[Any]:
+        job, restriction = self._job, tracker.current_restriction()
+        before, number = restriction.cursor, restriction.next_chunk
+        if not tracker.try_claim(before):
+            return
         with job.control.reporting():
             follower = self._borrow(before)
             records = follower.read(_BYTES_A_READ, _READ_SECONDS)
         after = follower.cursor
         self._give_back(follower)
         finished = after.clock_ms >= 1000 * job.until
-        batches = [batch for part in records for batch in check_reports(part, job)]
-        unannounced = Counter(rest.unannounced)
-        unannounced.update(
-            ((batch.question, tier), batch.span_start)
-            for batch in batches
-            for tier in range(batch.tier, len(job.lock.plan.time.delays))
-        )
-        ticks = list(self._ticks(before, after, unannounced))
-        if not tracker.try_claim(_Rest(after, finished, unannounced)):
-            return
-        for element in (*batches, *ticks):
-            yield TimestampedValue(element, _event_time(before))
+        has_news = bool(records) or after.clock_ms > before.clock_ms
+        tracker.try_claim(LogRestriction(after, number + has_news, finished))
+        if has_news:
+            yield TimestampedValue(LogChunk(number, records, after), _event_time(before))
         if not finished:
             watermark.set_watermark(_event_time(after))
             tracker.defer_remainder(None if records else _IDLE_PAUSE)
-
-    def _ticks(self, before: Cursor, after: Cursor, unannounced: _Counts) -> Iterator[Tick]:
-        """A tick for each stream that has advanced. Its spans' counts move into its manifest."""
-        job = self._job
-        old, new = (job.ticks(at.clock_ms // 1000, at.sealed_until) for at in (before, after))
-        for last, tick in zip(old, new, strict=True):
-            since = max(last.until, job.next_span[tick.stream])
-            if tick.until > since:
-                due = [key for key in unannounced if key[0] == tick.stream and key[1] < tick.until]
-                counts = {key[1]: unannounced.pop(key) for key in due}
-                yield replace(
-                    tick, manifest=Manifest(after.reader_shard, after.reader_shards, since, counts)
-                )
 
     def _borrow(self, cursor: Cursor) -> Follower:
         with _IDLE_LOCK:

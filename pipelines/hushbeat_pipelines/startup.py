@@ -1,4 +1,4 @@
-"""The checks between a log and a store before anything is released."""
+"""Starting a run: the store's first period, and whether the log still holds what it needs."""
 
 import logging
 import time
@@ -6,9 +6,10 @@ from threading import Event
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
+from hushbeat_pipelines import commit
 from hushbeat_pipelines.job import FOR_EVER, Control, Job
 from hushbeat_releases.store import Store
-from hushbeat_transport.log import Claim, DataLostError, Log, LogState
+from hushbeat_transport.log import DataLostError, Log, LogState
 
 # A slip in a year would otherwise fill the store, for good, with windows that hold nothing.
 MAX_EMPTY_WINDOWS = 500_000
@@ -34,17 +35,7 @@ def start_job(
     if restored_at is not None and restored_at > time.time() + plan_time.period and not replay:
         raise UserError("--restored-at lies in the future. Give the time when the store was lost.")
     first = _first_period(store, state, since, until)
-    claim = log.claim(lock.fingerprint, store.store_id)
-    if claim.store_id != store.store_id:
-        raise UserError(
-            f"Another store has claimed {log.address} for this plan, and a second one would "
-            "spend the release budget again. Use that store, or move the fleet to a new plan."
-        )
-    store.begin(first)
-    if restored_at is not None:
-        store.skip(restored_at, "restored store")
-    _check_not_behind(store, claim, replay, accept_gap)
-    store.bind_log(claim.log_id)
+    commit.claim(log, store, first, replay=replay, accept_gap=accept_gap, restored_at=restored_at)
 
     def job() -> Job:
         progress = store.progress()
@@ -67,7 +58,8 @@ def start_job(
     except DataLostError as error:
         if not accept_gap:
             raise explain_loss(error) from None
-        _skip(store, -(-error.whole_from_ms // 1000) + plan_time.clock_tolerance + 1, "retention")
+        whole_from = -(-error.whole_from_ms // 1000) + plan_time.clock_tolerance + 1
+        commit.give_up(store, whole_from, "retention")
     return job()
 
 
@@ -102,24 +94,6 @@ def _first_period(store: Store, state: LogState, since: int | None, until: int |
     return first
 
 
-def _check_not_behind(store: Store, claim: Claim, replay: bool, accept_gap: bool) -> None:
-    """Refuse a store that lacks nodes it once held, or whose open period is from another log."""
-    progress = store.progress()
-    if accept_gap and progress.log_id not in (None, claim.log_id):
-        _skip(store, max(progress.next_span.values()), "another log")
-    deadline = store.progress().next_deadline
-    if deadline is None or deadline > claim.released_until:
-        return
-    if not accept_gap:
-        raise UserError(
-            f"The store {store.address} is an older copy: this deployment has released what was "
-            f"due by {format_time(claim.released_until)}, and doing so again would draw the noise "
-            "twice. Use the newest copy, or give those periods up with --accept-gap."
-        )
-    # The note trails the releases, so on a live log all that is due by now may have been seen.
-    _skip(store, max(claim.released_until, 0 if replay else int(time.time())), "restored store")
-
-
 def _probe(job: Job) -> None:
     if job.resume_from < job.stop:
         reader = job.log.reader(job.first_cursor())
@@ -127,9 +101,3 @@ def _probe(job: Job) -> None:
             reader.read(1, 0)
         finally:
             reader.close()
-
-
-def _skip(store: Store, until: int, reason: str) -> None:
-    store.skip(until, reason)
-    resumed = format_time(store.progress().resume_from)
-    _LOGGER.warning("Gave up the unreleased windows before %s (%s).", resumed, reason)

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import cache
 from typing import Any
 
 import apache_beam as beam
@@ -18,12 +17,11 @@ from apache_beam.options.pipeline_options import (
     SetupOptions,
     StandardOptions,
 )
-from apache_beam.runners.worker import sdk_worker
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.retry import retry_until_stopped
 from hushbeat_pipelines import flink, prism
-from hushbeat_pipelines.following import Monitor, Watcher
+from hushbeat_pipelines.following import Watcher, look_at_store
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.pipeline import PublishReleases
 from hushbeat_pipelines.source import ReadLog, close_idle_followers
@@ -76,11 +74,11 @@ def _require_job_server(endpoint: str) -> None:
 
 def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
     """Submit the pipeline, and watch the store, not the runner, to know how it is doing."""
-    monitor, stop = Monitor(job, watch), job.control.stop
+    stop = job.control.stop
 
     def is_done() -> bool:
         state = retry_until_stopped(job.log.state, stop) if job.replay else None
-        return job.is_done(monitor.look(), state.sealed_until if state else None)
+        return job.is_done(look_at_store(job, watch), state.sealed_until if state else None)
 
     if stop.is_set() or is_done():
         return
@@ -88,7 +86,6 @@ def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
         "Beam's job service and worker pool listen on every interface and run code for whoever "
         "connects. Use them on a private network only."
     )
-    _quieten_workers()
     with ExitStack() as stack:
         stack.callback(close_idle_followers, job)
         portable = options.view_as(PortableOptions)
@@ -109,22 +106,7 @@ def run_streaming(job: Job, options: Any, watch: Watcher | None = None) -> None:
                     f"The runner gave up: {submission.outcome}. What was released stands; run "
                     "again to go on, with --verbose to see the runner's log."
                 )
-        monitor.look()
-
-
-@cache
-def _quieten_workers() -> None:
-    """Keep to the log the tracebacks that Beam's workers print, even at an orderly stop."""
-    vars(sdk_worker)["print"] = lambda *_, **__: None  # it logs each failed bundle as well
-    usual = threading.excepthook
-
-    def hook(failure: threading.ExceptHookArgs) -> None:
-        if isinstance(failure.exc_value, grpc.RpcError):
-            _LOGGER.info("A worker has lost its runner: %s.", _last_line(failure.exc_value))
-        else:
-            usual(failure)
-
-    threading.excepthook = hook
+        look_at_store(job, watch)
 
 
 class _Submission(threading.Thread):

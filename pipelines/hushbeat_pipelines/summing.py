@@ -1,47 +1,124 @@
-"""De-duplication and exact sums, for one shard of one span at one deadline."""
+"""Windowing, de-duplication and exact sums. Event time is the log's clock.
 
-from collections.abc import Sequence
+Each revision has the plan's windows, shifted so that they end at its deadlines. Deadlines are
+whole seconds, and so are watermarks, since Flink drops their fractions. So a window with the
+deadline D ends at D - 0.5 s, and the release step's timer is set at D - 0.25 s. A source that has
+read up to D moves its watermark to D, and every sum then reaches the release step before its timer
+fires, however a runner compares equal times.
+"""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import apache_beam as beam
 import numpy as np
+from apache_beam.transforms.window import FixedWindows, GlobalWindows, TimestampedValue
 
-from hushbeat_core.arrays import Bools, Bytes, Ints
-from hushbeat_pipelines import elements
-from hushbeat_pipelines.elements import Batch
-from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.reports import number
+from hushbeat_core.arrays import Bools
+from hushbeat_pipelines import metrics
+from hushbeat_pipelines.elements import ReportBatch, SpanSums
+from hushbeat_pipelines.job import Job
+from hushbeat_privacy.roles import Contributions
 
-
-def first_arrivals(batches: Sequence[Batch], tier: int) -> tuple[Bytes, int]:
-    """The distinct reports that first arrived in this tier, and how many copies came with them."""
-    ordered = sorted(batches, key=lambda batch: batch.tier)
-    rows = np.concatenate([batch.rows for batch in ordered])
-    earlier = sum(len(batch.rows) for batch in ordered if batch.tier < tier)
-    fresh = _is_first(rows)[earlier:]
-    copies = len(fresh) - int(np.count_nonzero(fresh))
-    return rows[earlier:][fresh] if copies else rows[earlier:], copies
+_STAMP_BEFORE_DEADLINE, _END_BEFORE_DEADLINE, TIMER_BEFORE_DEADLINE = 0.75, 0.5, 0.25
+_Key = tuple[int, int]  # the question and the shard
 
 
-def _is_first(rows: Bytes) -> Bools:
-    """Only rows whose nonces start alike can be equal, so only those are compared in full."""
-    heads = number(rows[:, elements.NONCE_HEAD])
-    ranked = np.sort(heads)
+@beam.typehints.with_input_types(ReportBatch)
+@beam.typehints.with_output_types(SpanSums)
+class SumDistinct(beam.PTransform):
+    """For each span, revision and shard, the exact sums of the reports that are new in it."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, batches: Any) -> Any:
+        job = self._job
+        sums = [batches | f"Revision {r}" >> _SumRevision(job, r) for r in job.revisions]
+        return sums | "Gather revisions" >> beam.Flatten()
+
+
+class _SumRevision(beam.PTransform):
+    def __init__(self, job: Job, revision: int) -> None:
+        super().__init__()
+        self._job, self._revision = job, revision
+
+    def expand(self, batches: Any) -> Any:
+        job, revision, time = self._job, self._revision, self._job.lock.plan.time
+        offset = (time.delays[revision] - _END_BEFORE_DEADLINE) % time.window
+        return (
+            batches
+            | "Stamp with the deadline"
+            >> beam.FlatMap(_stamp, job, revision).with_output_types(tuple[_Key, ReportBatch])
+            | "Window" >> beam.WindowInto(FixedWindows(time.window, offset))
+            | "Sum first arrivals" >> beam.CombinePerKey(FirstArrivals(job, revision))
+            | "Drop the key" >> beam.Values()
+            # Nodes span many windows, so the release step keeps its state in none of them.
+            | "Leave the window" >> beam.WindowInto(GlobalWindows())
+        )
+
+
+def _stamp(batch: ReportBatch, job: Job, revision: int) -> Iterator[TimestampedValue]:
+    deadline = job.series[batch.question, revision].deadline(batch.span_start)
+    if revision in batch.revisions and deadline <= job.until:
+        keyed = (batch.question, batch.shard), batch
+        yield TimestampedValue(keyed, deadline - _STAMP_BEFORE_DEADLINE)
+
+
+class FirstArrivals(beam.CombineFn):
+    """Sums the distinct reports of one span and shard that first arrived in one revision.
+
+    A copy may be in any batch, so the accumulator keeps the batches, and sums only at the end.
+    """
+
+    def __init__(self, job: Job, revision: int) -> None:
+        self._job, self._revision = job, revision
+
+    def create_accumulator(self) -> list[ReportBatch]:
+        return []
+
+    def add_input(self, batches: list[ReportBatch], batch: ReportBatch) -> list[ReportBatch]:
+        batches.append(batch)
+        return batches
+
+    def merge_accumulators(self, accumulators: Iterable[list[ReportBatch]]) -> list[ReportBatch]:
+        return list(chain.from_iterable(accumulators))
+
+    def extract_output(self, batches: list[ReportBatch]) -> SpanSums:
+        lock, first = self._job.lock, batches[0]
+        aggregator, cohorts = self._job.aggregator(first.question), len(lock.plan.cohorts)
+        series = first.question, self._revision
+        earlier = [batch.contributions for batch in batches if batch.arrived_in < self._revision]
+        own = [batch.contributions for batch in batches if batch.arrived_in == self._revision]
+        values = aggregator.zeros(1, cohorts)
+        if own:
+            fresh = _new_among(Contributions.concatenate(own), earlier)
+            metrics.count("counted", len(fresh))
+            metrics.count("duplicate", sum(map(len, own)) - len(fresh))
+            metrics.VOLUME.count(lock, series, first.span_start, first.shard, fresh.cohorts)
+            values = aggregator.accumulate(fresh, cohorts)
+        return SpanSums(series, np.array([first.span_start]), values, np.array([len(batches)]))
+
+
+def _new_among(own: Contributions, earlier: list[Contributions]) -> Contributions:
+    """One of each report that is not among the earlier ones."""
+    is_new = _is_first(Contributions.concatenate([*earlier, own]))[-len(own) :]
+    return own if is_new.all() else own.take(np.flatnonzero(is_new))
+
+
+def _is_first(reports: Contributions) -> Bools:
+    """Only reports with equal hashes can be copies, so only those are compared in full."""
+    hashes = reports.hashes
+    ranked = np.sort(hashes)
     repeated = ranked[1:][ranked[1:] == ranked[:-1]]
-    first = np.ones(len(rows), np.bool_)
+    first = np.ones(len(reports), np.bool_)
     if len(repeated):
-        nearest = repeated[np.minimum(np.searchsorted(repeated, heads), len(repeated) - 1)]
-        suspects = np.flatnonzero(nearest == heads)
-        _, originals = np.unique(rows[suspects].view(f"V{rows.shape[1]}"), return_index=True)
+        nearest = repeated[np.minimum(np.searchsorted(repeated, hashes), len(repeated) - 1)]
+        suspects = np.flatnonzero(nearest == hashes)
+        identities = reports.identities[suspects]
+        _, originals = np.unique(identities.view(f"V{identities.shape[1]}"), return_index=True)
         first[suspects] = False
         first[suspects[originals]] = True
     return first
-
-
-def cohorts_of(rows: Bytes) -> Ints:
-    return number(rows[:, elements.COHORT]).astype(np.int64)
-
-
-def sum_by_cohort(lock: Lock, question: int, rows: Bytes) -> Ints:
-    """One row of cohorts × features."""
-    asked = lock.questions[question]
-    symbols = rows[:, elements.SYMBOLS][:, : len(asked.alphabet)]
-    return asked.tally(symbols, cohorts_of(rows), len(lock.plan.cohorts)).reshape(1, -1)

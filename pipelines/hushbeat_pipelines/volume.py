@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from threading import Lock as Mutex
 
 import numpy as np
+from numpy.typing import NDArray
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -16,29 +17,30 @@ from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_schemas.locks import Lock
 
 
-def question_label(lock: Lock, question: int) -> str:
-    return lock.questions[question].name or "heart rate"
-
-
 class SpanVolume(Collector):
     def __init__(self) -> None:
         self._mutex = Mutex()
         self._lock: Lock | None = None
-        # For each stream, the start of its newest span, and each shard's reports by cohort.
+        # For each series, the start of its newest span, and each shard's reports by cohort.
         self._newest: dict[SeriesKey, tuple[int, dict[int, Ints]]] = {}
 
     def count(
-        self, lock: Lock, stream: SeriesKey, span_start: int, shard: int, cohorts: Ints
+        self,
+        lock: Lock,
+        series: SeriesKey,
+        span_start: int,
+        shard: int,
+        cohorts: NDArray[np.uint16],
     ) -> None:
         """Note the cohort of each report that one shard counted."""
         with self._mutex:
-            shards = self._advance(lock, stream, span_start)
+            shards = self._advance(lock, series, span_start)
             shards[shard] = np.bincount(cohorts, minlength=len(lock.plan.cohorts))
 
-    def close(self, lock: Lock, stream: SeriesKey, span_start: int) -> None:
+    def close(self, lock: Lock, series: SeriesKey, span_start: int) -> None:
         """Note that a span is released, so that one with no reports shows as 0."""
         with self._mutex:
-            self._advance(lock, stream, span_start)
+            self._advance(lock, series, span_start)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         gauge = GaugeMetricFamily(
@@ -47,19 +49,19 @@ class SpanVolume(Collector):
             labels=["question", "revision", "cohort"],
         )
         with self._mutex:
-            for (question, tier), (_, shards) in self._newest.items():
+            for (question, revision), (_, shards) in self._newest.items():
                 assert self._lock is not None
-                label, names = question_label(self._lock, question), self._lock.plan.cohorts
+                label, names = self._lock.questions[question].title, self._lock.plan.cohorts
                 counts = sum(shards.values(), np.zeros(len(names), np.int64))
                 for name, count in zip(names, counts.tolist(), strict=True):
-                    gauge.add_metric([label, str(tier), name], count)
+                    gauge.add_metric([label, str(revision), name], count)
         yield gauge
 
-    def _advance(self, lock: Lock, stream: SeriesKey, span_start: int) -> dict[int, Ints]:
+    def _advance(self, lock: Lock, series: SeriesKey, span_start: int) -> dict[int, Ints]:
         """The shards of that span. Those of a span older than the newest are not kept."""
         if self._lock is None or self._lock.fingerprint != lock.fingerprint:
             self._lock, self._newest = lock, {}
-        if stream not in self._newest or self._newest[stream][0] < span_start:
-            self._newest[stream] = span_start, {}
-        newest, shards = self._newest[stream]
+        if series not in self._newest or self._newest[series][0] < span_start:
+            self._newest[series] = span_start, {}
+        newest, shards = self._newest[series]
         return shards if newest == span_start else {}

@@ -1,0 +1,133 @@
+"""What a run in passes keeps between them: the reports of open spans, and open periods' sums."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hushbeat_core.errors import UserError
+from hushbeat_pipelines import spool
+from hushbeat_pipelines.elements import LogChunk, ReleaseTrigger, ReportBatch, SpanSums
+from hushbeat_pipelines.job import Job
+from hushbeat_privacy.deadlines import SeriesKey
+from hushbeat_releases.progress import Progress
+from hushbeat_transport.log import Cursor, Records
+
+_SpanKey = tuple[int, int]  # the question and the span's start
+
+
+class PassFiles:
+    """The files of the work folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # The first pipeline's input, and its note of each batch that it filed.
+        self.chunks, self.filed = folder / "chunks", folder / "filed"
+        # The second's inputs and its output.
+        self.due_spans, self.triggers = folder / "due-spans", folder / "triggers"
+        self.earlier_sums, self.new_sums = folder / "earlier-sums", folder / "new-sums"
+
+    def reports(self, span: _SpanKey) -> Path:
+        return self.folder / "reports-{}-{}".format(*span)
+
+
+def file_batch(batch: ReportBatch, files: PassFiles) -> None:
+    span = batch.question, batch.span_start
+    spool.append(files.reports(span), [batch])
+    spool.append(files.filed, [(span, batch.contributions.nbytes)])
+
+
+@dataclass(frozen=True)
+class DueSpan:
+    """A span's file of reports, and the revisions of it that close in this pass."""
+
+    path: Path
+    batch_count: int
+    revisions: range
+
+    def batches(self) -> Iterator[ReportBatch]:
+        batches = list(spool.read(self.path))
+        if len(batches) != self.batch_count:
+            raise UserError(
+                f"Something removed reports from the job's work folder {self.path.parent}. Nothing "
+                "partial was released. Set TMPDIR to a folder that is not cleaned, and run again."
+            )
+        # Earlier batches only expose copies, so a revision with none of its own is skipped.
+        arrivals = [batch.arrived_in for batch in batches if batch.arrived_in in self.revisions]
+        for batch in batches if arrivals else ():
+            first = max(batch.arrived_in, min(arrivals))
+            yield replace(batch, revisions=range(first, max(arrivals) + 1))
+
+
+class PassState:
+    def __init__(self, job: Job, files: PassFiles) -> None:
+        self._job, self.files = job, files
+        self.unchecked = self.unchecked_bytes = 0  # records
+        self._closed = 0  # deadlines up to here have been summed
+        self._batches: Counter[_SpanKey] = Counter()
+        self._bytes: Counter[_SpanKey] = Counter()
+        self._sums: dict[SeriesKey, list[SpanSums]] = defaultdict(list)
+        for path in (files.chunks, files.filed):
+            spool.overwrite(path)
+
+    def add_unchecked(self, records: list[Records], cursor: Cursor) -> int:
+        """Returns their size in bytes."""
+        size = sum(sum(map(len, part.values)) for part in records)
+        if records:
+            spool.append(self.files.chunks, [LogChunk(0, records, cursor)])
+        self.unchecked += sum(len(part.values) for part in records)
+        self.unchecked_bytes += size
+        return size
+
+    def note_checked(self) -> None:
+        for span, size in spool.read(self.files.filed):
+            self._batches[span] += 1
+            self._bytes[span] += size
+        self.unchecked = self.unchecked_bytes = 0
+        for path in (self.files.chunks, self.files.filed):
+            spool.overwrite(path)
+
+    def reach(self, clock: int, max_bytes: int) -> int:
+        """How far towards `clock` one pass may go without taking on too many reports at once."""
+        size = 0
+        for deadline, span, _ in sorted(self._closing(clock)):
+            size += self._bytes[span]
+            if size >= max_bytes:
+                return deadline
+        return clock
+
+    def prepare(self, clock: int, triggers: list[ReleaseTrigger]) -> bool:
+        """Write the inputs of a pass up to `clock`, and say whether it has anything to do."""
+        closing, files = defaultdict(list), self.files
+        for _, span, revision in self._closing(clock):
+            closing[span].append(revision)
+        due = [
+            DueSpan(files.reports(span), self._batches[span], range(some[0], some[-1] + 1))
+            for span, some in closing.items()
+        ]
+        spool.overwrite(files.due_spans, due)
+        spool.overwrite(files.triggers, triggers)
+        spool.overwrite(files.earlier_sums, (s for t in triggers for s in self._sums[t.series]))
+        spool.overwrite(files.new_sums)
+        return bool(due or triggers)
+
+    def note_released(self, clock: int, progress: Progress) -> None:
+        """Take the pass's sums, and forget what no later pass needs."""
+        job, self._closed = self._job, clock
+        for part in spool.read(self.files.new_sums):
+            self._sums[part.series].append(part)
+        for series, parts in self._sums.items():
+            since = job.lock.plan.time.period_start(progress.next_span[series])
+            self._sums[series] = SpanSums.merged(parts, since, job.aggregator(series[0]))
+        for span in list(self._batches):
+            if job.series[span[0], job.revisions[-1]].deadline(span[1]) <= clock:
+                self.files.reports(span).unlink(missing_ok=True)
+                del self._batches[span], self._bytes[span]
+
+    def _closing(self, until: int) -> Iterator[tuple[int, _SpanKey, int]]:
+        """Each deadline up to `until` that is still to be summed, with its span and revision."""
+        for span in self._batches:
+            for revision in self._job.revisions:
+                deadline = self._job.series[span[0], revision].deadline(span[1])
+                if self._closed < deadline <= until:
+                    yield deadline, span, revision
