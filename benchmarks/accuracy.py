@@ -177,7 +177,7 @@ def compare_mechanisms(folder):
     print("| | one window | an hour | the whole day |\n|---|---|---|---|")
     for mechanism in ("tree", "sqrt", "independent", "binary-tree"):
         lock = lock_of(write_plan(folder, release=mechanism, local="one-bit"))
-        unit = lock.questions[0].squared_sensitivity / (2 * lock.rho)
+        unit = lock.questions[0].aggregator.squared_sensitivity / (2 * lock.rho)
         variances = [scale**2 / unit for scale in lock.noise_scales[0]]
         figures = (f"{noise_of(lock.strategy, variances, 96, spans):.1f}" for spans in (1, 4, 96))
         print(f"| `{mechanism}` | {' | '.join(figures)} |")

@@ -44,7 +44,7 @@ def write(store: Store, tier: int, start: int, stop: int) -> float:
     """Release the windows [start, stop) of one day, and return the commit's seconds."""
     lock, window, day = store.lock, store.lock.plan.time.window, start // DAY * DAY
     reports = lock.plan.expected_reports(0) * (tier == 0)
-    leaf = np.tile(reports * lock.questions[0].typical_features(), len(lock.plan.cohorts))
+    leaf = np.tile(reports * lock.questions[0].reference.typical_features(), len(lock.plan.cohorts))
     leaves = np.tile(leaf.astype(np.int64), ((stop - day) // window, 1))
     noisy = np.random.default_rng().normal
     levels = [

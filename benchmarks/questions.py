@@ -20,7 +20,7 @@ from hushbeat_device_sim.people import populate
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.questions.base import Observations
+from hushbeat_privacy.signals import Observations
 
 DAY_ONE = 1_772_323_200
 PROFILES = 1000
@@ -73,11 +73,11 @@ def derive_direct(table, inputs, names):
 
 
 def derive_yes_no(question, observations, wearers):
-    return derive_direct(question.naming.table, 1 - observations[:, 0].astype(int), ["share_yes"])
+    return derive_direct(question.oracle.table, 1 - observations[:, 0].astype(int), ["share_yes"])
 
 
 def derive_category(question, observations, wearers):
-    naming, inputs = question.naming, observations[:, 0].astype(int)
+    naming, inputs = question.oracle, observations[:, 0].astype(int)
     names = [f"share_{name}" for name in WORKOUTS]
     if naming.method == "direct":
         yield from derive_direct(naming.table, inputs, names)
@@ -143,7 +143,7 @@ def derive_salient_points(question, observations, wearers):
     heights[np.isnan(step_means(question, wearers))] = np.nan
     curve, encoding = question.curve, question.curve.encoding
     for step, bpm in enumerate(heights.T):
-        combination = curve.grid.sum_of_bpm() - np.nanmean(bpm) * curve.grid.between(40, 200)
+        combination = curve.grid.sum_of_values() - np.nanmean(bpm) * curve.grid.between(40, 200)
         weights = encoding.decoder_matrix @ combination * 2 * steps / np.mean(~np.isnan(bpm))
         chances = hats(bpm, curve.grid.knots) @ encoding.table.probabilities / (2 * steps)
         by_symbol = encoding.feature_matrix @ weights
@@ -168,7 +168,7 @@ def derive_salient_points(question, observations, wearers):
                 mix * bottom
             )
             by_symbol = np.linalg.solve(table, np.append(errors, 0))
-            weights = by_symbol / np.floor(np.sqrt(question.squared_sensitivity))
+            weights = by_symbol / np.floor(np.sqrt(question.aggregator.squared_sensitivity))
             statistic = f"{('peak', 'trough')[side]}_{name}@{slot}"
             yield statistic, Error.of_table(chances, by_symbol, weights)
 
@@ -210,17 +210,17 @@ def measure(label, wearers, runs, epsilon, growth):
     devices, table = CASES[label][0] * growth, CASES[label][1]
     lock = lock_for(table, devices, epsilon)
     question, (scale,), rate = lock.questions[1], lock.noise_scales[1], lock.plan.sampling_rate(1)
-    observations, random = question.observe(wearers), np.random.default_rng()
-    sums = np.rint(random.normal(0, scale, (runs, question.width)))
+    observations, random = question.client.observe(wearers), np.random.default_rng()
+    sums = np.rint(random.normal(0, scale, (runs, question.aggregator.width)))
     for run in range(runs):
         reporting = observations.repeat(
             random.binomial(devices // PROFILES, rate, PROFILES), axis=0
         )
-        sums[run] += question.tally(question.perturb(reporting), np.zeros(len(reporting), int), 1)[
-            0
-        ]
-    estimates = question.read(Totals(sums, np.full(runs, scale**2), rate))
-    truth = question.truth(observations, np.ones(PROFILES))
+        sums[run] += question.aggregator.features.tally(
+            question.client.perturb(reporting), np.zeros(len(reporting), int), 1
+        )[0]
+    estimates = question.collector.estimate(Totals(sums, np.full(runs, scale**2), rate))
+    truth = question.reference.truth(observations, np.ones(PROFILES))
 
     families = {}
     for name, error in DERIVATIONS[table["kind"]](question, observations, wearers):
@@ -261,8 +261,12 @@ def compare_methods():
             table = {**CATEGORY, "method": method, "candidates": [*map(str, range(count))]}
             lock = lock_for(table, 200_000, epsilon)
             question, (scale,) = lock.questions[1], lock.noise_scales[1]
-            totals = Totals(1e5 * question.typical_features()[None], np.array([scale**2]), 0.5)
-            cells.append(f"{196 * np.sqrt(question.read(totals)['q.share_0'].variance[0]):.2f}")
+            totals = Totals(
+                1e5 * question.reference.typical_features()[None], np.array([scale**2]), 0.5
+            )
+            cells.append(
+                f"{196 * np.sqrt(question.collector.estimate(totals)['q.share_0'].variance[0]):.2f}"
+            )
         print(f"| {count:,} | {epsilon:g} |", *(f"{cell} |" for cell in cells), flush=True)
 
 

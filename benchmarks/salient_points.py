@@ -18,8 +18,8 @@ from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions import curves
-from hushbeat_privacy.questions.base import Observations
 from hushbeat_privacy.release.tuning import range_variances
+from hushbeat_privacy.signals import Observations
 
 ROOT = Path(__file__).resolve().parent.parent
 WINDOWS = 96
@@ -66,9 +66,11 @@ def window_sampling(means, owners, epsilon, runs):
 
     def run():
         window = random.integers(WINDOWS, size=len(day))
-        sums = question.tally(question.perturb(means[day, window, None]), window, WINDOWS)
+        sums = question.aggregator.features.tally(
+            question.client.perturb(means[day, window, None]), window, WINDOWS
+        )
         noisy = random.normal(sums, np.sqrt(noise)[:, None])
-        mean = question.read(Totals(noisy, noise, 1 / WINDOWS))["mean_bpm"]
+        mean = question.collector.estimate(Totals(noisy, noise, 1 / WINDOWS))["mean_bpm"]
         return mean.only_where(mean.clarity >= 1).value
 
     return fleet_mean(means, owners), [run() for _ in range(runs)]
@@ -78,16 +80,20 @@ def salient_points(minutes, owners, epsilon, runs, points):
     ask = {"name": "q", "kind": "salient-points", "points": points, "weight": 1000}
     lock = lock_for(int(owners.sum()), epsilon, ask)
     question, (scale,), rate = lock.questions[1], lock.noise_scales[1], lock.plan.sampling_rate(1)
-    observations = question.observe(Observations(np.nanmean(minutes, axis=1), minutes, {}))
+    observations = question.client.observe(Observations(np.nanmean(minutes, axis=1), minutes, {}))
     names = [f"q.curve_bpm@{window}" for window in range(WINDOWS)]
 
     def run():
-        symbols = question.perturb(observations.repeat(random.binomial(owners, rate), axis=0))
-        sums = question.tally(symbols, np.zeros(len(symbols), int), 1)
-        read = question.read(Totals(random.normal(sums, scale), np.array([scale**2]), rate))
+        symbols = question.client.perturb(
+            observations.repeat(random.binomial(owners, rate), axis=0)
+        )
+        sums = question.aggregator.features.tally(symbols, np.zeros(len(symbols), int), 1)
+        read = question.collector.estimate(
+            Totals(random.normal(sums, scale), np.array([scale**2]), rate)
+        )
         return [read[name].value[0] if read[name].clarity[0] >= 1 else np.nan for name in names]
 
-    truth = question.truth(observations, owners.astype(float))
+    truth = question.reference.truth(observations, owners.astype(float))
     return np.array([truth[name] for name in names]), [run() for _ in range(runs)]
 
 

@@ -75,8 +75,8 @@ def measure(case, devices, days, folder):
     )
     number = len(lock.questions) - 1
     question = lock.questions[number]
-    observations = question.observe(case.people)
-    truth = question.truth(observations, np.ones(len(observations)))[case.statistic]
+    observations = question.client.observe(case.people)
+    truth = question.reference.truth(observations, np.ones(len(observations)))[case.statistic]
     periods = [devices // len(COHORTS)] * (days * 24 // lock.plan.time.windows)
     store = Path(tempfile.mkdtemp(dir=folder), "store.db")
     filled_store(store, lock, observations, periods, number=number)

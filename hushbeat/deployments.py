@@ -45,6 +45,7 @@ def init(
     elif Store.exists(store):
         with Store(store) as existing:
             existing.require(lock)
+        Store.migrate(store)
         save_lock(plan, lock)
     else:
         save_lock(plan, lock)

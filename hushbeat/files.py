@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.files import atomic_write
 
 
 def create_text(path: str | os.PathLike[str]) -> IO[str]:
@@ -36,17 +37,11 @@ def output(path: Path | None) -> Iterator[IO[bytes]]:
         sys.stdout.buffer.flush()
         return
     special = path.exists() and not path.is_file()
-    partial = path if special else path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with partial.open("wb") as file:
+        with path.open("wb") if special else atomic_write(path, durable=False) as file:
             yield file
-        if not special:
-            partial.replace(path)
     except OSError as error:
         raise _unwritable(path, error) from None
-    finally:
-        if not special:
-            partial.unlink(missing_ok=True)
 
 
 def refuse_to_replace_store(out: Path | None, store_address: str) -> None:

@@ -1,4 +1,4 @@
-"""The one way from observations to report bytes, shared by a single device and the fleet."""
+"""The one way from answers to report bytes, shared by a single device and the fleet."""
 
 from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness
@@ -7,9 +7,10 @@ from hushbeat_schemas.reports import ReportCodec
 
 
 def make_reports(
-    lock: Lock, question: int, span_start: int, cohorts: Ints, observations: Floats
-) -> Bytes:
-    symbols = lock.questions[question].perturb(observations)
-    window = span_start // lock.plan.time.window
+    lock: Lock, question: int, span_start: int, cohorts: Ints, answers: Floats
+) -> tuple[Bytes, ...]:
+    """For each aggregator, a report on each answer. A device's reports share a nonce."""
+    payloads = lock.questions[question].client.encode(answers)
+    codec, window = ReportCodec.of(lock), span_start // lock.plan.time.window
     nonces = randomness.nonces(len(cohorts))
-    return ReportCodec.of(lock).encode(cohorts, question, window, nonces, symbols)
+    return tuple(codec.encode(cohorts, question, window, nonces, own) for own in payloads)

@@ -28,7 +28,7 @@ from hushbeat_device.ledger import Account, Ledger, LedgerFile, Slot
 from hushbeat_device.readings import Readings
 from hushbeat_privacy import schedule
 from hushbeat_privacy.accounting import exceeds_cap
-from hushbeat_privacy.questions.base import Observations
+from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
 from hushbeat_schemas.locks import Lock
 
 HIGHEST_BPM = 300
@@ -88,7 +88,7 @@ class Device:
         self._caps = (lifetime_epsilon, plan.device.lifetime_epsilon)
         self._since = parse_optional_time(since)
         self._wait = _wait_seconds(wait_for_readings, plan.time.delays[-1])
-        self._highest_bpm = max(HIGHEST_BPM, plan.heart_rate.range_bpm[1])
+        self._highest_bpm = max([HIGHEST_BPM, *plan.ranges.get(HEART_RATE.name, ())])
         self._ledger = LedgerFile(ledger)
         with self._ledger.open() as opened:
             self._withdrawn, slots = opened.account.withdrawn, opened.slots()
@@ -281,17 +281,18 @@ class Device:
     def _answer(self, ledger: Ledger, slot: Slot) -> bytes:
         current = slot.fingerprint == self._lock.fingerprint
         lock = self._lock if current else ledger.lock(slot.fingerprint)
-        observed = lock.questions[slot.question].observe(self._wearer(slot))
+        answer = lock.questions[slot.question].client.observe(self._observations(slot))
         cohorts = np.array([slot.cohort])
-        return make_reports(lock, slot.question, slot.span_start, cohorts, observed).tobytes()
+        (report,) = make_reports(lock, slot.question, slot.span_start, cohorts, answer)
+        return report.tobytes()
 
-    def _wearer(self, slot: Slot) -> Observations:
+    def _observations(self, slot: Slot) -> Observations:
         with self._memory:
             mean, minutes = self._readings.means(slot.span_start, slot.span_end)
             attributes = self._attributes.in_span(slot.span_start, slot.span_end)
         return Observations(
-            mean_bpm=np.array([mean]),
-            minutes=minutes[None],
+            people=1,
+            signals={HEART_RATE.name: SignalMeans(np.array([mean]), minutes[None])},
             attributes={name: np.array([value]) for name, value in attributes.items()},
         )
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from hushbeat_core.times import DAY
 from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.reports import LENGTH, NONCE, QUESTION, SYMBOLS, WINDOW
+from hushbeat_schemas.reports import ReportCodec
+from hushbeat_schemas.v1.report import LENGTH, NONCE, QUESTION, WINDOW
 
 KINDS = ("truncated", "oversized", "foreign", "future-dated", "out-of-alphabet")
 
@@ -20,15 +21,16 @@ def damaged(report: bytes, kind: str, lock: Lock, random: np.random.Generator) -
             del copy[int(random.integers(3, len(copy))) :]
         case "oversized":
             copy[LENGTH] += 2
-            copy.insert(SYMBOLS.start, 0)
+            copy.insert(LENGTH + 1, 0)
         case "foreign":
             copy[-1] ^= 0xFF
         case "future-dated":
             time = lock.plan.time
             ahead = -(-800 * DAY // time.period) * time.windows
             copy[WINDOW] = min(int.from_bytes(copy[WINDOW]) + ahead, 2**32 - 1).to_bytes(4)
-        case _ if lock.questions[copy[QUESTION]].alphabet[0] < 256:
-            copy[SYMBOLS.start] = 255
         case _:
-            copy[QUESTION] = 255
+            payload = ReportCodec.of(lock).fields(np.frombuffer(copy, np.uint8)[None]).payloads
+            payload[:, 0] = 255
+            if lock.questions[copy[QUESTION]].aggregator.is_valid(payload)[0]:
+                copy[QUESTION] = 255
     return bytes(copy)

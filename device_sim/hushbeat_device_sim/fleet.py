@@ -1,6 +1,6 @@
 """Many devices at once. Each draws its schedule, question and symbols just as a `Device` does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,7 @@ from hushbeat_device.answers import make_reports
 from hushbeat_device_sim.population import Population
 from hushbeat_privacy import schedule
 from hushbeat_privacy.accounting import exceeds_cap
-from hushbeat_privacy.questions.base import Observations
+from hushbeat_privacy.signals import Observations, Signal, SignalMeans
 from hushbeat_schemas.locks import Lock
 
 _REPORTS_A_BLOCK = 200_000
@@ -53,12 +53,14 @@ class Fleet:
                 continue
             start = end - lock.span_seconds(number)
             answering, self._chosen[number] = np.concatenate(self._chosen[number]), []
-            observed = question.observe(wearers(self.population, start, end))
+            observed = question.client.observe(
+                observe(self.population, question.signals, start, end)
+            )
             profiles = self.population.profile_of_device[answering]
             cohorts = self.population.cohort_of_profile
             reports = np.concatenate(
                 [
-                    make_reports(lock, number, start, cohorts[block], observed[block])
+                    make_reports(lock, number, start, cohorts[block], observed[block])[0]
                     for block in np.array_split(profiles, len(profiles) // _REPORTS_A_BLOCK + 1)
                 ]
             )
@@ -80,12 +82,19 @@ class Fleet:
         return np.concatenate([self._by_phase[starts[p] : starts[p + 1]] for p in phases])
 
 
-def wearers(population: Population, start: int, end: int) -> Observations:
-    """Each profile over a span. A minute's rate holds throughout that minute."""
+def observe(
+    population: Population, signals: Iterable[Signal], start: int, end: int
+) -> Observations:
+    """Each profile over a span. A minute's value holds throughout that minute."""
     edges = np.arange(start // 60, -(-end // 60) + 1) * 60
-    minutes = population.minutes(start // 60, len(edges) - 1)
     seconds = np.diff(np.clip(edges, start, end)).astype(np.float64)
-    present = ~np.isnan(minutes)
-    with np.errstate(invalid="ignore"):
-        means = (np.where(present, minutes, 0) @ seconds) / (present @ seconds)
-    return Observations(means, minutes, population.attributes(start))
+
+    def means(signal: Signal) -> SignalMeans:
+        minutes = population.minutes(start // 60, len(edges) - 1, signal.name)
+        present = ~np.isnan(minutes)
+        with np.errstate(invalid="ignore"):
+            span = (np.where(present, minutes, 0) @ seconds) / (present @ seconds)
+        return SignalMeans(span, minutes)
+
+    by_name = {signal.name: means(signal) for signal in signals}
+    return Observations(len(population.cohort_of_profile), by_name, population.attributes(start))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Bools, Floats, Ints
+from hushbeat_privacy.signals import HEART_RATE
 
 
 class Population(Protocol):
@@ -23,8 +24,8 @@ class Population(Protocol):
     def cohort_of_profile(self) -> Ints:
         """Indexes into the plan's cohorts."""
 
-    def minutes(self, first: int, count: int) -> NDArray[np.float32]:
-        """Mean bpm, profiles by minutes, from Unix minute `first`. NaN means no reading."""
+    def minutes(self, first: int, count: int, signal: str = HEART_RATE.name) -> NDArray[np.float32]:
+        """A signal's means, profiles by minutes, from Unix minute `first`. NaN is no reading."""
 
     def attributes(self, time: int) -> Mapping[str, NDArray[Any]]:
         """Each profile's private attributes on that day: floats (NaN for none) or texts."""

@@ -10,7 +10,6 @@ import numpy as np
 from hushbeat_core.arrays import Floats
 from hushbeat_core.times import format_time
 from hushbeat_device_sim.fleet import Answers, Fleet
-from hushbeat_privacy.estimates import Totals, exported_name
 from hushbeat_releases.export import spreadsheet_text
 from hushbeat_releases.series import DECIMALS, FLEET
 
@@ -30,10 +29,6 @@ class Truth:
         self._lock, self._population = fleet.lock, fleet.population
         self._active = np.empty(0, np.bool_)
         self._devices_per_profile: Floats = np.empty(0)
-        self._statistics = [
-            question.read(Totals(question.typical_features()[None], np.ones(1), 1.0))
-            for question in self._lock.questions
-        ]
 
     def rows(self, answers: Answers) -> Iterator[TruthRow]:
         question, people = self._lock.questions[answers.question], self._population
@@ -45,17 +40,18 @@ class Truth:
                 profiles, minlength=len(answers.observations)
             ).astype(float)
         reporting = people.cohort_of_profile[people.profile_of_device[answers.devices]]
+        statistics = question.collector.statistics
         for index, cohort in enumerate((*self._lock.plan.cohorts, FLEET)):
             members = (people.cohort_of_profile == index) | (cohort == FLEET)
-            values = question.truth(
+            values = question.reference.truth(
                 answers.observations[members], self._devices_per_profile[members]
             )
             reports = len(reporting) if cohort == FLEET else np.count_nonzero(reporting == index)
-            values[question.statistic("reports")] = int(reports)
-            for key, estimate in self._statistics[answers.question].items():
-                offset, length = estimate.part or (0, answers.span_end - answers.span_start)
-                start, value = answers.span_start + offset, values.get(key, math.nan)
-                yield TruthRow(cohort, start, start + length, exported_name(key), value)
+            values[question.reports] = int(reports)
+            for statistic in statistics:
+                offset, length = statistic.part or (0, answers.span_end - answers.span_start)
+                start, value = answers.span_start + offset, values.get(statistic, math.nan)
+                yield TruthRow(cohort, start, start + length, statistic.name, value)
 
 
 class TruthWriter:

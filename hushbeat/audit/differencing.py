@@ -34,7 +34,7 @@ def difference(lock: Lock, people: People) -> Differencing:
     random, rates = np.random.default_rng(), people.busiest_means()
     # The first window of a period lies under the most nodes.
     lens = Lens(lock, 0, (np.arange(windows) == 0).astype(np.int64))
-    affordable = _DRAWS // (question.width * lens.draws_a_feature)
+    affordable = _DRAWS // (question.aggregator.width * lens.draws_a_feature)
     true = np.resize(random.permutation(rates), np.clip(affordable, _FEWEST_TARGETS, _MOST_TARGETS))
 
     from_exact = np.diff(np.cumsum(true), prepend=0)

@@ -11,7 +11,7 @@ from hushbeat.audit.heart_rate import heart_rate_of
 from hushbeat.audit.people import MINUTES, People, WindowMeans
 from hushbeat_core.arrays import Bools, Floats
 from hushbeat_privacy.estimates import Totals
-from hushbeat_privacy.questions.base import DesignInputs
+from hushbeat_privacy.question import DesignInputs
 from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateSpec
 from hushbeat_privacy.release.tuning import range_variances
 from hushbeat_schemas.locks import Lock
@@ -46,15 +46,17 @@ def trade_off(lock: Lock, people: People) -> Leakage:
     trait = people.resting_bpm > threshold
     windows = np.arange(0, plan.time.windows, -(-plan.time.windows // MINUTES))
     means = WindowMeans(people.minutes, people.time)(windows)
-    variances = [scale**2 / own.squared_sensitivity for scale in lock.noise_scales[0]]
+    variances = [scale**2 / own.aggregator.squared_sensitivity for scale in lock.noise_scales[0]]
     noise = float(range_variances(lock.strategy, variances, windows, windows + 1).mean())
 
     def point(question: HeartRate, epsilon: float) -> Point:
         joint = joint_chances(question, means, trait)
         symbols = plan.expected_reports(0) * joint.sum(axis=1).mean(axis=0)
         sums = symbols @ question.encoding.feature_matrix
-        variance = np.array([noise * question.squared_sensitivity])
-        mean = question.read(Totals(sums[None], variance, plan.sampling_rate(0))).get("mean_bpm")
+        variance = np.array([noise * question.aggregator.squared_sensitivity])
+        mean = question.collector.estimate(Totals(sums[None], variance, plan.sampling_rate(0))).get(
+            "mean_bpm"
+        )
         error = None if mean is None else float(np.sqrt(mean.variance[0]))
         return Point(question.mechanism, epsilon, mutual_information_bits(joint), error)
 

@@ -12,7 +12,7 @@ from hushbeat.audit.lives import Life, contrasting_lives
 from hushbeat.audit.periods import Sent, run_devices, run_fleet, window_stride
 from hushbeat.audit.reports import Attack, attack_question, draw_symbols
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
-from hushbeat_privacy.questions.base import Observations
+from hushbeat_privacy.signals import Observations
 from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import SYMBOLS
 
@@ -54,7 +54,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
         QuestionLoss(
             question_label(question.name),
             float(budget.epsilon_per_report),
-            epsilon_of_ratio(question.ratio),
+            epsilon_of_ratio(question.client.ratio),
             attack.game,
         )
         for question, attack in zip(lock.questions, attacks, strict=True)
@@ -87,7 +87,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
 
 def _check_tables(lock: Lock, losses: list[QuestionLoss]) -> Check:
     allowed = lock.plan.device.epsilon_per_report
-    passed = all(ratio_within(question.ratio, allowed) for question in lock.questions)
+    passed = all(ratio_within(question.client.ratio, allowed) for question in lock.questions)
     worst = max(losses, key=lambda loss: loss.epsilon_of_table)
     evidence = (
         f"The table for {worst.question} has ε = {worst.epsilon_of_table:.6g} exactly, "
@@ -138,7 +138,7 @@ def _check_answers(lock: Lock, lives: list[Life], sent: Sent) -> Check:
         if len(life.bpm) > 1 or not len(own):
             continue
         steady = Observations(np.array(life.bpm), np.array([life.bpm], np.float32), {})
-        expected = draw_symbols(lock, 0, question.observe(steady)[0], _REFERENCE_REPORTS)
+        expected = draw_symbols(lock, 0, question.client.observe(steady)[0], _REFERENCE_REPORTS)
         hits, other_hits = (np.bincount(s[:, 0], minlength=256) for s in (own, expected))
         chances[life.name] = chance_of_gap(hits, len(own), other_hits, len(expected)).min()
         compared += len(own)

@@ -7,9 +7,9 @@ import numpy as np
 
 from hushbeat.audit.reports import features_of
 from hushbeat_core.arrays import Floats, Ints
-from hushbeat_pipelines import releasing
+from hushbeat_pipelines import commit
 from hushbeat_privacy import schedule
-from hushbeat_privacy.questions.base import Question
+from hushbeat_privacy.question import Question
 from hushbeat_schemas.locks import Lock
 
 _FEATURE_CELLS = 4_000_000
@@ -42,9 +42,12 @@ def worst_device(lock: Lock, number: int) -> WorstDevice:
 
 def _longest_features(question: Question) -> Ints:
     """Over the whole alphabet, or where that is vast, its two corners and random reports."""
-    alphabet, affordable = np.array(question.alphabet), _FEATURE_CELLS // question.width
-    if math.prod(question.alphabet) <= affordable:
-        symbols = np.indices(question.alphabet).reshape(len(alphabet), -1).T
+    alphabet, affordable = (
+        np.array(question.aggregator.features.alphabet),
+        _FEATURE_CELLS // question.aggregator.width,
+    )
+    if math.prod(question.aggregator.features.alphabet) <= affordable:
+        symbols = np.indices(question.aggregator.features.alphabet).reshape(len(alphabet), -1).T
     else:
         drawn = np.random.default_rng().integers(alphabet, size=(affordable // 8, len(alphabet)))
         symbols = np.vstack([0 * alphabet, alphabet - 1, drawn])
@@ -99,8 +102,6 @@ class Lens:
             for start in range(0, len(flat), step):
                 part = slice(start, start + step)
                 leaves = self._reports[: span + 1, None] * flat[part]
-                for level, due, noisy in releasing.noisy_nodes(
-                    self._lock, self._number, leaves, span
-                ):
+                for level, due, noisy in commit.noisy_nodes(self._lock, self._number, leaves, span):
                     seen[part] += self._weights[level, due] @ noisy
         return seen.reshape(features.shape) * self.variance

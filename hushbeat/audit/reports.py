@@ -13,7 +13,7 @@ from hushbeat.audit.bounds import Game, best_threshold, play
 from hushbeat.audit.heart_rate import symbol_chances
 from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_device import answers
-from hushbeat_privacy.questions.base import Question
+from hushbeat_privacy.question import Question
 from hushbeat_privacy.questions.heart_rate import HeartRate
 from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import SYMBOLS
@@ -53,16 +53,18 @@ def draw_symbols(lock: Lock, number: int, observation: Floats, count: int) -> By
 
 def features_of(question: Question, symbols: Bytes) -> Ints:
     """What each report adds to the job's sums."""
-    own = symbols[:, : len(question.alphabet)]
-    return question.tally(own, np.arange(len(own)), len(own))
+    own = symbols[:, : len(question.aggregator.features.alphabet)]
+    return question.aggregator.features.tally(own, np.arange(len(own)), len(own))
 
 
 def attack_question(lock: Lock, number: int, alarm: float, effort: float) -> Attack:
     question = lock.questions[number]
-    trials = max(4000, int(_TRIALS * effort / max(1, len(question.alphabet) - 3)))
+    trials = max(
+        4000, int(_TRIALS * effort / max(1, len(question.aggregator.features.alphabet) - 3))
+    )
     if number == 0 and lock.plan.device.epsilon_per_report < _SMALL_EPSILON:
         trials *= 3  # the same margin of error is a larger share of a small ε
-    extremes = question.extremes()
+    extremes = question.reference.extremes()
     kept = np.linspace(0, len(extremes) - 1, min(len(extremes), _MOST_EXTREMES))
     extremes = extremes[kept.round().astype(np.int64)]
     scouts = [draw_symbols(lock, number, row, trials // len(extremes)) for row in extremes]
@@ -77,12 +79,14 @@ def attack_question(lock: Lock, number: int, alarm: float, effort: float) -> Att
         attackers.append(Attacker(pair, _likelihood_ratio(*draw(pair, trials // 4)), trials))
     if isinstance(question, HeartRate):
         attackers.append(_table_reader(question, extremes, trials))
-    if len(question.alphabet) > 1 or not attackers:
+    if len(question.aggregator.features.alphabet) > 1 or not attackers:
         means = np.array([_mean_features(question, symbols) for symbols in scouts])
         gaps = ((means[:, None] - means) ** 2).sum(axis=2)
         pair = extremes[list(divmod(int(gaps.argmax()), len(gaps)))]
         score = _projection(question, *draw(pair, trials // 4))
-        attackers.append(Attacker(pair, score, min(trials, _FEATURE_CELLS // question.width)))
+        attackers.append(
+            Attacker(pair, score, min(trials, _FEATURE_CELLS // question.aggregator.width))
+        )
 
     def scores(attacker: Attacker, count: int) -> tuple[Floats, Floats]:
         first, second = map(attacker.score, draw(attacker.pair, count))
@@ -141,15 +145,17 @@ def _likelihood_ratio(first: Bytes, second: Bytes) -> Callable[[Bytes], Floats]:
 
 
 def _mean_features(question: Question, symbols: Bytes) -> Floats:
-    own = symbols[:, : len(question.alphabet)]
-    means: Floats = question.tally(own, np.zeros(len(own), np.int64), 1)[0] / len(own)
+    own = symbols[:, : len(question.aggregator.features.alphabet)]
+    means: Floats = question.aggregator.features.tally(own, np.zeros(len(own), np.int64), 1)[
+        0
+    ] / len(own)
     return means
 
 
 def _projection(question: Question, first: Bytes, second: Bytes) -> Callable[[Bytes], Floats]:
     """For wide reports: the job's own features, along the line between the two wearers."""
     direction = _mean_features(question, first) - _mean_features(question, second)
-    step = max(1, _BLOCK_CELLS // question.width)
+    step = max(1, _BLOCK_CELLS // question.aggregator.width)
 
     def score(symbols: Bytes) -> Floats:
         blocks = (symbols[row : row + step] for row in range(0, len(symbols), step))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hushbeat.commands.options import KafkaConfig, LogOption, PlanFile, StoreOption
-from hushbeat.commands.terminal import show_notices, stop_on_signal
+from hushbeat.commands.terminal import libraries_to_log, show_notices, stop_on_signal
 
 if TYPE_CHECKING:
     from hushbeat_releases.progress import Progress
@@ -69,7 +69,8 @@ def run(
 ) -> None:
     """Run the job: live until stopped, or up to --until or the end of a past span."""
     show_notices(verbose=verbose)
-    with stop_on_signal() as stop, ExitStack() as starting:
+    terminal = sys.stderr
+    with stop_on_signal() as stop, ExitStack() as starting, ExitStack() as streaming:
         # Imports make no garbage, yet looking through them for some is a quarter of a short run.
         gc.disable()
         starting.callback(gc.enable)
@@ -85,10 +86,12 @@ def run(
         def watch(progress: "Progress") -> None:
             nonlocal told
             starting.close()
+            if beam_options and not told:  # by now Beam has said what it thinks of the options
+                streaming.enter_context(libraries_to_log())
             newest = newest_window_end(progress)
             news = f"Released up to {format_time(newest)}." if newest else "Reading the log."
             if news != told:
-                print(told := news, file=sys.stderr)
+                print(told := news, file=terminal)
 
         running.run(
             plan,

@@ -1,10 +1,11 @@
 """What long-running commands share: notices on standard error, and a clean stop."""
 
+import io
 import logging
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from threading import Event
 
 
@@ -20,6 +21,23 @@ def show_notices(*, verbose: bool = False) -> None:
         level=logging.INFO if verbose else logging.WARNING, handlers=[handler], force=True
     )
     logging.captureWarnings(True)
+
+
+class _LoggedText(io.TextIOBase):
+    def write(self, text: str) -> int:
+        if text.strip():
+            logging.getLogger("stderr").info("%s", text.rstrip())
+        return len(text)
+
+
+@contextmanager
+def libraries_to_log() -> Iterator[None]:
+    """Take what libraries print as part of their log, which `show_notices` must have set up.
+
+    Beam's workers print a traceback for each bundle that is cut short, even by an orderly stop.
+    """
+    with redirect_stderr(_LoggedText()):
+        yield
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy import suppression
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
 from hushbeat_releases.sums import StreamReader, released
@@ -51,7 +52,7 @@ class QuestionReader:
 
     def totals(self, ranges: Ranges) -> Totals:
         lock = self.store.lock
-        width = lock.questions[self.question].width
+        width = lock.questions[self.question].aggregator.width
         sums = np.zeros((len(ranges.starts), len(self.cohorts), width))
         variances = np.zeros(len(ranges.starts))
         for tier in range(ranges.revisions.max(initial=-1) + 1):
@@ -68,17 +69,17 @@ class QuestionReader:
             lock.plan.sampling_rate(self.question),
         )
 
-    def estimates(self, ranges: Ranges) -> dict[str, Estimate]:
+    def estimates(self, ranges: Ranges) -> dict[Statistic, Estimate]:
         """Each statistic, with NaN in its suppressed rows."""
-        question, totals = self.store.lock.questions[self.question], self.totals(ranges)
-        estimates, count = question.read(totals), len(self.cohorts)
+        collector, totals = self.store.lock.questions[self.question].collector, self.totals(ranges)
+        estimates, count = collector.estimate(totals), len(self.cohorts)
         least = np.min([estimate.clarity for estimate in estimates.values()], axis=0)
         in_doubt = ~(least.reshape(-1, count) >= suppression.BEYOND_DOUBT).all(axis=1)
         if not in_doubt.any():
             return estimates
         rows = np.repeat(in_doubt, count)
         sums, history = self._forecast_sums(ranges[np.flatnonzero(in_doubt)])
-        forecasts = question.read(
+        forecasts = collector.estimate(
             replace(totals, sums=sums, noise_variance=totals.noise_variance[rows])
         )
         for key, estimate in estimates.items():
@@ -109,7 +110,7 @@ class QuestionReader:
         multiples = np.minimum(wanted, (ends - self._unbroken_since(ranges)) // lengths)
 
         reports = lock.plan.expected_reports(self.question) * lengths / span
-        typical = lock.questions[self.question].typical_features()
+        typical = lock.questions[self.question].reference.typical_features()
         sums = np.outer(np.outer(reports, self._cohorts_summed), typical)
         known = np.flatnonzero(multiples > 0)
         earlier = Ranges(ends - multiples * lengths, ends, ranges.revisions)[known]

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_core.errors import UserError
-from hushbeat_privacy.estimates import Totals, exported_name
-from hushbeat_privacy.questions.base import Question
+from hushbeat_privacy.question import Question
 from hushbeat_releases.estimation import QuestionReader, Ranges
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
@@ -64,7 +63,7 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
         return iter(())
     since = max(progress.since, query.since or 0)
     until = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
-    cells = len(cohorts) * max(64, *(q.width for q in lock.questions))
+    cells = len(cohorts) * max(64, *(q.aggregator.width for q in lock.questions))
     step = max(1, _CELLS_A_CHUNK // cells) * lock.plan.time.window
     tiers = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
     wanted = None if query.statistics is None else set(query.statistics)
@@ -93,8 +92,7 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
 
 def statistic_names(question: Question) -> list[str]:
     """The exported name of each row that one cohort has for one span. Parts repeat theirs."""
-    estimates = question.read(Totals(question.typical_features()[None], np.ones(1), 1.0))
-    return [exported_name(key) for key in estimates]
+    return [statistic.name for statistic in question.collector.statistics]
 
 
 def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
@@ -140,19 +138,17 @@ def _rows(
     order = np.tile(reader.cohorts, len(ranges.starts))
     names = pa.array([*lock.plan.cohorts, fleet_name]).take(order)
     tables = []
-    for key, estimate in reader.estimates(ranges).items():
-        # Parts of a span share a name, and are told apart by what follows an @.
-        name, begin, end = exported_name(key), each.starts, each.stops
+    for statistic, estimate in reader.estimates(ranges).items():
+        name, begin, end = statistic.name, each.starts, each.stops
         if wanted is not None and name not in wanted:
             continue
-        if estimate.part is not None:
+        if statistic.part is not None:
             if (end - begin > lock.span_seconds(reader.question)).any():
                 continue
-            begin = begin + estimate.part[0]
-            end = begin + estimate.part[1]
-        statistic = pa.repeat(name, len(order))
+            begin = begin + statistic.part[0]
+            end = begin + statistic.part[1]
         numbers = [_rounded(x) for x in (estimate.value, estimate.low, estimate.high)]
-        columns = [names, begin, end, statistic, *numbers, each.revisions, final]
+        columns = [names, begin, end, pa.repeat(name, len(order)), *numbers, each.revisions, final]
         tables.append(pa.table(columns, schema=SCHEMA).append_column("order", pa.array(order)))
     return tables
 

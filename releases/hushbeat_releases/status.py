@@ -9,10 +9,11 @@ _YEAR_10000 = 253_402_300_800  # a generous cap lasts longer than dates go
 
 
 def newest_window_end(progress: Progress) -> int | None:
-    """The end of the newest heart-rate window that has a release."""
-    end = progress.next_span.get((0, 0))
+    """The end of the newest window that has a release."""
+    leading = progress.lock.leading_question, 0
+    end = progress.next_span.get(leading)
     for gap in reversed(progress.gaps):
-        if gap.stream == (0, 0) and gap.stop == end:
+        if gap.stream == leading and gap.stop == end:
             end = gap.start
     return None if end == progress.since else end
 
@@ -20,7 +21,7 @@ def newest_window_end(progress: Progress) -> int | None:
 def describe(progress: Progress, now: float) -> dict[str, Any]:
     lock, time = progress.lock, progress.lock.plan.time
     newest, due, spent = newest_window_end(progress), progress.next_deadline, progress.spent
-    gaps = [gap for gap in progress.gaps if gap.stream[0] == 0]
+    gaps = [gap for gap in progress.gaps if gap.stream[0] == lock.leading_question]
 
     def instant(seconds: int | None) -> str | None:
         return None if seconds is None or seconds >= _YEAR_10000 else format_time(seconds)

@@ -14,8 +14,8 @@ from sqlalchemy import Connection, Table, func, insert, inspect, select, update
 from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
+from hushbeat_privacy.caps import Spend
 from hushbeat_privacy.deadlines import SeriesKey, release_series
-from hushbeat_privacy.guarantee import Spend
 from hushbeat_releases.database import Database
 from hushbeat_releases.progress import Gap, Progress
 from hushbeat_releases.tables import FORMAT_1, LAYOUTS
@@ -40,6 +40,16 @@ class StoreChangedError(UserError):
     """What lies at a store's address is no longer the store, or the format, that was opened."""
 
 
+class LostNodesError(UserError):
+    """A store lacks nodes that it once held."""
+
+    def __init__(self, address: str, since: int) -> None:
+        super().__init__(
+            f"The store {address} has lost nodes from {format_time(since)} on. If it was restored "
+            "from a backup, see the runbook before you run again."
+        )
+
+
 class Store:
     """One deployment's releases. Opening never creates a store: `Store.create` does.
 
@@ -61,8 +71,6 @@ class Store:
         row = self._database.read(lambda sql: sql.execute(select(self._tables.deployment)).one())
         self.store_id: str = row.store_id
         self.lock = Lock(row.lock_file, f"The lock in the store {self.address}")
-        # How far this process has written, which shows up a failover to a server that is behind.
-        self._written: dict[SeriesKey, int] = {}
 
     def reopened(self) -> Self:
         """Whatever store lies at this address now. It is closed together with this one."""
@@ -171,11 +179,11 @@ class Store:
                 )
             connection.execute(update(self._tables.deployment).values(log_id=log_id))
 
-    def write(self, stream: SeriesKey, start: int, stop: int, levels: Sequence[Level]) -> None:
+    def write(self, stream: SeriesKey, start: int, stop: int, levels: Sequence[Level]) -> int:
         """Durably store all the nodes due with the spans [start, stop), or none of them.
 
         Nodes that are already there win, and those offered for them are dropped unseen. So are
-        nodes past the store's end.
+        nodes past the store's end. Returns the series' position afterwards.
         """
         question, tier = stream
         with self._database.transaction(write=True) as connection:
@@ -183,12 +191,9 @@ class Store:
             first, end = now.next_span[stream], now.stop
             stop = stop if end is None else min(stop, end)
             if stop <= first:
-                return
-            if first < max(start, self._written.get(stream, start)):
-                raise UserError(
-                    f"The store {self.address} has lost nodes from {format_time(first)} on. If it "
-                    "was restored from a backup, see the runbook before you run again."
-                )
+                return first
+            if first < start:
+                raise LostNodesError(self.address, first)
             rows = [
                 {"level": level.level, "span_start": span, "sums": sums.astype("<i8").tobytes()}
                 for level in levels
@@ -199,7 +204,7 @@ class Store:
                 insert(self._tables.nodes).values(question=question, tier=tier), rows
             )
             _advance(connection, self._tables.progress, stream, stop)
-        self._written[stream] = stop
+        return stop
 
     def skip(self, until: int, reason: str) -> None:
         """Give up every unwritten node before the period boundary at or after `until`."""
@@ -226,7 +231,7 @@ class Store:
     def nodes(self, stream: SeriesKey, level: int, start: int, stop: int) -> Level:
         """The stored nodes that were due with the spans [start, stop)."""
         cohorts = len(self.lock.plan.cohorts)
-        width = cohorts * self.lock.questions[stream[0]].width
+        width = cohorts * self.lock.questions[stream[0]].aggregator.width
         parts = list(self.scan(stream, level, start, stop, [range(cohorts)]))
         return Level(
             level,
@@ -238,7 +243,7 @@ class Store:
         self, stream: SeriesKey, level: int, start: int, stop: int, cohorts: Sequence[range]
     ) -> Iterator[Level]:
         """Those nodes in order, a bounded number at once, cut down to some runs of cohorts."""
-        nodes, size = self._tables.nodes, 8 * self.lock.questions[stream[0]].width
+        nodes, size = self._tables.nodes, 8 * self.lock.questions[stream[0]].aggregator.width
         slices = [func.substr(nodes.c.sums, r.start * size + 1, len(r) * size) for r in cohorts]
         row_bytes = size * sum(map(len, cohorts))
         limit = min(max(1, _BYTES_A_FETCH // row_bytes), _NODES_A_FETCH)

@@ -52,7 +52,7 @@ class StreamReader:
         lock = store.lock
         self._store, self._stream = store, stream
         self._period, span = lock.plan.time.period, lock.span_seconds(stream[0])
-        self._features = lock.questions[stream[0]].width
+        self._features = lock.questions[stream[0]].aggregator.width
         strategy = lock.strategy_of(stream[0])
         finest = finest_level(lock, stream[0], grain_seconds)
         self._levels = range(finest, len(strategy.sizes))

@@ -15,7 +15,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import read_readings
 from hushbeat_device_sim.people import populate
-from hushbeat_pipelines.releasing import noisy_nodes
+from hushbeat_pipelines.commit import noisy_nodes
 from hushbeat_releases.store import Level, Store
 from support.plans import DAY_ONE, make_lock
 from support.shared_data import shared_data
@@ -36,8 +36,10 @@ def rows_of(result):
 def window_sums(lock, *cohorts):
     """The features of real reports, from each cohort's window means."""
     question, sizes = lock.questions[0], [len(bpm) for bpm in cohorts]
-    symbols = question.perturb(np.clip(np.concatenate(cohorts), 40, 200)[:, None])
-    return question.tally(symbols, np.repeat(np.arange(len(sizes)), sizes), len(sizes)).ravel()
+    symbols = question.client.perturb(np.clip(np.concatenate(cohorts), 40, 200)[:, None])
+    return question.aggregator.features.tally(
+        symbols, np.repeat(np.arange(len(sizes)), sizes), len(sizes)
+    ).ravel()
 
 
 def write_period(store, start, leaves):

@@ -33,7 +33,7 @@ def test_a_report_holds_nothing_that_follows_the_device(tmp_path):
     rows = np.array([[list(report) for report in reports] for reports in sent], np.uint8)
     assert rows.shape == (3, 96, 35)
     assert len({row[wire.NONCE].tobytes() for row in rows.reshape(-1, 35)}) == 3 * 96
-    assert rows[..., wire.SYMBOLS].max() < lock.questions[0].alphabet[0]
+    assert rows[..., wire.SYMBOLS].max() < lock.questions[0].aggregator.features.alphabet[0]
     rows[..., wire.NONCE] = rows[..., wire.SYMBOLS] = 0
     assert (rows == rows[0]).all()  # what is left is the cohort, the window and the plan
     ones = np.unpackbits(np.array([list(r[wire.NONCE]) for r in sent[0]], np.uint8)).sum()

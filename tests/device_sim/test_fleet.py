@@ -57,7 +57,11 @@ def test_the_fleet_and_the_device_have_one_output_distribution(tmp_path):
     assert (len(from_device), len(from_fleet)) == (periods, 100_000)
     for rows in (from_device, from_fleet):
         window, symbol = wire.number(rows[:, wire.WINDOW]) % 4, rows[:, wire.SYMBOLS][:, 0]
-        counts = np.bincount(window * question.alphabet[0] + symbol, None, 4 * question.alphabet[0])
+        counts = np.bincount(
+            window * question.aggregator.features.alphabet[0] + symbol,
+            None,
+            4 * question.aggregator.features.alphabet[0],
+        )
         assert fits(counts, chances(QUARTERS))
         assert not fits(counts, chances(QUARTERS + 25))
 

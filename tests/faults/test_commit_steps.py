@@ -5,11 +5,11 @@ import signal
 
 import pytest
 
-from hushbeat_pipelines import releasing
+from hushbeat_pipelines import commit
 from support.crashing import run_to_end
 from support.trials import NOISY, REPLAY, PastFleet, Trial
 
-STEPS = [int(number) for number in re.findall(r"^(\d)\. ", releasing.__doc__, re.MULTILINE)]
+STEPS = [int(number) for number in re.findall(r"^(\d)\. ", commit.__doc__, re.MULTILINE)]
 COMMIT = 5
 
 

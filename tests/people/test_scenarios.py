@@ -8,7 +8,7 @@ import pytest
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import parse_time
 from hushbeat_device_sim.people import Scenario, load_scenario, populate
-from hushbeat_privacy.fields import parse_toml
+from hushbeat_schemas.documents import parse_toml
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "scenarios"
 COHORTS = ["18-39", "40-64", "65+"]

@@ -13,7 +13,7 @@ from hushbeat_core.times import DAY
 from hushbeat_pipelines import metrics, passes
 from hushbeat_privacy import randomness
 from hushbeat_releases.store import Store
-from hushbeat_schemas import reports as wire
+from hushbeat_schemas.v1 import report as wire
 from hushbeat_transport.address import open_log
 from support.plans import DAY_ONE, EXACT, write_plan
 from support.statistics import has_variance, uncorrelated
@@ -108,7 +108,7 @@ def test_a_report_counts_under_its_own_fingerprint_only(exact):
 def test_a_forged_twin_does_not_push_a_report_out(exact):
     report = exact.report()
     twins = [bytearray(report) for _ in range(3)]
-    twins[0][wire.SYMBOLS.start] = 1
+    twins[0][wire.LENGTH + 1] = 1
     twins[1][wire.COHORT.stop - 1] = 1
     twins[2][wire.NONCE.stop - 2] ^= 1
     exact.send(901, *map(bytes, twins), report)
@@ -197,7 +197,9 @@ def test_stored_noise_has_the_stated_variance_and_is_never_reused(tmp_path):
         assert uncorrelated(*np.split(tiers[0], 2))
         assert uncorrelated(tiers[0][:, :-4], tiers[0][:, 4:])
         assert len(np.unique(np.vstack(tiers), axis=0)) == 2 * len(tiers[0])
-    spent = sum(lock.questions[0].squared_sensitivity / (2 * s**2) for s in lock.noise_scales[0])
+    spent = sum(
+        lock.questions[0].aggregator.squared_sensitivity / (2 * s**2) for s in lock.noise_scales[0]
+    )
     assert spent == pytest.approx(lock.rho)
 
 

@@ -18,7 +18,7 @@ def test_the_draws_are_those_of_a_periods_nodes(mechanism):
     lock = make_lock(release__mechanism=mechanism, time__revisions=["1h"], question=[fast])
     drawn = 0
     for number, (question, spans) in enumerate(zip(lock.questions, (96, 1), strict=True)):
-        leaves = np.zeros((spans, 2 * question.width), np.int64)
+        leaves = np.zeros((spans, 2 * question.aggregator.width), np.int64)
         drawn += sum(sums.size for *_, sums in lock.strategy_of(number).nodes(leaves, 0))
     assert Load.of(lock).draws_per_second == pytest.approx(2 * drawn / 86_400)
     assert Load.of(lock).warnings() == []

@@ -26,7 +26,7 @@ def deploy(folder, days, **changes):
     with Store(folder / "store.db", writable=True) as store:
         store.begin(DAY_ONE)
         for day in range(days):
-            empty = np.zeros((1, 2 * lock.questions[0].width), np.int64)
+            empty = np.zeros((1, 2 * lock.questions[0].aggregator.width), np.int64)
             write_period(store, DAY_ONE + day * DAY, empty)
     return lock, folder / "store.db"
 

@@ -28,9 +28,9 @@ def release(lock, observations, copies, rate, *, noise_factor=1.0):
     chances = question.grid.rounding(observations[:, 0]) @ question.encoding.table.probabilities
     counts = sum(random.multinomial(random.binomial(copies, rate, RUNS), row) for row in chances)
     scale = lock.noise_scales[0][0]
-    noise = random.normal(0, scale * noise_factor, (RUNS, question.width))
+    noise = random.normal(0, scale * noise_factor, (RUNS, question.aggregator.width))
     sums = counts @ question.encoding.feature_matrix + noise
-    return question.read(Totals(sums, np.full(RUNS, scale**2), rate))
+    return question.collector.estimate(Totals(sums, np.full(RUNS, scale**2), rate))
 
 
 def coverage(estimate, truth):
@@ -55,7 +55,9 @@ def coverage(estimate, truth):
 def test_intervals_cover_populations_unlike_the_prior(changes, population, copies, rate):
     lock = make_lock(**changes)
     estimates = release(lock, population, copies, rate)
-    for name, truth in lock.questions[0].truth(population, np.ones(len(population))).items():
+    for name, truth in (
+        lock.questions[0].reference.truth(population, np.ones(len(population))).items()
+    ):
         share = not name.endswith("bpm")
         cautious = name.startswith("p") or (share and min(truth, 1 - truth) < 0.01)
         assert 0.92 <= coverage(estimates[name], truth) <= (1 if cautious else 0.98), name

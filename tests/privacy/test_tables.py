@@ -40,7 +40,9 @@ def test_a_table_keeps_its_epsilon_and_is_unbiased(mechanism, epsilon, statistic
     totals = expected_totals(question, bpm)
     assert totals @ grid.everyone() == pytest.approx(1, abs=1e-3)
     assert totals @ grid.between(40, 200) == pytest.approx(~np.isnan(bpm) * 1.0, abs=2e-3)
-    assert totals @ grid.sum_of_bpm() == pytest.approx(np.nan_to_num(bpm), abs=0.2 / epsilon + 0.02)
+    assert totals @ grid.sum_of_values() == pytest.approx(
+        np.nan_to_num(bpm), abs=0.2 / epsilon + 0.02
+    )
     if statistics:
         in_zone = [0, 0, 1, 1, 1, 0, 0, 0, 0]  # an edge belongs to the zone above it
         assert totals @ grid.between(60, 103.5) == pytest.approx(in_zone, abs=1e-3 + 2e-3 / epsilon)

@@ -13,7 +13,7 @@ RUNS = 300
 
 def scores(question, totals, truth):
     """Statistics by runs: each error in units of its stated deviation."""
-    read = question.read(totals)
+    read = question.collector.estimate(totals)
     return np.array([(read[n].value - v) / np.sqrt(read[n].variance) for n, v in truth.items()])
 
 
@@ -24,8 +24,8 @@ def test_errors_are_as_large_as_stated(kind, budget):
     each = 100 if kind in ("regression", "salient-points") and not budget else 15
     lock = lock_of(kind, expected_devices=400 * each, **budget)
     question = lock.questions[1]
-    observations = question.observe(some_people())
-    truth = question.truth(observations, np.ones(200))
+    observations = question.client.observe(some_people())
+    truth = question.reference.truth(observations, np.ones(200))
 
     errors = scores(question, surveyed(lock, observations, each, RUNS), truth)
 
@@ -38,16 +38,18 @@ def test_errors_are_as_large_as_stated(kind, budget):
 def test_leaving_out_the_sampling_error_would_show(kind):
     lock = lock_of(kind, device__epsilon_per_period=8.0, release__epsilon_per_period=8.0)
     question = lock.questions[1]
-    observations = question.observe(some_people())
+    observations = question.client.observe(some_people())
     census = replace(surveyed(lock, observations, 15, RUNS), sampling_rate=1.0)
-    assert scores(question, census, question.truth(observations, np.ones(200))).std() > 2
+    assert scores(question, census, question.reference.truth(observations, np.ones(200))).std() > 2
 
 
 @pytest.mark.parametrize("kind", ["yes-no", "direct"])
 def test_without_noise_a_census_is_exact(kind):
     question = lock_of(kind, **EXACT).questions[1]
-    observations = question.observe(some_people())
-    sums = question.tally(question.perturb(observations), np.zeros(200, np.int64), 1)
+    observations = question.client.observe(some_people())
+    sums = question.aggregator.features.tally(
+        question.client.perturb(observations), np.zeros(200, np.int64), 1
+    )
     totals = replace(surveyed(lock_of(kind, **EXACT), observations, 1), sums=sums * 1.0)
-    for name, value in question.truth(observations, np.ones(200)).items():
-        assert question.read(totals)[name].value == pytest.approx(value, abs=1e-9)
+    for name, value in question.reference.truth(observations, np.ones(200)).items():
+        assert question.collector.estimate(totals)[name].value == pytest.approx(value, abs=1e-9)

@@ -6,9 +6,9 @@ import pytest
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
-from hushbeat_privacy.fields import parse_toml
+from hushbeat_privacy.local import spline
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.questions import spline
+from hushbeat_schemas.documents import parse_toml
 from support.plans import write_plan
 from support.questions import TABLES, lock_of, question_of, surveyed, wearing
 
@@ -33,7 +33,7 @@ DAYS = [
     ],
 )
 def test_yes_no_conditions(keys, answers):
-    assert question_of("yes-no", keys).observe(wearing(DAYS))[:, 0].tolist() == answers
+    assert question_of("yes-no", keys).client.observe(wearing(DAYS))[:, 0].tolist() == answers
 
 
 @pytest.mark.parametrize("method", ["direct", "sketch", "rappor"])
@@ -41,8 +41,8 @@ def test_candidates_are_any_text(method):
     names = ["café", '=1+1, "<b>"', "跑步", "reports", "7"]
     lock = lock_of(method, {"candidates": names})
     values = np.array(["cafe\u0301", names[1], "跑步", "Reports", 7.0], object)
-    observations = lock.questions[1].observe(wearing(DAYS, workout=values))
-    read = lock.questions[1].read(surveyed(lock, observations, 20_000))
+    observations = lock.questions[1].client.observe(wearing(DAYS, workout=values))
+    read = lock.questions[1].collector.estimate(surveyed(lock, observations, 20_000))
     shares = [read[f"q.share_{name}"].value[0] for name in names]
     assert shares == pytest.approx([0.2, 0.2, 0.2, 0, 0.2], abs=0.04)  # over 8 deviations
 
@@ -50,8 +50,10 @@ def test_candidates_are_any_text(method):
 @pytest.mark.parametrize("method", ["sketch", "rappor"])
 def test_a_common_value_stands_out_among_hundreds(method):
     lock = lock_of(method, {"candidates": [f"v{n}" for n in range(300)]})
-    observations = lock.questions[1].observe(wearing(DAYS, workout=["v7"] * 2 + ["unlisted"] * 3))
-    read = lock.questions[1].read(surveyed(lock, observations, 12_000))
+    observations = lock.questions[1].client.observe(
+        wearing(DAYS, workout=["v7"] * 2 + ["unlisted"] * 3)
+    )
+    read = lock.questions[1].collector.estimate(surveyed(lock, observations, 12_000))
     shares = [read[f"q.share_v{n}"].value[0] for n in range(300)]
     assert shares == pytest.approx(0.4 * np.eye(300)[7], abs=0.06)  # over 7 deviations
 
@@ -61,18 +63,20 @@ def test_the_line_is_in_the_attributes_own_units():
     ages = np.array([20, 35, 50, 80, NAN])
     wearers = wearing([[100 - 0.5 * age] for age in ages[:4]] + [[200]], age=ages)
     question = lock.questions[1]
-    truth = question.truth(question.observe(wearers), np.ones(5))
-    read = question.read(surveyed(lock, question.observe(wearers), 100_000))
+    truth = question.reference.truth(question.client.observe(wearers), np.ones(5))
+    read = question.collector.estimate(surveyed(lock, question.client.observe(wearers), 100_000))
     assert truth == pytest.approx({"q.slope": -0.5, "q.intercept": 100})
     assert read["q.slope"].value == pytest.approx(-0.5, abs=0.04)  # over 8 deviations
 
 
 def test_there_is_no_line_through_one_age():
     lock = lock_of("regression")
-    observations = lock.questions[1].observe(wearing(DAYS, age=[40.0] * 5))
-    slopes = lock.questions[1].read(surveyed(lock, observations, 5_000, runs=20))["q.slope"]
+    observations = lock.questions[1].client.observe(wearing(DAYS, age=[40.0] * 5))
+    slopes = lock.questions[1].collector.estimate(surveyed(lock, observations, 5_000, runs=20))[
+        "q.slope"
+    ]
     assert (slopes.clarity < 0.8).sum() >= 18
-    assert np.isnan(lock.questions[1].truth(observations, np.ones(5))["q.slope"])
+    assert np.isnan(lock.questions[1].reference.truth(observations, np.ones(5))["q.slope"])
 
 
 @pytest.mark.parametrize("intervals", [1, 2, 5])
@@ -95,7 +99,9 @@ def test_spline_rounding_keeps_a_number_and_its_square(intervals):
 def test_salient_points_choose_steps_that_fit_the_plan(window, period, step, slot):
     keys = {"curve_step": None, "turn_step": None}
     question = question_of("salient-points", keys, time={"window": window, "period": period})
-    read = question.read(Totals(np.zeros((1, question.width)), np.ones(1), 0.5))
+    read = question.collector.estimate(
+        Totals(np.zeros((1, question.aggregator.width)), np.ones(1), 0.5)
+    )
     assert read["q.curve_bpm@2"].part == (2 * step, step)
     assert read["q.trough_bpm@1"].part == (slot, slot)
 

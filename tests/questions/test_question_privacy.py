@@ -36,7 +36,7 @@ def chances(table, row):
 def law(question, observation):
     """The exact chance of every report, as the manual tells firmware to make one."""
     if question.kind == "yes-no":
-        return chances(question.naming.table, 0 if observation[0] else 1)
+        return chances(question.oracle.table, 0 if observation[0] else 1)
     if question.kind == "regression":
         age, bpm = observation
         knots = len(question.grid.knots)
@@ -44,7 +44,7 @@ def law(question, observation):
         return chances(question.table, -1 if np.isnan(bpm) else corner)
     if question.kind == "salient-points":
         return salient_law(question, observation)
-    naming, index = question.naming, int(observation[0])
+    naming, index = question.oracle, int(observation[0])
     if naming.method == "direct":
         return chances(naming.table, index)
     name, rows = (*question.ask.candidates, "")[index].encode(), []
@@ -70,7 +70,7 @@ def salient_law(question, observation):
         turn = len(question.turning.grid.knots) - 1
     elif curve[1] < curve[0]:
         turn = question.turning.slots * len(question.turning.grid.knots)
-    reports = np.full(question.alphabet, Fraction(0))
+    reports = np.full(question.aggregator.features.alphabet, Fraction(0))
     reports[1, 0, 0] = chances(question.turning.table, turn) / 2
     for step, bpm in enumerate(curve):
         if np.isnan(bpm) or bpm in knots:
@@ -83,30 +83,30 @@ def salient_law(question, observation):
 
 
 def worst_ratio(question):
-    laws = np.array([law(question, row).ravel() for row in question.extremes()])
+    laws = np.array([law(question, row).ravel() for row in question.reference.extremes()])
     return max(max(report) / min(report) for report in laws.T if max(report))
 
 
 @every_case
 def test_the_ratio_is_the_worst_over_all_reports(kind, keys):
     question = question_of(kind, keys, **BUDGET)
-    assert question.ratio == worst_ratio(question)
+    assert question.client.ratio == worst_ratio(question)
 
 
 def test_filters_that_always_share_a_bit_cost_less():
     names = ["yoga"]  # in row 0, one of its two hashes meets that of the empty name
     question = question_of("rappor", {"candidates": names, "hash_rows": 1, "bloom_bits": 8})
-    assert question.ratio == worst_ratio(question) == question.naming.table.ratio**2
+    assert question.client.ratio == worst_ratio(question) == question.oracle.table.ratio**2
 
 
 @every_case
 def test_reports_follow_that_law_and_not_a_weaker_one(kind, keys):
     """Each of about 40 comparisons raises a false alarm less than once in 10⁸ runs."""
     question = question_of(kind, keys, **BUDGET)
-    for observation in question.extremes():
-        symbols = question.perturb(np.tile(observation, (50_000, 1)))
+    for observation in question.reference.extremes():
+        symbols = question.client.perturb(np.tile(observation, (50_000, 1)))
         expected = law(question, observation).astype(float).ravel()
-        reports = np.ravel_multi_index(tuple(symbols.T), question.alphabet)
+        reports = np.ravel_multi_index(tuple(symbols.T), question.aggregator.features.alphabet)
         counts = np.bincount(reports, minlength=len(expected))[expected > 0]
         expected = expected[expected > 0]
         weaker = expected**1.3  # the law at an ε that is 30% higher
@@ -117,13 +117,13 @@ def test_reports_follow_that_law_and_not_a_weaker_one(kind, keys):
 @every_case
 def test_the_sensitivity_is_the_longest_report(kind, keys):
     question = question_of(kind, keys, **BUDGET)
-    reports = np.array(list(product(*map(range, question.alphabet))), np.uint8)
-    features = question.tally(reports, np.arange(len(reports)), len(reports))
-    assert question.squared_sensitivity == (features**2).sum(axis=1).max()
+    reports = np.array(list(product(*map(range, question.aggregator.features.alphabet))), np.uint8)
+    features = question.aggregator.features.tally(reports, np.arange(len(reports)), len(reports))
+    assert question.aggregator.squared_sensitivity == (features**2).sum(axis=1).max()
 
 
 def test_at_ln_3_yes_no_is_the_two_coin_survey():
-    table = question_of("yes-no", device__epsilon_per_period=math.log(3)).naming.table
+    table = question_of("yes-no", device__epsilon_per_period=math.log(3)).oracle.table
     assert table.probabilities.tolist() == [[0.75, 0.25], [0.25, 0.75]]
 
 

@@ -25,7 +25,9 @@ def filled(address, days, cohorts=COHORTS):
     """Hourly windows whose nodes are exact: each holds its cohort's number in every feature."""
     store = Store.create(address, make_lock(cohorts=cohorts, time__window="1h"))
     store.begin(DAY_ONE)
-    leaves = np.tile(np.repeat(np.arange(len(cohorts)), store.lock.questions[0].width), (24, 1))
+    leaves = np.tile(
+        np.repeat(np.arange(len(cohorts)), store.lock.questions[0].aggregator.width), (24, 1)
+    )
     days = DAY_ONE + DAY * np.arange(days)
     levels = [
         Level(level, (days[:, None] + 3600 * due).ravel(), np.tile(nodes, (len(days), 1)))

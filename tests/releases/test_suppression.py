@@ -53,7 +53,7 @@ def size_at_the_edge(lock, observations, statistic, number=0):
     features, chances = report_features(question, observations)
     rate, noise = lock.plan.sampling_rate(number), lock.noise_scales[number][0] ** 2
     totals = Totals(np.outer(sizes * rate, chances @ features), np.full(600, noise), rate)
-    return int(sizes[np.argmax(question.read(totals)[statistic].clarity > 1.13)])
+    return int(sizes[np.argmax(question.collector.estimate(totals)[statistic].clarity > 1.13)])
 
 
 def test_a_rule_on_the_row_itself_would_fail_that_test(tmp_path, monkeypatch):
@@ -76,17 +76,17 @@ def test_other_ratios_at_the_edge_are_honest(tmp_path, kind, statistic):
         heart_rate__weight=19,
     )
     question = lock.questions[1]
-    people = question.observe(some_people())
+    people = question.client.observe(some_people())
     size = size_at_the_edge(lock, people, statistic, 1)
     rows = cohort_rows(
         filled_store(tmp_path / "s.db", lock, people, [size] * 60, number=1), statistic
     )
-    assert is_honest(rows, question.truth(people, np.ones(len(people)))[statistic])
+    assert is_honest(rows, question.reference.truth(people, np.ones(len(people)))[statistic])
 
 
 def test_zone_shares_at_the_edge_are_honest(tmp_path):
     lock = hourly(24_000, heart_rate__zone_edges_bpm=[100])
-    people = lock.questions[0].observe(wearing([[64], [64], [64], [120]]))
+    people = lock.questions[0].client.observe(wearing([[64], [64], [64], [120]]))
     size = size_at_the_edge(lock, people, "share_zone_40_100")
     store = filled_store(tmp_path / "s.db", lock, people, [size] * 25)
     assert is_honest(cohort_rows(store, "share_zone_40_100"), 0.75)
@@ -113,7 +113,10 @@ def test_a_row_is_shown_or_hidden_whatever_the_query(tmp_path):
 
 def test_history_stops_at_a_gap(tmp_path):
     lock = hourly(48_000)
-    store, features = Store.create(tmp_path / "s.db", lock), lock.questions[0].typical_features()
+    store, features = (
+        Store.create(tmp_path / "s.db", lock),
+        lock.questions[0].reference.typical_features(),
+    )
     store.begin(DAY_ONE)
     store.skip(DAY_ONE + DAY, "retention")
     write_period(store, DAY_ONE + DAY, np.tile(np.rint(160 * features).astype(int), (24, 16)))

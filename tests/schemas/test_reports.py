@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hushbeat import Lock
 from hushbeat_privacy import randomness, schedule
-from hushbeat_privacy.questions.base import Observations
+from hushbeat_privacy.signals import Observations
 from hushbeat_schemas.reports import ReportCodec
 from support.kafka import PREFIXES
 
@@ -61,7 +61,7 @@ def test_the_device_steps_agree_with_the_vectors(monkeypatch):
         wearer = Observations(
             np.array([vector["mean_bpm"]], float), np.empty((1, 0), np.float32), {}
         )
-        lower, chance = question.grid.bracket(question.observe(wearer)[:, 0])
+        lower, chance = question.grid.bracket(question.client.observe(wearer)[:, 0])
         assert (lower[0], chance[0]) == (vector["input"], vector["chance_of_next"])
     for vector in VECTORS["sampling"]:
         monkeypatch.setattr(randomness, "bits", lambda *_, draw=vector["draw"]: np.array([draw]))

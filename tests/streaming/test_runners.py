@@ -1,4 +1,4 @@
-"""Runners that are missing, that die, or that drain a job."""
+"""Runners that are missing, or that die."""
 
 import os
 import signal
@@ -6,17 +6,13 @@ import socket
 import sys
 from pathlib import Path
 
-import apache_beam as beam
 import pytest
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 import hushbeat
-from hushbeat_pipelines.elements import Manifest, Tick
 from hushbeat_pipelines.streaming import streaming_options
 from support.crashing import Forked
-from support.plans import DAY_ONE
 from support.prism import prism_options
-from support.trials import HOUR, PastFleet, Trial
+from support.trials import PastFleet, Trial
 
 PRISM = ["--streaming", "--runner=PrismRunner"]
 
@@ -65,37 +61,3 @@ def test_a_dead_runner_ends_the_job_and_the_next_run_goes_on(tmp_path):
     with Forked(*arguments) as job:
         assert job.finish() == 0
     assert trial.counts() == fleet.counts()
-
-
-def publish(tmp_path, ticks):
-    """The hours released. A feed's end moves the watermark to the end of time, as a drain does."""
-    trial = Trial(tmp_path)
-    PastFleet(trial).advance(1)
-    job = hushbeat.open_job(trial.plan, log=trial.log, store=trial.store)
-    with job.store, beam.Pipeline(FnApiRunner()) as pipeline:
-        pipeline | beam.Create(ticks, reshuffle=False) | hushbeat.PublishReleases(job)
-    return (trial.progress().next_span[0, 0] - DAY_ONE) // HOUR
-
-
-def tick(reader_shard, after, until, batches=None):
-    manifest = Manifest(reader_shard, 2, DAY_ONE + after * HOUR, batches or {})
-    return Tick((0, 0), DAY_ONE + until * HOUR, manifest)
-
-
-@pytest.mark.parametrize(
-    ("ticks", "hours"),
-    [
-        ([tick(0, 0, 3)], 0),
-        ([tick(0, 0, 3), tick(1, 0, 1), tick(1, 2, 3)], 1),
-        ([tick(0, 0, 3), tick(1, 1, 2), tick(1, 0, 1)], 2),
-    ],
-    ids=["a silent lane", "a lost tick", "ticks out of order"],
-)
-def test_a_drained_job_releases_only_what_every_lane_has_read(ticks, hours, tmp_path):
-    assert publish(tmp_path, ticks) == hours
-
-
-def test_a_batch_that_the_runner_lost_stops_the_release(tmp_path):
-    with pytest.raises(Exception, match="The runner lost or repeated reports"):
-        publish(tmp_path, [tick(0, 0, 1), tick(1, 0, 1, {DAY_ONE: 1})])
-    assert Trial(tmp_path).nodes() == {}

@@ -67,7 +67,10 @@ def release(store, until, *, tiers=None, reports=lambda start, cohort: 3000):
     lock, random = store.lock, np.random.default_rng()
     period, cohorts = lock.plan.time.period, range(len(lock.plan.cohorts))
     for (number, tier), start in store.progress().next_span.items():
-        span, typical = lock.span_seconds(number), lock.questions[number].typical_features()
+        span, typical = (
+            lock.span_seconds(number),
+            lock.questions[number].reference.typical_features(),
+        )
         while (tiers is None or tier in tiers) and start + span <= until:
             first = start // period * period
             end = min(until // span * span, first + period)

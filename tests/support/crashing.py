@@ -76,15 +76,16 @@ def _main(arguments, output, crash_after):
 
 
 def _plant(step):
-    """The steps are those of hushbeat_pipelines/releasing.py."""
-    from hushbeat_pipelines import releasing, steps
+    """The steps are those of hushbeat_pipelines/commit.py."""
+    from hushbeat_pipelines.summing import FirstArrivals
+    from hushbeat_privacy.local import symbols
     from hushbeat_releases import store
     from hushbeat_transport.kafka.log import KafkaLog
 
     owner, name = {
         1: (KafkaLog, "claim"),
-        2: (steps, "sum_by_cohort"),
-        3: (releasing, "add_noise"),
+        2: (FirstArrivals, "extract_output"),
+        3: (symbols, "add_noise"),
         4: (store, "_advance"),  # the last statement of the transaction
         5: (store.Store, "write"),
         6: (KafkaLog, "note_released"),

@@ -5,6 +5,7 @@ from functools import cache
 
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.plan import Plan
+from hushbeat_schemas.locks import Lock
 
 DAY_ONE = 1_772_323_200  # 2026-03-01T00:00:00Z
 EXACT = {"device__epsilon_per_period": 10_000, "release__epsilon_per_period": 10_000}
@@ -33,7 +34,7 @@ def make_plan(**changes):
 
 @cache
 def _lock(text):
-    return derive(Plan.model_validate(json.loads(text)))
+    return Lock.of(derive(Plan.model_validate(json.loads(text))))
 
 
 def make_lock(**changes):

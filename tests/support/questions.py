@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushbeat_privacy.estimates import Totals
-from hushbeat_privacy.questions.base import Observations
+from hushbeat_privacy.signals import Observations, SignalMeans
 from support.plans import make_lock
 
 CATEGORY = {"kind": "category", "attribute": "workout", "candidates": ["none", "running", "yoga"]}
@@ -30,7 +30,16 @@ def question_of(kind, keys=None, **changes):
 def wearing(minutes, **attributes):
     minutes = np.array(minutes, np.float32)
     means = np.ma.masked_invalid(minutes).mean(axis=1).astype(float).filled(np.nan)
-    return Observations(means, minutes, {name: np.array(own) for name, own in attributes.items()})
+    signals = {"heart_rate": SignalMeans(means, minutes)}
+    return Observations(len(means), signals, {k: np.array(own) for k, own in attributes.items()})
+
+
+def by_name(by_statistic):
+    """Estimates or truths by exported name. The parts of a span are `name@0`, `name@1` and so on."""
+    return {
+        key.name if key.part is None else f"{key.name}@{key.part[0] // key.part[1]}": value
+        for key, value in by_statistic.items()
+    }
 
 
 def some_people(count=200, minutes=1440):
@@ -50,5 +59,7 @@ def surveyed(lock, observations, devices_each, runs=1):
     random = np.random.default_rng()
     reporting = random.binomial(devices_each, rate, runs * len(observations))
     run, person = np.divmod(np.repeat(np.arange(len(reporting)), reporting), len(observations))
-    sums = question.tally(question.perturb(observations[person]), run, runs)
+    sums = question.aggregator.features.tally(
+        question.client.perturb(observations[person]), run, runs
+    )
     return Totals(np.rint(random.normal(sums, scale)), np.full(runs, scale**2), rate)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushbeat_pipelines.releasing import noisy_nodes
+from hushbeat_pipelines.commit import noisy_nodes
 from hushbeat_releases.store import Level
 
 

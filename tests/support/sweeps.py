@@ -16,9 +16,11 @@ POOL = 400_000
 
 def report_features(question, observations):
     """The distinct features that reports from these people have, and each one's chance."""
-    symbols = question.perturb(observations[np.arange(POOL) % len(observations)])
+    symbols = question.client.perturb(observations[np.arange(POOL) % len(observations)])
     distinct, counts = np.unique(symbols, axis=0, return_counts=True)
-    return question.tally(distinct, np.arange(len(distinct)), len(distinct)), counts / POOL
+    return question.aggregator.features.tally(
+        distinct, np.arange(len(distinct)), len(distinct)
+    ), counts / POOL
 
 
 def filled_store(path, lock, observations, devices, *, number=0, random=None):

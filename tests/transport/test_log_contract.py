@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hushbeat_core.errors import UserError
+from hushbeat_schemas.reports import MAX_RECORD_BYTES
 from hushbeat_transport.address import open_log
-from hushbeat_transport.log import END_OF_TIME_MS, MAX_RECORD_BYTES, Cursor, Rejection
+from hushbeat_transport.log import END_OF_TIME_MS, Cursor, Rejection
 from hushbeat_transport.watermarks import Mark
 from support.kafka import read_to_end
 

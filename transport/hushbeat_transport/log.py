@@ -16,7 +16,6 @@ from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
 
 END_OF_TIME_MS = 2**32 * 1000
-MAX_RECORD_BYTES = 1_000_000
 
 
 class DataLostError(UserError):

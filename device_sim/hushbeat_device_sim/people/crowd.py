@@ -24,6 +24,7 @@ from hushbeat_device_sim.people.traits import draw_traits
 from hushbeat_device_sim.people.workouts import Workouts, usual_workouts
 from hushbeat_device_sim.people.zones import local_minutes
 from hushbeat_device_sim.population import Population
+from hushbeat_privacy.signals import HEART_RATE
 
 
 def populate(
@@ -109,7 +110,9 @@ class _Crowd:
             touched &= np.isin(cohorts, event.cohorts or cohorts)[self.cohort_of_profile]
             self._events.append((event, touched))
 
-    def minutes(self, first: int, count: int) -> NDArray[np.float32]:
+    def minutes(self, first: int, count: int, signal: str = HEART_RATE.name) -> NDArray[np.float32]:
+        if signal != HEART_RATE.name:
+            raise UserError(f"The simulated people have no signal {signal}. Ask about heart rate.")
         minutes = np.arange(first, first + count)
         bpm = np.empty((len(self.cohort_of_profile), count), np.float32)
         for zone, profiles in self._zones.items():

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, Field, PlainValidator, field_validator, mod
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import parse_duration, parse_time
 from hushbeat_device_sim.people.zones import find_zone
-from hushbeat_privacy.fields import MAX_DOCUMENT_BYTES, Duration, Section, parse_toml
+from hushbeat_privacy.fields import Duration, Section
+from hushbeat_schemas.documents import MAX_DOCUMENT_BYTES, parse_toml
 
 MAX_DEVICES = 100_000_000
 _BUILT_IN_ATTRIBUTES = ("age", "resting_bpm", "workout")

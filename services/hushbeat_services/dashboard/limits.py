@@ -44,5 +44,5 @@ def within_limit(source: Source, progress: Progress, query: Query) -> bool:
             level = finest_level(lock, number, view.seconds if view.kind == "every" else span)
             sizes = lock.strategy_of(number).sizes[level:]
             nodes = sum((end - start) // (size * span) for size in sizes)
-            numbers += nodes * tiers * cohorts * lock.questions[number].width
+            numbers += nodes * tiers * cohorts * lock.questions[number].aggregator.width
     return numbers <= MAX_NUMBERS

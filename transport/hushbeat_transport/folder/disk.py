@@ -1,14 +1,14 @@
 """Writing whole files durably, one process at a time."""
 
 import errno
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from hushbeat_core.errors import UnavailableError, UserError
+from hushbeat_core.files import atomic_write
 
 _LOCK_SECONDS = 30
 _LASTING = {errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG}
@@ -47,29 +47,8 @@ def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
 
     The draft has one name for all writers, so a killed writer's draft is reused, not left.
     """
-    draft = path.with_name(".draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        draft.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            draft.unlink()
-        raise
-    if durable:
-        sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    with atomic_write(path, durable=durable, draft_name=".draft") as file:
+        file.write(content)
 
 
 def numbered_path(folder: Path, number: int) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.files import sync_folder
 from hushbeat_transport.claims import CLAIM_MAGIC, Claims
 from hushbeat_transport.dead_letters import distinct_rejections, rejection_record
 from hushbeat_transport.folder.containers import encode_container, open_container
@@ -16,7 +17,6 @@ from hushbeat_transport.folder.disk import (
     file_numbers,
     locked,
     numbered_path,
-    sync_folder,
     write_whole,
 )
 from hushbeat_transport.folder.reader import FolderReader
