@@ -1,4 +1,4 @@
-"""The manual's `sh` and `python` blocks run as written, page by page, and its links resolve."""
+"""The manual's `sh` and `python` blocks run as written, and its links and paths resolve."""
 
 import os
 import re
@@ -13,6 +13,8 @@ from hushbeat import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BENCHMARKS = ROOT / "benchmarks" / "README.md"
+FOLDERS = {path.name for path in ROOT.iterdir() if path.is_dir()}
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -43,7 +45,12 @@ def test_the_examples_run(page, tmp_path):
         assert not re.search(r"^error: ", done.stderr, re.MULTILINE), f"{code}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize(
+    "page", [*PAGES, BENCHMARKS], ids=lambda page: page.relative_to(ROOT).as_posix()
+)
+
+
+@each_page
 def test_the_links_resolve(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
         linked = page.parent / target if target else page
@@ -51,6 +58,20 @@ def test_the_links_resolve(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(linked), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+@each_page
+def test_the_paths_in_backticks_exist(page):
+    """A word is a path of the repository if it starts with one of its folders, or names code."""
+    prose = re.sub(r"^```.*?^```", "", text_of(page), flags=re.MULTILINE | re.DOTALL)
+    words = [word for code in re.findall(r"`([^`]+)`", prose) for word in code.split()]
+    paths = [
+        word
+        for word in words
+        if re.match(r"(\./)?[\w.-]+/", word)
+        and (Path(word).parts[0] in FOLDERS or word.endswith(".py") or "/hushbeat_" in word)
+    ]
+    assert [path for path in paths if not any(ROOT.glob(path))] == []
 
 
 def test_the_readme_lists_every_page():
