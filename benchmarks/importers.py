@@ -34,6 +34,8 @@ MOST_TIME_FOR_TEN_TIMES_THE_ROWS = 11
 # The result takes 24 bytes a reading, and as much again while it is sorted. A row has 130 or more.
 MOST_BYTES_A_READING = 64
 MOST_SECONDS_TO_REFUSE = 1
+WARM_UP = "warm-up"
+"""A small file beside the one that is timed, read first so that imports do not count."""
 COLUMNS = ("person", "time", "bpm", "comment")
 
 _RECORD = (
@@ -150,7 +152,8 @@ def containers_stream(rows: int) -> bool:
             small, large = Path(folder, "small"), Path(folder, "large")
             # In a process of its own, since a child starts with its parent's peak memory.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                list(process.map(_write_table, [name] * 2, [small, large], [rows, 10 * rows]))
+                paths = [Path(folder, WARM_UP), small, large]
+                list(process.map(_write_table, [name] * 3, paths, [100, rows, 10 * rows]))
             (few, short, low), (many, long, high) = (measure(hushbeat, p) for p in (small, large))
             with large.open("r+b") as file:
                 file.truncate(large.stat().st_size - 11)
@@ -159,10 +162,7 @@ def containers_stream(rows: int) -> bool:
         print(f"  {long / short:.1f} times the time, {growth:.0f} bytes more for each reading")
         met &= (few, many, refused) == (rows, 10 * rows, 1) and growth <= MOST_BYTES_A_READING
         met &= long / short <= MOST_TIME_FOR_TEN_TIMES_THE_ROWS
-        # A cut at the end of a file without an index shows only when the reading gets there.
-        met &= to_refuse <= (
-            MOST_SECONDS_TO_REFUSE if name in ("Parquet", "SQLite") else 1.2 * long
-        )
+        met &= to_refuse <= MOST_SECONDS_TO_REFUSE
     return met
 
 
@@ -193,6 +193,8 @@ def bare_csv(path: Path) -> int:
 
 
 def _timed(read: Callable[[Path], int], path: Path) -> tuple[int, float, float]:
+    if (warm_up := path.with_name(WARM_UP)).exists():
+        hushbeat(warm_up)
     start = time.process_time()
     count = read(path)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -60,7 +60,7 @@ def test_the_export_is_found_beside_decoys(tmp_path, pack):
     assert (readings.formats, since_noon(readings)) == (("apple_health",), BOTH)
     notes = {note.partition("Passed over: ")[2][:21]: note for note in readings.notes()}
     assert "and 1 more" in notes["no heart-rate reading"]
-    assert "a_clinical.xml" in notes["the layout is unknown"]
+    assert "photo.jpg" in notes["the layout is unknown"]
     assert "weight.csv" in notes["no column is named as"]
 
 
@@ -157,7 +157,7 @@ def test_an_external_dtd_is_not_loaded(tmp_path):
 )
 def test_endless_pieces_are_refused(tmp_path, start, piece, times):
     with pytest.raises(UserError, match="past the limit"):
-        read(tmp_path, start + piece * times)
+        read(tmp_path, start + piece * times + "]")
 
 
 def test_a_large_export_is_never_held_whole(tmp_path):

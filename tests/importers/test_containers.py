@@ -254,6 +254,17 @@ def test_a_database_without_readings_lists_its_tables(tmp_path):
     assert since_noon(read(tmp_path, content, bpm_column="rate")) == [(0, 64)]
 
 
+@pytest.mark.parametrize("name", ["avro", "json"])
+def test_a_cut_is_noticed_before_the_rows_are_read(tmp_path, name):
+    records = [{"t": NOON + second, "steps": 3} for second in range(30_000)]
+    content = {
+        "avro": avro(avro_record("R", t="long", steps="int"), records),
+        "json": json.dumps(records).encode(),
+    }[name]
+    with pytest.raises(UserError, match=r"Avro blocks cannot be read|JSON is unfinished\."):
+        read(tmp_path, content[:-5])
+
+
 PAD = "x" * 3 * limits.MIB
 OVERSIZED = {
     "parquet rows": lambda: parquet(

@@ -78,6 +78,9 @@ def records(source: Source, is_record: Callable[[Record], bool]) -> Iterator[Rec
 
 def json_events(source: Source) -> Iterator[tuple[str, Any]]:
     """ijson's events. `NaN`, which Python and Polar write and JSON forbids, is read as null."""
+    end = (source.tail(64) or b"").rstrip(b" \t\r\n\0")
+    if len(source.head) == limits.HEAD_BYTES and end and not end.endswith((b"]", b"}")):
+        raise DamagedError("its JSON is unfinished")
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True, use_float=True)
     pending = 0

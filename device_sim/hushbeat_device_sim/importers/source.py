@@ -45,6 +45,14 @@ class Source:
         self._position += len(start)
         return start if len(start) == size else start + self._read(size - len(start))
 
+    def tail(self, size: int) -> bytes | None:
+        """The last bytes of a file on disk, by which a cut shows before all of it is read."""
+        if self.path is None:
+            return None
+        with self.path.open("rb") as file:
+            file.seek(max(0, self.path.stat().st_size - size))
+            return file.read()
+
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
         """The file's path, or that of a temporary copy, for libraries that need to seek."""

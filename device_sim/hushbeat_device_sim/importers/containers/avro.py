@@ -44,6 +44,8 @@ def sheets(source: Source) -> Iterator[Sheet]:
     with _avro_errors(stream):
         blocks = fastavro.block_reader(cast("IO[bytes]", stream))
         stream.codec = blocks.codec
+        if source.tail(_SYNC_MARKER_BYTES) not in (None, stream.last_read):
+            raise EOFError  # the header and every block end with the same marker
         names = list(dict.fromkeys(_column_names(blocks.writer_schema, "", {}, ())))
     if names in ([], [""]):
         raise UnknownLayoutError("is an Avro file that holds no records. Give one with a table.")
@@ -55,6 +57,7 @@ class _BoundedStream:
 
     def __init__(self, source: Source) -> None:
         self.codec = ""
+        self.last_read = b""
         self._source = source
         self._position = 0
 
@@ -66,7 +69,7 @@ class _BoundedStream:
             raise ValueError
         if size > limits.BLOCK_BYTES:
             raise oversized_block()
-        data = self._source.read(size)
+        data = self.last_read = self._source.read(size)
         self._position += len(data)
         if size > _SYNC_MARKER_BYTES and self.codec in _DECOMPRESSORS:
             unpacked = _DECOMPRESSORS[self.codec]().decompress(data, limits.BLOCK_BYTES + 1)

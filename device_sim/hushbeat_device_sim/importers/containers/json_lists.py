@@ -123,13 +123,16 @@ class _Splitter:
 
     def _end(self, ended: _Open, is_document: bool) -> None:
         in_columns = False
-        for path, row in tables_by_column(ended.value) if is_document else ():
+        nests = not ended.is_record or not {dict, list}.isdisjoint(map(type, ended.value.values()))
+        for path, row in tables_by_column(ended.value) if is_document and nests else ():
             in_columns = True
             self._add((*path, ""), dict(flat_fields(row)))
         if ended.is_record:
             self._open_records.pop()
             fields = flat_fields(ended.value)
-            ended.fields.update(f for f in fields if not (in_columns and "." in f[0]))
+            if in_columns:
+                fields = (pair for pair in fields if "." not in pair[0])
+            ended.fields.update(fields if nests else ended.value)
             if ended.fields:
                 own = self._add(ended.path, ended.fields)
                 for inner in ended.inner:

@@ -103,6 +103,11 @@ def read_text_table(source: Source, batch: Batch) -> None:
         )
     if start.startswith("<") and source.chosen:
         markup.refuse_entities(start)
+    if start.startswith("<") and markup.root_name(source) == "ClinicalDocument":
+        raise NotReadingsError(
+            "is a clinical document, which is not read. In an Apple Health export, the other XML "
+            "file has the readings."
+        )
     if start.startswith("<") or _JSON.search(start[:1000]):
         raise UnknownLayoutError(
             "holds XML or JSON, but in no heart-rate format that Hushbeat knows, or cut short. "
