@@ -40,10 +40,10 @@ POLL_SECONDS = 0.5  # as the page does
 WRITES_A_ROUND = 10
 
 
-def write(store: Store, tier: int, start: int, stop: int) -> float:
+def write(store: Store, revision: int, start: int, stop: int) -> float:
     """Release the windows [start, stop) of one day, and return the commit's seconds."""
     lock, window, day = store.lock, store.lock.plan.time.window, start // DAY * DAY
-    reports = lock.plan.expected_reports(0) * (tier == 0)
+    reports = lock.plan.expected_reports(0) * (revision == 0)
     leaf = np.tile(reports * lock.questions[0].reference.typical_features(), len(lock.plan.cohorts))
     leaves = np.tile(leaf.astype(np.int64), ((stop - day) // window, 1))
     noisy = np.random.default_rng().normal
@@ -52,7 +52,7 @@ def write(store: Store, tier: int, start: int, stop: int) -> float:
         for level, due, sums in lock.strategy.nodes(leaves, (start - day) // window)
     ]
     began = time.perf_counter()
-    store.write((0, tier), start, stop, levels)
+    store.write((0, revision), start, stop, levels)
     return time.perf_counter() - began
 
 
@@ -60,8 +60,8 @@ def fill(path: Path, lock: Lock, days: int) -> Store:
     store = Store.create(path, lock)
     store.begin(START)
     for day in range(START, START + days * DAY, DAY):
-        for tier in range(len(lock.plan.time.delays)):
-            write(store, tier, day, day + DAY)
+        for revision in range(len(lock.plan.time.delays)):
+            write(store, revision, day, day + DAY)
     return store
 
 

@@ -81,13 +81,13 @@ def read_releases(
 
     The whole fleet is the cohort `""`, which `fleet_name` renames.
     """
-    from hushbeat_releases.series import Query, read_series
+    from hushbeat_releases.rows import Query, read_rows
 
     cohorts = None if cohort is None else [cohort] if isinstance(cohort, str) else list(cohort)
     span = parse_optional_time(since), parse_optional_time(until)
     query = Query(view, *span, cohorts, revision, fleet_name=fleet_name)
     with Store(store) as opened:
-        return read_series(opened, query)
+        return read_rows(opened, query)
 
 
 def status(store: Address) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from hushbeat_core.arrays import Floats
 from hushbeat_core.times import format_time
 from hushbeat_device_sim.fleet import Answers, Fleet
 from hushbeat_releases.export import spreadsheet_text
-from hushbeat_releases.series import DECIMALS, FLEET
+from hushbeat_releases.rows import DECIMALS, FLEET
 
 
 class TruthRow(NamedTuple):

@@ -63,7 +63,7 @@ def export(
     from hushbeat_core.times import parse_optional_time
     from hushbeat_privacy.guarantee import guarantee
     from hushbeat_releases.export import WRITERS
-    from hushbeat_releases.series import Query, series_chunks
+    from hushbeat_releases.rows import Query, row_chunks
     from hushbeat_releases.store import Store
 
     suffix = Path(out).suffix[1:].lower() if out else ""
@@ -73,7 +73,7 @@ def export(
     span = parse_optional_time(since), parse_optional_time(until)
     query = Query(view, *span, cohort, revision, fleet_name=fleet_name)
     with Store(store) as opened:
-        chunks = series_chunks(opened, query)
+        chunks = row_chunks(opened, query)
         first = next(chunks, None)
         path = None if out is None else file_in(out, f"releases.{name}")
         refuse_to_replace_store(path, opened.address)

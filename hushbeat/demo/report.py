@@ -13,7 +13,7 @@ from rich.text import Text
 from hushbeat.demo.city import LATE_SHARE, City
 from hushbeat_core.times import DAY, describe_duration, format_time
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_releases.series import FLEET, Query, read_series
+from hushbeat_releases.rows import FLEET, Query, read_rows
 
 _ROWS = 12
 _STRIP = 34
@@ -51,7 +51,7 @@ def show_day(city: City, devices: int, console: Console) -> None:
 
 
 def _points(city: City) -> list[_Point]:
-    table = read_series(city.store, Query(until=city.start + DAY))
+    table = read_rows(city.store, Query(until=city.start + DAY))
     points = []
     for row in table.filter(pc.field("statistic") == "mean_bpm").to_pylist():
         start, end = (int(row[key].timestamp()) for key in ("window_start", "window_end"))

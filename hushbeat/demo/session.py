@@ -16,7 +16,7 @@ from hushbeat.files import output
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
 from hushbeat_releases.export import write_csv
-from hushbeat_releases.series import Query, series_chunks
+from hushbeat_releases.rows import Query, row_chunks
 
 
 def run_demo(
@@ -60,4 +60,4 @@ def _console(*, stderr: bool) -> Console:
 
 def _export(city: City, folder: Folder) -> None:
     with output(folder.releases) as file:
-        write_csv(series_chunks(city.store, Query()), file)
+        write_csv(row_chunks(city.store, Query()), file)

@@ -12,7 +12,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_time
 from hushbeat_privacy.estimates import Z_95
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.series import Query, read_series
+from hushbeat_releases.rows import Query, read_rows
 from hushbeat_releases.store import Store
 
 MAX_WINDOWS = 1_000_000
@@ -45,7 +45,7 @@ def released_runs(progress: Progress, since: int | None, until: int | None) -> l
     if since is not None and until is not None and since >= until:
         raise UserError("The span is empty. Make `--until` later than `--since`.")
     oldest, newest = progress.since, progress.next_span[_HEART_RATE_IN_TIME]
-    gaps = [gap for gap in progress.gaps if gap.stream == _HEART_RATE_IN_TIME]
+    gaps = [gap for gap in progress.gaps if gap.series == _HEART_RATE_IN_TIME]
     edges = [oldest, *(edge for gap in gaps for edge in (gap.start, gap.stop)), newest]
     runs = [run for run in map(range, edges[::2], edges[1::2]) if run]
     unit = -(-DAY // time.period) * time.period
@@ -95,7 +95,7 @@ def _read(store: Store, query: Query) -> Rows:
     cohorts = list(query.cohorts or ())
     bins = [name for name in store.lock.plan.heart_rate.shares if name.startswith("share_bin_")]
     names = pa.array(["reports", "share_worn", "mean_bpm", *bins])
-    table = read_series(store, query)
+    table = read_rows(store, query)
     table = table.filter(pc.is_in(table["statistic"], names))
     starts, stops = (table[c].cast(pa.int64()).to_numpy() for c in ("window_start", "window_end"))
     _, firsts, span = np.unique(stops, return_index=True, return_inverse=True)

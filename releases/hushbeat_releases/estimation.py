@@ -10,7 +10,7 @@ from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
-from hushbeat_releases.sums import StreamReader, released
+from hushbeat_releases.sums import RangeSumReader, released
 
 # A forecast goes by up to this many times the row's length, and at most this many periods.
 _HISTORY = 8
@@ -45,9 +45,11 @@ class QuestionReader:
     def released(self, starts: Ints, stops: Ints, revisions: int) -> Ranges:
         """The ranges that are released, each at the newest of the first `revisions` revisions."""
         newest, rows = np.full(len(starts), -1), np.arange(len(starts))
-        for tier in range(revisions):
-            rows = rows[released(self.progress, (self.question, tier), starts[rows], stops[rows])]
-            newest[rows] = tier
+        for revision in range(revisions):
+            rows = rows[
+                released(self.progress, (self.question, revision), starts[rows], stops[rows])
+            ]
+            newest[rows] = revision
         return Ranges(starts, stops, newest)[np.flatnonzero(newest >= 0)]
 
     def totals(self, ranges: Ranges) -> Totals:
@@ -55,14 +57,14 @@ class QuestionReader:
         width = lock.questions[self.question].aggregator.width
         sums = np.zeros((len(ranges.starts), len(self.cohorts), width))
         variances = np.zeros(len(ranges.starts))
-        for tier in range(ranges.revisions.max(initial=-1) + 1):
-            rows = np.flatnonzero(ranges.revisions >= tier)
-            reader = StreamReader(
-                self.store, (self.question, tier), self.grain_seconds, self.cohorts
+        for revision in range(ranges.revisions.max(initial=-1) + 1):
+            rows = np.flatnonzero(ranges.revisions >= revision)
+            reader = RangeSumReader(
+                self.store, (self.question, revision), self.grain_seconds, self.cohorts
             )
-            tier_sums, tier_variances = reader.read(ranges.starts[rows], ranges.stops[rows])
-            sums[rows] += tier_sums
-            variances[rows] += tier_variances
+            revision_sums, revision_variances = reader.read(ranges.starts[rows], ranges.stops[rows])
+            sums[rows] += revision_sums
+            variances[rows] += revision_variances
         return Totals(
             sums.reshape(-1, width),
             np.outer(variances, self._cohorts_summed).ravel(),
@@ -123,8 +125,8 @@ class QuestionReader:
         """The store's start, or the end of the last gap before each range in its revisions."""
         since = np.full(len(ranges.starts), self.progress.since)
         for gap in self.progress.gaps:
-            question, tier = gap.stream
+            question, revision = gap.series
             if question == self.question:
-                behind = (tier <= ranges.revisions) & (gap.stop <= ranges.starts)
+                behind = (revision <= ranges.revisions) & (gap.stop <= ranges.starts)
                 since[behind] = np.maximum(since[behind], gap.stop)
         return since

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hushbeat_releases.series import SCHEMA
+from hushbeat_releases.rows import SCHEMA
 
 EXPORT_FORMAT = 1
 

@@ -12,9 +12,9 @@ from hushbeat_schemas.locks import Lock
 
 @dataclass(frozen=True)
 class Gap:
-    """Spans of one stream that will never be released. A gap runs to the end of a period."""
+    """Spans of one series that will never be released. A gap runs to the end of a period."""
 
-    stream: SeriesKey
+    series: SeriesKey
     start: int
     stop: int
     reason: str

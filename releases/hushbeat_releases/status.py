@@ -13,7 +13,7 @@ def newest_window_end(progress: Progress) -> int | None:
     leading = progress.lock.leading_question, 0
     end = progress.next_span.get(leading)
     for gap in reversed(progress.gaps):
-        if gap.stream == leading and gap.stop == end:
+        if gap.series == leading and gap.stop == end:
             end = gap.start
     return None if end == progress.since else end
 
@@ -21,7 +21,7 @@ def newest_window_end(progress: Progress) -> int | None:
 def describe(progress: Progress, now: float) -> dict[str, Any]:
     lock, time = progress.lock, progress.lock.plan.time
     newest, due, spent = newest_window_end(progress), progress.next_deadline, progress.spent
-    gaps = [gap for gap in progress.gaps if gap.stream[0] == lock.leading_question]
+    gaps = [gap for gap in progress.gaps if gap.series[0] == lock.leading_question]
 
     def instant(seconds: int | None) -> str | None:
         return None if seconds is None or seconds >= _YEAR_10000 else format_time(seconds)
@@ -37,12 +37,12 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
         "newest_window_end": instant(newest),
         "next_deadline": instant(due),
         "overdue_seconds": max(0, int(now) - due) if due else 0,
-        "missing_windows": sum((g.stop - g.start) // time.window for g in gaps if not g.stream[1]),
+        "missing_windows": sum((g.stop - g.start) // time.window for g in gaps if not g.series[1]),
         "gaps": [
             {
                 "start": instant(gap.start),
                 "end": instant(gap.stop),
-                "revision": gap.stream[1],
+                "revision": gap.series[1],
                 "reason": gap.reason,
             }
             for gap in gaps

@@ -151,9 +151,11 @@ class Store:
             retired_at=row.stop,
             log_id=row.log_id,
             inherited=Spend(row.inherited_local_epsilon, row.inherited_rho),
-            next_span={(q, tier): span for q, tier, span in connection.execute(select(progress))},
+            next_span={
+                (q, revision): span for q, revision, span in connection.execute(select(progress))
+            },
             gaps=tuple(
-                Gap((gap.question, gap.tier), gap.start, gap.stop, gap.reason)
+                Gap((gap.question, gap.revision), gap.start, gap.stop, gap.reason)
                 for gap in connection.execute(select(gaps).order_by(gaps.c.start))
             ),
         )
@@ -164,7 +166,10 @@ class Store:
         with self._database.transaction(write=True) as connection:
             if self._progress(connection, exclusive=True).since is None:
                 connection.execute(update(self._tables.deployment).values(since=since))
-                rows = [{"question": q, "tier": tier} for q, tier in release_series(self.lock)]
+                rows = [
+                    {"question": q, "revision": revision}
+                    for q, revision in release_series(self.lock)
+                ]
                 connection.execute(insert(self._tables.progress).values(next_span=since), rows)
 
     def bind_log(self, log_id: str) -> None:
@@ -179,16 +184,16 @@ class Store:
                 )
             connection.execute(update(self._tables.deployment).values(log_id=log_id))
 
-    def write(self, stream: SeriesKey, start: int, stop: int, levels: Sequence[Level]) -> int:
+    def write(self, series: SeriesKey, start: int, stop: int, levels: Sequence[Level]) -> int:
         """Durably store all the nodes due with the spans [start, stop), or none of them.
 
         Nodes that are already there win, and those offered for them are dropped unseen. So are
         nodes past the store's end. Returns the series' position afterwards.
         """
-        question, tier = stream
+        question, revision = series
         with self._database.transaction(write=True) as connection:
             now = self._progress(connection, exclusive=True)
-            first, end = now.next_span[stream], now.stop
+            first, end = now.next_span[series], now.stop
             stop = stop if end is None else min(stop, end)
             if stop <= first:
                 return first
@@ -201,9 +206,9 @@ class Store:
                 if first <= span < stop
             ]
             connection.execute(
-                insert(self._tables.nodes).values(question=question, tier=tier), rows
+                insert(self._tables.nodes).values(question=question, revision=revision), rows
             )
-            _advance(connection, self._tables.progress, stream, stop)
+            _advance(connection, self._tables.progress, series, stop)
         return stop
 
     def skip(self, until: int, reason: str) -> None:
@@ -212,11 +217,16 @@ class Store:
         with self._database.transaction(write=True) as connection:
             now = self._progress(connection, exclusive=True)
             until = min(until, now.stop or until)
-            for (question, tier), start in now.next_span.items():
+            for (question, revision), start in now.next_span.items():
                 if start < until:
-                    gap = {"question": question, "tier": tier, "start": start, "stop": until}
+                    gap = {
+                        "question": question,
+                        "revision": revision,
+                        "start": start,
+                        "stop": until,
+                    }
                     connection.execute(insert(self._tables.gaps).values(**gap, reason=reason))
-                    _advance(connection, self._tables.progress, (question, tier), until)
+                    _advance(connection, self._tables.progress, (question, revision), until)
 
     def retire(self, at: int, successor_id: str) -> None:
         """End the releases at a period boundary, in favour of exactly one successor."""
@@ -228,11 +238,11 @@ class Store:
                     update(self._tables.deployment).values(stop=at, successor_id=successor_id)
                 )
 
-    def nodes(self, stream: SeriesKey, level: int, start: int, stop: int) -> Level:
+    def nodes(self, series: SeriesKey, level: int, start: int, stop: int) -> Level:
         """The stored nodes that were due with the spans [start, stop)."""
         cohorts = len(self.lock.plan.cohorts)
-        width = cohorts * self.lock.questions[stream[0]].aggregator.width
-        parts = list(self.scan(stream, level, start, stop, [range(cohorts)]))
+        width = cohorts * self.lock.questions[series[0]].aggregator.width
+        parts = list(self.scan(series, level, start, stop, [range(cohorts)]))
         return Level(
             level,
             np.concatenate([np.zeros(0, np.int64), *(part.span_starts for part in parts)]),
@@ -240,16 +250,16 @@ class Store:
         )
 
     def scan(
-        self, stream: SeriesKey, level: int, start: int, stop: int, cohorts: Sequence[range]
+        self, series: SeriesKey, level: int, start: int, stop: int, cohorts: Sequence[range]
     ) -> Iterator[Level]:
         """Those nodes in order, a bounded number at once, cut down to some runs of cohorts."""
-        nodes, size = self._tables.nodes, 8 * self.lock.questions[stream[0]].aggregator.width
+        nodes, size = self._tables.nodes, 8 * self.lock.questions[series[0]].aggregator.width
         slices = [func.substr(nodes.c.sums, r.start * size + 1, len(r) * size) for r in cohorts]
         row_bytes = size * sum(map(len, cohorts))
         limit = min(max(1, _BYTES_A_FETCH // row_bytes), _NODES_A_FETCH)
         query = (
             select(nodes.c.span_start, *slices)
-            .where(nodes.c.question == stream[0], nodes.c.tier == stream[1])
+            .where(nodes.c.question == series[0], nodes.c.revision == series[1])
             .where(nodes.c.level == level, nodes.c.span_start < stop)
             .order_by(nodes.c.span_start)
             .limit(limit)
@@ -270,8 +280,8 @@ class Store:
             start = rows[-1][0] + 1
 
 
-def _advance(connection: Connection, progress: Table, stream: SeriesKey, until: int) -> None:
-    mine = (progress.c.question == stream[0]) & (progress.c.tier == stream[1])
+def _advance(connection: Connection, progress: Table, series: SeriesKey, until: int) -> None:
+    mine = (progress.c.question == series[0]) & (progress.c.revision == series[1])
     connection.execute(update(progress).where(mine).values(next_span=until))
 
 

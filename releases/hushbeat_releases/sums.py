@@ -1,4 +1,4 @@
-"""Noisy sums over ranges of spans, read from one stream's stored nodes."""
+"""Noisy sums over ranges of spans, read from one series' stored nodes."""
 
 import math
 
@@ -16,21 +16,21 @@ _NUMBERS_A_BATCH = 250_000
 _MAX_SLICES = 16
 
 
-def given_up(progress: Progress, stream: SeriesKey, starts: Ints, stops: Ints) -> Bools:
-    """Which ranges touch a gap, so that the stream will never release them."""
+def given_up(progress: Progress, series: SeriesKey, starts: Ints, stops: Ints) -> Bools:
+    """Which ranges touch a gap, so that the series will never release them."""
     touched = np.zeros(len(starts), bool)
     for gap in progress.gaps:
-        if gap.stream == stream:
+        if gap.series == series:
             touched |= (starts < gap.stop) & (gap.start < stops)
     return touched
 
 
-def released(progress: Progress, stream: SeriesKey, starts: Ints, stops: Ints) -> Bools:
+def released(progress: Progress, series: SeriesKey, starts: Ints, stops: Ints) -> Bools:
     """Which ranges have all their nodes in the store."""
     if progress.since is None:
         return np.zeros(len(starts), bool)
-    inside = (starts >= progress.since) & (stops <= progress.next_span[stream])
-    return inside & ~given_up(progress, stream, starts, stops)
+    inside = (starts >= progress.since) & (stops <= progress.next_span[series])
+    return inside & ~given_up(progress, series, starts, stops)
 
 
 def finest_level(lock: Lock, question: int, grain_seconds: int) -> int:
@@ -40,7 +40,7 @@ def finest_level(lock: Lock, question: int, grain_seconds: int) -> int:
     return max(level for level, size in enumerate(sizes) if grain % size == 0)
 
 
-class StreamReader:
+class RangeSumReader:
     """Reads ranges whose ends are multiples of `grain_seconds`, skipping levels finer than that.
 
     A range uses only nodes that were due by its own end, so its sum never changes. The nodes are
@@ -48,18 +48,18 @@ class StreamReader:
     with a range's length. `cohorts` holds places in the plan; one past the last is the fleet.
     """
 
-    def __init__(self, store: Store, stream: SeriesKey, grain_seconds: int, cohorts: Ints) -> None:
+    def __init__(self, store: Store, series: SeriesKey, grain_seconds: int, cohorts: Ints) -> None:
         lock = store.lock
-        self._store, self._stream = store, stream
-        self._period, span = lock.plan.time.period, lock.span_seconds(stream[0])
-        self._features = lock.questions[stream[0]].aggregator.width
-        strategy = lock.strategy_of(stream[0])
-        finest = finest_level(lock, stream[0], grain_seconds)
+        self._store, self._stream = store, series
+        self._period, span = lock.plan.time.period, lock.span_seconds(series[0])
+        self._features = lock.questions[series[0]].aggregator.width
+        strategy = lock.strategy_of(series[0])
+        finest = finest_level(lock, series[0], grain_seconds)
         self._levels = range(finest, len(strategy.sizes))
         self._unit = strategy.sizes[finest] * span
         coarse = tuple(size // strategy.sizes[finest] for size in strategy.sizes[finest:])
         self._strategy = Tree(sizes=coarse) if finest else strategy
-        self._variances = [scale**2 for scale in lock.noise_scales[stream[0]][finest:]]
+        self._variances = [scale**2 for scale in lock.noise_scales[series[0]][finest:]]
 
         count = len(lock.plan.cohorts)
         self._is_fleet = cohorts == count

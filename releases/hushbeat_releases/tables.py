@@ -2,7 +2,7 @@
 
 A released format never changes: a new layout is a new entry in `LAYOUTS`, with a migration that
 raises `deployment.format`. Times are Unix seconds; none is an offset in the log or a time of
-writing.
+writing. Format 1 stores the revision in a column named `tier`.
 """
 
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ FORMAT_1 = Layout(
         "nodes",
         _metadata_1,
         Column("question", Integer, primary_key=True),
-        Column("tier", Integer, primary_key=True),
+        Column("tier", Integer, key="revision", primary_key=True),
         Column("level", Integer, primary_key=True),
         Column("span_start", BigInteger, primary_key=True),  # of the last span that the node sums
         Column("sums", LargeBinary, nullable=False),  # little-endian int64, cohorts by features
@@ -46,14 +46,14 @@ FORMAT_1 = Layout(
         "progress",
         _metadata_1,
         Column("question", Integer, primary_key=True),
-        Column("tier", Integer, primary_key=True),
+        Column("tier", Integer, key="revision", primary_key=True),
         Column("next_span", BigInteger, nullable=False),
     ),
     gaps=Table(
         "gaps",
         _metadata_1,
         Column("question", Integer, primary_key=True),
-        Column("tier", Integer, primary_key=True),
+        Column("tier", Integer, key="revision", primary_key=True),
         Column("start", BigInteger, primary_key=True),
         Column("stop", BigInteger, nullable=False),
         Column("reason", Text, nullable=False),

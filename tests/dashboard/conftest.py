@@ -33,7 +33,7 @@ def varied_store(tmp_path_factory):
         release(store, today - 4 * HOUR)
         store.skip(today, "restored store")
         release(store, today + 10 * HOUR, reports=reports)
-        release(store, today + 12 * HOUR, tiers=[0], reports=reports)
+        release(store, today + 12 * HOUR, revisions=[0], reports=reports)
     return path
 
 

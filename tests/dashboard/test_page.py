@@ -171,14 +171,14 @@ def test_an_empty_store_explains_itself_then_fills_and_keeps_the_zoom(browser, t
         assert page.is_hidden("#board")
         page.evaluate("window.neverReloaded = true")
         store.begin(DAY_ONE)
-        after(page, lambda: release(store, DAY_ONE + 6 * HOUR, tiers=[0]))
+        after(page, lambda: release(store, DAY_ONE + 6 * HOUR, revisions=[0]))
         assert page.is_hidden("#empty")
 
         # Two seconds pass on the page's clock alone, so a slow machine cannot fail this.
         page.clock.install()
-        after(page, lambda: release(store, DAY_ONE + 7 * HOUR, tiers=[0]))
+        after(page, lambda: release(store, DAY_ONE + 7 * HOUR, revisions=[0]))
         page.clock.pause_at(page.evaluate("Date.now() / 1000") + 3600)
-        release(store, DAY_ONE + 8 * HOUR, tiers=[0])
+        release(store, DAY_ONE + 8 * HOUR, revisions=[0])
         page.wait_for_timeout(300)
         after(page, lambda: page.clock.run_for(2000))
         assert max(line(page, "#means", "a")) == DAY_ONE + 8 * HOUR - 450

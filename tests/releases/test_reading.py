@@ -13,7 +13,7 @@ from hushbeat_releases import store as store_module
 from hushbeat_releases import sums
 from hushbeat_releases.estimation import QuestionReader
 from hushbeat_releases.export import write_csv
-from hushbeat_releases.series import Query, read_series
+from hushbeat_releases.rows import Query, read_rows
 from hushbeat_releases.store import Level, Store
 from support.plans import DAY_ONE, make_lock
 from support.stores import write_period
@@ -47,7 +47,7 @@ def peak_bytes(store, days, cohorts):
     query = Query(f"trailing:{days}d", DAY_ONE + 160 * DAY - 3600, cohorts=cohorts)
     tracemalloc.start()
     try:
-        assert len(read_series(store, query))
+        assert len(read_rows(store, query))
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -85,8 +85,8 @@ def test_any_choice_of_ranges_and_cohorts_gives_their_own_sums(
 def test_a_row_whose_next_revision_was_given_up_is_final(tmp_path):
     store = Store.create(tmp_path / "s.db", make_lock(time__revisions=["1h", "2h"]))
     store.begin(DAY_ONE)
-    for tier, windows in enumerate((96, 2, 1)):
-        write_period(store, DAY_ONE, np.zeros((windows, 8), np.int64), tier=tier)
+    for revision, windows in enumerate((96, 2, 1)):
+        write_period(store, DAY_ONE, np.zeros((windows, 8), np.int64), revision=revision)
 
     def states(view="window", **options):
         table = read_releases(store.address, view, cohort="a", **options).to_pandas()

@@ -16,7 +16,7 @@ import pytest
 from hushbeat import UserError, read_releases, status
 from hushbeat_releases import migrating
 from hushbeat_releases.database import Database
-from hushbeat_releases.series import Query, read_series
+from hushbeat_releases.rows import Query, read_rows
 from hushbeat_releases.sqlite_file import SqliteFile
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, make_lock
@@ -57,7 +57,7 @@ def release(path, windows, stay=False):
 def windows_seen(path):
     if path not in OPEN:
         OPEN[path] = Store(path)
-    return len(read_series(OPEN[path], Query(cohorts=["a"], statistics=["reports"])))
+    return len(read_rows(OPEN[path], Query(cohorts=["a"], statistics=["reports"])))
 
 
 @pytest.fixture

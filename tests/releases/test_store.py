@@ -99,15 +99,6 @@ def test_the_database_refuses_to_change_a_node(address, statement):
         sql.exec_driver_sql(statement)
 
 
-def test_a_writer_notices_a_store_that_went_back_under_it(address):
-    store = begun(address)
-    write_period(store, DAY_ONE, EMPTY_DAY[:5])
-    with Database(address, writable=True).transaction(write=True) as sql:
-        sql.exec_driver_sql(f"UPDATE progress SET next_span = {DAY_ONE}")
-    with pytest.raises(UserError, match="has lost nodes"):
-        write_period(store, DAY_ONE, EMPTY_DAY[:6])
-
-
 def test_a_reader_cannot_write(address):
     begun(address)
     with pytest.raises(UserError, match=r"read.?only"):

@@ -62,25 +62,26 @@ def traces(page, chart, role, **meta):
     return [trace for trace in drawn if {"role": role, **meta}.items() <= trace["meta"].items()]
 
 
-def release(store, until, *, tiers=None, reports=lambda start, cohort: 3000):
-    """Release every stream, or those of some tiers, as if typical reports had come in time."""
+def release(store, until, *, revisions=None, reports=lambda start, cohort: 3000):
+    """Release every series, or those of some revisions, as if typical reports had come in time."""
     lock, random = store.lock, np.random.default_rng()
     period, cohorts = lock.plan.time.period, range(len(lock.plan.cohorts))
-    for (number, tier), start in store.progress().next_span.items():
+    for (number, revision), start in store.progress().next_span.items():
         span, typical = (
             lock.span_seconds(number),
             lock.questions[number].reference.typical_features(),
         )
-        while (tiers is None or tier in tiers) and start + span <= until:
+        while (revisions is None or revision in revisions) and start + span <= until:
             first = start // period * period
             end = min(until // span * span, first + period)
             counts = [
-                [reports(at, c) * (tier == 0) for c in cohorts] for at in range(first, end, span)
+                [reports(at, c) * (revision == 0) for c in cohorts]
+                for at in range(first, end, span)
             ]
             leaves = np.multiply.outer(counts, typical).reshape(len(counts), -1).astype(np.int64)
             levels = []
             for level, due, sums in lock.strategy_of(number).nodes(leaves, (start - first) // span):
                 noise = random.normal(0, lock.noise_scales[number][level], sums.shape)
                 levels.append(Level(level, first + due * span, (sums + noise).round()))
-            store.write((number, tier), start, end, levels)
+            store.write((number, revision), start, end, levels)
             start = end

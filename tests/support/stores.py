@@ -16,7 +16,7 @@ def leaves_of(lock, reports, bpm=70):
     return (np.asarray(reports)[:, :, None] * features).reshape(len(reports), -1)
 
 
-def write_period(store, period_start, leaves, *, tier=0, first=0):
+def write_period(store, period_start, leaves, *, revision=0, first=0):
     """Release the period's windows from `first` to the last of `leaves`, with fresh noise."""
     window = store.lock.plan.time.window
     levels = [
@@ -24,5 +24,5 @@ def write_period(store, period_start, leaves, *, tier=0, first=0):
         for level, due, sums in noisy_nodes(store.lock, 0, leaves, first)
     ]
     store.write(
-        (0, tier), period_start + first * window, period_start + len(leaves) * window, levels
+        (0, revision), period_start + first * window, period_start + len(leaves) * window, levels
     )

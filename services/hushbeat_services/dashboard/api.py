@@ -8,10 +8,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from hushbeat_core.times import format_time
-from hushbeat_releases import series
 from hushbeat_releases.export import write_csv
+from hushbeat_releases.rows import FLEET, check_fleet_name
+from hushbeat_releases.rows import Query as RowQuery
 from hushbeat_services.dashboard import parameters
-from hushbeat_services.dashboard.board import Board, read_board, read_rows
+from hushbeat_services.dashboard.data import DashboardData, read_data, read_tables
 from hushbeat_services.dashboard.description import (
     Description,
     Status,
@@ -41,7 +42,7 @@ def api_router(follower: Follower) -> APIRouter:
 
     def selection(
         source: Annotated[Source, current],
-        cohort: Annotated[str, Query(description="Empty for the whole fleet.")] = series.FLEET,
+        cohort: Annotated[str, Query(description="Empty for the whole fleet.")] = FLEET,
         view: ViewName = "window",
         length: Range = None,
         since: Since = None,
@@ -74,16 +75,16 @@ def api_router(follower: Follower) -> APIRouter:
             int, Query(ge=1, le=parameters.MAX_PAGE_ROWS)
         ] = parameters.DEFAULT_PAGE_ROWS,
         cursor: str | None = None,
-        fleet_name: FleetName = series.FLEET,
+        fleet_name: FleetName = FLEET,
     ) -> Page:
         """The rows of `hushbeat export`, a page at a time."""
         plan = source.lock.plan
         with bad_request():
             parse_view(view, plan.time)
-            series.check_fleet_name(fleet_name, plan.cohorts)
-            check_names("cohort", cohort or (), [*plan.cohorts, series.FLEET, fleet_name])
+            check_fleet_name(fleet_name, plan.cohorts)
+            check_names("cohort", cohort or (), [*plan.cohorts, FLEET, fleet_name])
             check_names("statistic", statistic or (), (n for own in source.statistics for n in own))
-            query = series.Query(
+            query = RowQuery(
                 view, *parse_span(since, until), cohort, revision, statistic, fleet_name
             )
             place = parse_cursor(cursor)
@@ -100,7 +101,7 @@ def api_router(follower: Follower) -> APIRouter:
         chosen = selection(source, length=length, since=since, until=until)
         return find_flags(source, chosen.since, chosen.until)
 
-    @router.get("/board", response_model=Board)
+    @router.get("/board", response_model=DashboardData)
     def get_board(
         source: Annotated[Source, current], chosen: Annotated[Selection, Depends(selection)]
     ) -> Response:
@@ -108,7 +109,7 @@ def api_router(follower: Follower) -> APIRouter:
         progress = source.progress()
         text = source.once(
             (version_of(progress), chosen),
-            lambda: read_board(source, progress, chosen).model_dump_json(),
+            lambda: read_data(source, progress, chosen).model_dump_json(),
         )
         return Response(text, media_type="application/json")
 
@@ -118,14 +119,14 @@ def api_router(follower: Follower) -> APIRouter:
     def get_board_csv(
         source: Annotated[Source, current],
         chosen: Annotated[Selection, Depends(selection)],
-        fleet_name: FleetName = series.FLEET,
+        fleet_name: FleetName = FLEET,
     ) -> Response:
         """The same as rows of CSV, below comment lines that say how they were made."""
         plan = source.lock.plan
         with bad_request():
-            series.check_fleet_name(fleet_name, plan.cohorts)
+            check_fleet_name(fleet_name, plan.cohorts)
         file = io.BytesIO()
-        rows = read_rows(source, source.progress(), chosen).distinct(fleet_name)
+        rows = read_tables(source, source.progress(), chosen).distinct(fleet_name)
         write_csv([rows], file, describe(source).guarantee)
         name = f"hushbeat {plan.name} {chosen.view} {format_time(chosen.until)}"
         attachment = f'attachment; filename="{re.sub("[^A-Za-z0-9]+", "-", name)}.csv"'

@@ -26,7 +26,7 @@ from hushbeat_core.arrays import Floats
 from hushbeat_core.times import DAY
 from hushbeat_privacy.estimates import Z_95
 from hushbeat_privacy.plan import Plan
-from hushbeat_releases.series import FLEET, Query, read_series
+from hushbeat_releases.rows import FLEET, Query, read_rows
 from hushbeat_services.dashboard.source import Source
 
 FALSE_ALARM_CHANCE = 0.01
@@ -97,7 +97,7 @@ def _search(source: Source, method: Method, since: int, until: int) -> Flags:
     plan, block = source.lock.plan, method.block_seconds
     first, cohorts = since - method.earlier_cycles * method.cycle_seconds, [*plan.cohorts, FLEET]
     query = Query(f"every:{block}s", first, until, revision=0, statistics=["mean_bpm"])
-    table = read_series(source.store, query)
+    table = read_rows(source.store, query)
     rows = (table["window_start"].cast(pa.int64()).to_numpy() - first) // block
     columns = pc.index_in(table["cohort"], pa.array(cohorts)).to_numpy()
     value, low, high = np.full((3, (until - first) // block, len(cohorts)), np.nan)

@@ -2,7 +2,7 @@
 
 from hushbeat_core.errors import UserError
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.series import FLEET, Query
+from hushbeat_releases.rows import FLEET, Query
 from hushbeat_releases.sums import finest_level
 from hushbeat_releases.views import View
 from hushbeat_services.dashboard.parameters import MAX_NUMBERS, MAX_POINTS
@@ -35,7 +35,7 @@ def within_limit(source: Source, progress: Progress, query: Query) -> bool:
     cohorts = len(lock.plan.cohorts)
     if query.cohorts is not None and {FLEET, query.fleet_name}.isdisjoint(query.cohorts):
         cohorts = len(set(query.cohorts))
-    tiers = len(time.delays[: None if query.revision is None else query.revision + 1])
+    revisions = len(time.delays[: None if query.revision is None else query.revision + 1])
     numbers = 0
     for number, names in enumerate(source.statistics):
         span = lock.span_seconds(number)
@@ -44,5 +44,5 @@ def within_limit(source: Source, progress: Progress, query: Query) -> bool:
             level = finest_level(lock, number, view.seconds if view.kind == "every" else span)
             sizes = lock.strategy_of(number).sizes[level:]
             nodes = sum((end - start) // (size * span) for size in sizes)
-            numbers += nodes * tiers * cohorts * lock.questions[number].aggregator.width
+            numbers += nodes * revisions * cohorts * lock.questions[number].aggregator.width
     return numbers <= MAX_NUMBERS

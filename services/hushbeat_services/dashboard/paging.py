@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from hushbeat_core.errors import UserError
-from hushbeat_releases.series import Query, read_series
+from hushbeat_releases.rows import Query, read_rows
 from hushbeat_releases.views import View
 from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
 from hushbeat_services.dashboard.parameters import MAX_WINDOWS
@@ -56,7 +56,7 @@ def read_page(source: Source, query: Query, limit: int, cursor: tuple[int, int])
             raise ReadTooLargeError
         steps //= 2
     stop = min(end, start + steps * step)
-    table = read_series(source.store, replace(query, since=start, until=stop))
+    table = read_rows(source.store, replace(query, since=start, until=stop))
     following = f"{stop}-0" if stop < end else None
     if len(table) > sent + limit:
         following = f"{start}-{sent + limit}"

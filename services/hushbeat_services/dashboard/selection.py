@@ -6,7 +6,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy.plan import Time
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.series import FLEET
+from hushbeat_releases.rows import FLEET
 from hushbeat_releases.status import newest_window_end
 from hushbeat_schemas.locks import Lock
 from hushbeat_services.dashboard.parameters import (

@@ -10,7 +10,7 @@ from threading import Lock
 from typing import Any, TypeVar, cast
 
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.series import statistic_names
+from hushbeat_releases.rows import statistic_names
 from hushbeat_releases.store import Store, StoreChangedError
 
 _Answer = TypeVar("_Answer")

@@ -5,15 +5,15 @@ import { byId, el, fill } from "./dom.js";
 import { BPM } from "./figures.js";
 import { cohortLabel } from "./series.js";
 
-export function showChanges(plan, board) {
-  const { flags, compared, since } = board.changes;
+export function showChanges(plan, data) {
+  const { flags, compared, since } = data.changes;
   const cycle = perText(plan.flags.cycle_seconds);
   const earlier = cycle === "day" ? "days" : "periods";
   const none = compared ? "No change beyond the noise." : `Nothing to compare yet. That takes released means from earlier ${earlier}.`;
   const alike = Map.groupBy(flags, (flag) => `${flag.change_bpm > 0} ${flag.cohort}`);
   fill(byId("changes"), flags.length ? [...alike.values()].map(flagItem) : [el("li", none)]);
   byId("changes-method").textContent =
-    (compared && secondsOf(since) > board.since ? `Searched since ${timeText(secondsOf(since))}. ` : "") +
+    (compared && secondsOf(since) > data.since ? `Searched since ${timeText(secondsOf(since))}. ` : "") +
     `Flagged: a mean clearly more than ${plan.flags.smallest_change_bpm} bpm from the same time on most earlier ${earlier}. ` +
     `The chance of any false alarm, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}.`;
 }

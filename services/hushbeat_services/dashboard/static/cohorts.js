@@ -6,17 +6,17 @@ import { cohortColour } from "./palette.js";
 import { FLEET, cohortLabel, latest } from "./series.js";
 import { choose } from "./state.js";
 
-export function showCohorts(plan, board) {
+export function showCohorts(plan, data) {
   const list = byId("cohorts");
   let chosen;
   [FLEET, ...plan.cohorts].forEach((cohort, index) => {
     const button = (list.children[index] ?? list.appendChild(row(cohort))).firstChild;
-    const point = latest(board, "mean_bpm", cohort);
+    const point = latest(data, "mean_bpm", cohort);
     const margin = hasValue(point) && Math.max(point.high - point.value, point.value - point.low);
-    if (cohort === board.cohort && button.ariaPressed !== "true") chosen = button;
-    button.ariaPressed = String(cohort === board.cohort);
+    if (cohort === data.cohort && button.ariaPressed !== "true") chosen = button;
+    button.ariaPressed = String(cohort === data.cohort);
     fill(button, [
-      key(cohortColour(plan, cohort, board.cohort)),
+      key(cohortColour(plan, cohort, data.cohort)),
       el("bdi", cohortLabel(cohort)),
       hasValue(point) && el("b", BPM.text(point.value)),
       el("small", hasValue(point) ? `±${BPM.text(margin)}` : absenceText(point)),

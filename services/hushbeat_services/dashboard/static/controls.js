@@ -61,8 +61,8 @@ export function showChoices(plan) {
   byId("fixed").hidden = !isFixed();
 }
 
-export function showSpan(plan, status, board) {
-  const { since, until } = board;
+export function showSpan(plan, status, data) {
+  const { since, until } = data;
   shown = { since, until, window: plan.window_seconds, newest: secondsOf(status.newest_window_end) };
   byId("earlier").ariaDisabled = String(since <= secondsOf(status.since));
   byId("later").ariaDisabled = String(!isFixed());
@@ -70,6 +70,6 @@ export function showSpan(plan, status, board) {
     byId(name).step = plan.window_seconds % 60 ? 1 : 60;
     if (byId(name) !== document.activeElement) byId(name).valueAsNumber = 1000 * toWall(time);
   }
-  const query = { cohort: board.cohort, view: choice("view") || "window", since: isoTime(since), until: isoTime(until) };
+  const query = { cohort: data.cohort, view: choice("view") || "window", since: isoTime(since), until: isoTime(until) };
   byId("download").href = `api/v1/board.csv?${new URLSearchParams(query)}`;
 }

@@ -12,9 +12,9 @@ const binsOf = (plan) => statisticsLike(plan, /^share_bin_(.+)_(.+)$/);
 const quantilesOf = (plan) => statisticsLike(plan, /^p(.+)_bpm$/);
 export const hasDistribution = (plan) => binsOf(plan).length + quantilesOf(plan).length > 0;
 
-export function showDistribution(plan, board) {
+export function showDistribution(plan, data) {
   if (!hasDistribution(plan)) return;
-  const read = (statistics) => statistics.map((one) => ({ ...one, ...latest(board, one.name) }));
+  const read = (statistics) => statistics.map((one) => ({ ...one, ...latest(data, one.name) }));
   const [bins, quantiles] = [read(binsOf(plan)), read(quantilesOf(plan))];
   const any = bins[0] ?? quantiles[0];
   byId("distribution-when").textContent = hasValue(any) ? `bpm, ${spanText(any.start, any.end)}` : absenceText(any);
@@ -26,7 +26,7 @@ export function showDistribution(plan, board) {
   const middle = ({ numbers: [low, high] }) => (low + high) / 2;
   const histogram = {
     type: "bar",
-    meta: { role: "histogram", cohort: board.cohort },
+    meta: { role: "histogram", cohort: data.cohort },
     x: bins.map(middle),
     y: bins.map((bin) => bin.value),
     width: bins.map(({ numbers: [low, high] }) => 0.92 * (high - low)),
@@ -42,7 +42,7 @@ export function showDistribution(plan, board) {
   const strip = {
     type: "scatter",
     mode: "lines+markers",
-    meta: { role: "quantiles", cohort: board.cohort },
+    meta: { role: "quantiles", cohort: data.cohort },
     yaxis: "y2",
     x: known.map((one) => one.value),
     y: known.map(() => 0),

@@ -3,16 +3,16 @@
 import { showChoices } from "./controls.js";
 import { byId } from "./dom.js";
 import { showEmpty, showNotices } from "./notices.js";
-import { makePage, showBoard } from "./page.js";
-import { boardQuery, onChange } from "./state.js";
+import { makePage, showData } from "./page.js";
+import { dataQuery, onChange } from "./state.js";
 import { showTrust } from "./trust.js";
 
 const POLL_MS = 500;
 const RETRY_MS = 2000;
 const TIMEOUT_MS = 30000;
 
-let plan, status, board, problem;
-let loaded; // the version and query of `board`
+let plan, status, data, problem;
+let loaded; // the version and query of `data`
 let stale = false; // whether the charts need drawing
 let dragging = false;
 let wake = () => {};
@@ -35,15 +35,15 @@ async function load() {
   if (!plan) makePage((plan = await get("plan")));
   status = await get("status");
   if (status.fingerprint !== plan.fingerprint) location.reload();
-  const query = boardQuery();
+  const query = dataQuery();
   const wanted = `${status.version}?${query}`;
   if (wanted === loaded) return;
   try {
-    board = status.newest_window_end ? await get(`board?${query}`) : null;
+    data = status.newest_window_end ? await get(`board?${query}`) : null;
     problem = null;
   } catch (error) {
     if (!error.mistake) throw error;
-    [board, problem] = [null, error];
+    [data, problem] = [null, error];
   }
   [loaded, stale] = [wanted, true];
 }
@@ -57,10 +57,10 @@ function show() {
   if (empty) showEmpty(plan, status);
   showTrust(plan, status);
   // Drawing would cut short a zoom that the reader is in the middle of.
-  if (stale && !dragging && loaded?.endsWith(`?${boardQuery()}`)) {
+  if (stale && !dragging && loaded?.endsWith(`?${dataQuery()}`)) {
     stale = false;
     showChoices(plan);
-    showBoard(plan, status, board);
+    showData(plan, status, data);
   }
 }
 

@@ -8,9 +8,9 @@ import { FLEET, cohortLabel, latest, overTime } from "./series.js";
 import { choice } from "./state.js";
 import { column, columnsTrace, drawTimeline, lineTraces } from "./timeline.js";
 
-export function showHeadline(plan, board) {
+export function showHeadline(plan, data) {
   const has = (statistic) => plan.questions[0].statistics.includes(statistic);
-  const reports = latest(board, "reports");
+  const reports = latest(data, "reports");
   const when = reports && spanText(reports.start, reports.end) + (reports.state === "provisional" ? " · provisional" : "");
   const figures = [
     ["mean_bpm", "Mean heart rate", BPM],
@@ -19,13 +19,13 @@ export function showHeadline(plan, board) {
     ["reports", "Reports", COUNT],
   ]
     .filter(([statistic]) => has(statistic))
-    .map(([statistic, title, kind], index) => figure(title, latest(board, statistic), kind, index ? "" : when));
+    .map(([statistic, title, kind], index) => figure(title, latest(data, statistic), kind, index ? "" : when));
   figures[0].classList.add("lead");
-  figures[0].firstChild.append(" ", el("small", el("bdi", cohortLabel(board.cohort))));
+  figures[0].firstChild.append(" ", el("small", el("bdi", cohortLabel(data.cohort))));
   fill(byId("headline"), figures);
 }
 
-export function showMeans(plan, board) {
+export function showMeans(plan, data) {
   const released = plan.questions[0].statistics.includes("mean_bpm");
   const [chart, note] = [byId("means"), byId("means-note")];
   chart.hidden = !released;
@@ -38,18 +38,18 @@ export function showMeans(plan, board) {
     cohort,
     statistic: "mean_bpm",
     label: cohortLabel(cohort),
-    colour: cohortColour(plan, cohort, board.cohort),
-    points: overTime(board, "mean_bpm", cohort),
+    colour: cohortColour(plan, cohort, data.cohort),
+    points: overTime(data, "mean_bpm", cohort),
     ...style,
   });
   // A plan's only cohort is the fleet over again.
-  const others = plan.cohorts.length === 1 ? [] : board.cohort ? [FLEET] : few ? plan.cohorts : [];
-  const lines = [line(board.cohort), ...others.map((cohort) => line(cohort, cohort ? {} : { band: false, width: 1 }))];
-  const sent = new Set(column(board.series, "cohort"));
-  const rest = few ? [] : plan.cohorts.filter((cohort) => cohort !== board.cohort && sent.has(cohort));
+  const others = plan.cohorts.length === 1 ? [] : data.cohort ? [FLEET] : few ? plan.cohorts : [];
+  const lines = [line(data.cohort), ...others.map((cohort) => line(cohort, cohort ? {} : { band: false, width: 1 }))];
+  const sent = new Set(column(data.series, "cohort"));
+  const rest = few ? [] : plan.cohorts.filter((cohort) => cohort !== data.cohort && sent.has(cohort));
   const backdrop = rest.map((cohort) => line(cohort, { band: false, width: 1, colour: faded(colour("quiet"), 0.35) }));
-  const truths = choice("truth") && board.truth ? lines.map((one) => truthOf(one, board)) : [];
-  const flags = board.changes.flags.filter((flag) => !board.cohort || flag.cohort === board.cohort);
+  const truths = choice("truth") && data.truth ? lines.map((one) => truthOf(one, data)) : [];
+  const flags = data.changes.flags.filter((flag) => !data.cohort || flag.cohort === data.cohort);
   const flagged = flags.map((flag) => [secondsOf(flag.start), secondsOf(flag.end)]);
 
   fill(byId("means-legend"), [
@@ -58,8 +58,8 @@ export function showMeans(plan, board) {
     truths.length && legendItem(colour("ink"), "The simulation’s truth, which no real fleet has", "truth"),
     flags.length && legendItem(faded(colour("flag"), 0.45), "Flagged change"),
   ]);
-  note.textContent = remark(board, lines);
-  drawTimeline(chart, board, {
+  note.textContent = remark(data, lines);
+  drawTimeline(chart, data, {
     lines: [...lines, ...truths],
     kind: BPM,
     traces: [
@@ -72,8 +72,8 @@ export function showMeans(plan, board) {
   });
 }
 
-function truthOf(line, board) {
-  const values = board.truth[line.cohort] ?? [];
+function truthOf(line, data) {
+  const values = data.truth[line.cohort] ?? [];
   return { ...line, label: `${line.label}, truth`, points: line.points.map(({ x }, index) => ({ x, value: values[index] })) };
 }
 
@@ -89,11 +89,11 @@ function suppressedMarks({ cohort, points, colour: ink }, row) {
   return { type: "scatter", mode: "markers", meta: { role: "suppressed", cohort }, yaxis: "y2", x, y, marker: { size: 3.5, color: ink } };
 }
 
-function remark(board, lines) {
+function remark(data, lines) {
   const remarks = [];
   if (!lines[0].points.some((point) => point.state !== "missing")) remarks.push("No release fits this view and span.");
-  if (board.view !== (choice("view") || "window")) {
-    remarks.push(`This range is drawn with one point per ${perText(board.step_seconds)}. Zoom in for the chosen view.`);
+  if (data.view !== (choice("view") || "window")) {
+    remarks.push(`This range is drawn with one point per ${perText(data.step_seconds)}. Zoom in for the chosen view.`);
   }
   if (lines.some((line) => line.points.some((point) => point.state === "suppressed"))) {
     remarks.push("Dots mark windows with too few readings to rise above the noise. A longer view may show them.");

@@ -23,11 +23,11 @@ export function makePage(plan) {
   makeControls(plan);
 }
 
-export function showBoard(plan, status, board) {
-  byId("board").hidden = byId("download").hidden = !board;
-  if (!board) return;
+export function showData(plan, status, data) {
+  byId("board").hidden = byId("download").hidden = !data;
+  if (!data) return;
   forgetColours();
-  showSpan(plan, status, board);
-  for (const show of PANELS) show(plan, board);
-  byId("board").dataset.version = board.version;
+  showSpan(plan, status, data);
+  for (const show of PANELS) show(plan, data);
+  byId("board").dataset.version = data.version;
 }

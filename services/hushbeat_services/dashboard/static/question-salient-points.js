@@ -10,9 +10,9 @@ const SIDES = [
   { side: "trough", label: "Troughs", symbol: "triangle-down", shade: "series-1" },
 ];
 
-export function showSalientPoints({ card, question, read, board }) {
+export function showSalientPoints({ card, question, read, data }) {
   const points = read("curve_bpm");
-  const curve = { cohort: board.cohort, statistic: `${question.name}.curve_bpm`, label: "Curve", colour: colour("series-0"), points };
+  const curve = { cohort: data.cohort, statistic: `${question.name}.curve_bpm`, label: "Curve", colour: colour("series-0"), points };
   const turns = SIDES.map((one) => ({ ...one, colour: colour(one.shade), heights: read(`${one.side}_bpm`), shares: read(`${one.side}_share`) }));
   const largest = Math.max(1e-9, ...turns.flatMap((turn) => column(turn.shares, "value")));
   const alongCurve = (slots) => points.map(({ x }) => slots.find((slot) => slot.start <= x && x < slot.end));

@@ -17,20 +17,20 @@ const KINDS = {
 };
 const cards = new Map();
 
-export function showQuestions(plan, board) {
+export function showQuestions(plan, data) {
   const questions = plan.questions.slice(1);
   // All cards are placed first, since a chart takes the width that its card has when it is drawn.
   for (const question of questions) if (!cards.has(question)) cards.set(question, makeCard(question));
   for (const question of questions) {
     const card = cards.get(question);
-    const read = (statistic) => released(board.questions, board.cohort, `${question.name}.${statistic}`);
+    const read = (statistic) => released(data.questions, data.cohort, `${question.name}.${statistic}`);
     const reports = read("reports").at(-1);
     const span = question.span_seconds === plan.period_seconds ? "period" : "window";
     card.body.hidden = !reports;
     card.note.textContent = reports
       ? `${spanText(reports.start, reports.end)} · about ${COUNT.text(Math.max(reports.value, 0))} reports · ${reports.state}`
       : `No answers in this span yet. They are released once a ${span} has ended.`;
-    if (reports) KINDS[question.kind]({ card, question, read, board, byPeriod: span === "period" });
+    if (reports) KINDS[question.kind]({ card, question, read, data, byPeriod: span === "period" });
   }
 }
 

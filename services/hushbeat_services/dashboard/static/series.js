@@ -24,11 +24,11 @@ export function onGrid(points, ends, step) {
   return ends.map((end) => ({ ...(byEnd.get(end) ?? missing(end)), x: end - step / 2 }));
 }
 
-export function overTime(board, statistic, cohort = board.cohort) {
-  return onGrid(released(board.series, cohort, statistic), board.ends, board.step_seconds);
+export function overTime(data, statistic, cohort = data.cohort) {
+  return onGrid(released(data.series, cohort, statistic), data.ends, data.step_seconds);
 }
 
-export const latest = (board, statistic, cohort = board.cohort) => released(board.latest, cohort, statistic).at(-1);
+export const latest = (data, statistic, cohort = data.cohort) => released(data.latest, cohort, statistic).at(-1);
 
 /** Stretches of neighbours that pass the test. */
 export function runs(points, test) {

@@ -25,7 +25,7 @@ export const fixSpan = (since, until) => choose({ since: isoTime(Math.max(since,
 export const followNewest = () => choose({ since: "", until: "" });
 export const isFixed = () => Boolean(choice("since") || choice("until"));
 
-export function boardQuery() {
+export function dataQuery() {
   const names = ["cohort", "view", "range", "since", "until"].filter(choice);
   return new URLSearchParams(names.map((name) => [name, choice(name)])).toString();
 }

@@ -8,15 +8,15 @@ import { drawTimeline } from "./timeline.js";
 
 export const hasWear = (plan) => plan.questions[0].statistics.includes("share_worn");
 
-export function showTurnout(plan, board) {
+export function showTurnout(plan, data) {
   const lines = (statistic, label) => [
-    { cohort: board.cohort, statistic, label, colour: cohortColour(plan, board.cohort, board.cohort), points: overTime(board, statistic), width: 1.5 },
+    { cohort: data.cohort, statistic, label, colour: cohortColour(plan, data.cohort, data.cohort), points: overTime(data, statistic), width: 1.5 },
   ];
   const reports = lines("reports", "Reports");
   const bounds = reports[0].points.flatMap((point) => [point.low, point.high]);
   const range = [Math.min(0, ...bounds), 1.2 * Math.max(1, ...bounds)];
-  drawTimeline(byId("reports"), board, { lines: reports, kind: COUNT, yaxis: { range, nticks: 4, tickformat: "~s" } });
+  drawTimeline(byId("reports"), data, { lines: reports, kind: COUNT, yaxis: { range, nticks: 4, tickformat: "~s" } });
   if (hasWear(plan)) {
-    drawTimeline(byId("wear"), board, { lines: lines("share_worn", "Worn"), kind: SHARE, yaxis: { range: [0, 1.02], dtick: 0.5 } });
+    drawTimeline(byId("wear"), data, { lines: lines("share_worn", "Worn"), kind: SHARE, yaxis: { range: [0, 1.02], dtick: 0.5 } });
   }
 }

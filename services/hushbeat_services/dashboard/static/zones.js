@@ -8,24 +8,24 @@ import { column, drawTimeline } from "./timeline.js";
 
 export const zonesOf = (plan) => statisticsLike(plan, /^share_zone_(.+)_(.+)$/);
 
-export function showZones(plan, board) {
+export function showZones(plan, data) {
   const zones = zonesOf(plan);
   if (!zones.length) return;
   const lines = zones.map(({ name, numbers: [low, high] }, index) => ({
     statistic: name,
     label: !index ? `under ${high}` : index === zones.length - 1 ? `${low} and over` : `${low}–${high}`,
     colour: ramp(index, zones.length),
-    points: overTime(board, name),
+    points: overTime(data, name),
   }));
-  let base = board.ends.map(() => 0);
+  let base = data.ends.map(() => 0);
   const traces = lines.map(({ statistic, colour, points }) => {
     const trace = {
       type: "bar",
-      meta: { role: "zone", cohort: board.cohort, statistic },
+      meta: { role: "zone", cohort: data.cohort, statistic },
       x: column(points, "x"),
       y: column(points, "value"),
       base,
-      width: board.step_seconds,
+      width: data.step_seconds,
       marker: { color: colour, line: { width: 0 }, opacity: points.map((point) => (point.state === "final" ? 1 : 0.65)) },
     };
     base = base.map((height, index) => height + (points[index].value ?? 0));
@@ -33,5 +33,5 @@ export function showZones(plan, board) {
   });
   fill(byId("zones-legend"), lines.map((line) => legendItem(line.colour, line.label)));
   const yaxis = { range: [0, 1], dtick: 0.25, showgrid: false };
-  drawTimeline(byId("zones"), board, { lines: lines.toReversed(), kind: SHARE, traces, yaxis });
+  drawTimeline(byId("zones"), data, { lines: lines.toReversed(), kind: SHARE, traces, yaxis });
 }

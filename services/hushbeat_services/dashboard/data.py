@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.series import FLEET, SCHEMA, Query, read_series
+from hushbeat_releases.rows import FLEET, SCHEMA, Query, read_rows
 from hushbeat_releases.status import newest_window_end
 from hushbeat_releases.views import View
 from hushbeat_services.dashboard.flags import Flags, find_flags
@@ -35,7 +35,7 @@ class Series(BaseModel):
     final: list[bool]
 
 
-class Board(BaseModel):
+class DashboardData(BaseModel):
     version: str
     cohort: str
     view: str = Field(description="Coarser than the one asked for, if that has too many points.")
@@ -51,7 +51,7 @@ class Board(BaseModel):
 
 
 @dataclass(frozen=True)
-class Rows:
+class Tables:
     series: pa.Table
     latest: pa.Table
     questions: pa.Table
@@ -64,7 +64,7 @@ class Rows:
         return rows.set_column(rows.column_names.index("cohort"), "cohort", names)
 
 
-def read_rows(source: Source, progress: Progress, chosen: Selection) -> Rows:
+def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables:
     plan, own = source.lock.plan, source.statistics[0]
     # Nothing newer than `progress` is read, so that the parts agree with each other.
     until = min(chosen.until, newest_window_end(progress) or 0)
@@ -84,7 +84,7 @@ def read_rows(source: Source, progress: Progress, chosen: Selection) -> Rows:
         query = Query(view, since, until, cohorts, statistics=names)
         if not within_limit(source, progress, query):
             raise ReadTooLargeError
-        table = read_series(source.store, query)
+        table = read_rows(source.store, query)
         wanted = (pc.field("cohort") == chosen.cohort) | (pc.field("statistic") == "mean_bpm")
         return table.filter(wanted)
 
@@ -106,11 +106,11 @@ def read_rows(source: Source, progress: Progress, chosen: Selection) -> Rows:
         if question.kind == "salient-points":
             since = stop - period
         questions.append(read(view, since, stop, [chosen.cohort], source.statistics[number]))
-    return Rows(series, latest, pa.concat_tables(questions))
+    return Tables(series, latest, pa.concat_tables(questions))
 
 
-def read_board(source: Source, progress: Progress, chosen: Selection) -> Board:
-    time, rows = source.lock.plan.time, read_rows(source, progress, chosen)
+def read_data(source: Source, progress: Progress, chosen: Selection) -> DashboardData:
+    time, rows = source.lock.plan.time, read_tables(source, progress, chosen)
     view = View.parse(chosen.view, time)
     starts, ends = view.ranges(time.window, time.period, chosen.since, chosen.until)
     # What reaches back before the store began is not missing: it was never due.
@@ -120,7 +120,7 @@ def read_board(source: Source, progress: Progress, chosen: Selection) -> Board:
     if simulated := source.simulated:
         cohorts = {one.cohort for one in series}
         truth = {name: [simulated.mean_bpm(name, *span) for span in spans] for name in cohorts}
-    return Board(
+    return DashboardData(
         version=version_of(progress),
         cohort=chosen.cohort,
         view=chosen.view,

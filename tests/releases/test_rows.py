@@ -10,7 +10,7 @@ from hushbeat import UserError, read_releases
 from hushbeat_core.times import DAY
 from hushbeat_privacy.estimates import Z_95
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_releases import series
+from hushbeat_releases import rows as rows_module
 from hushbeat_releases.export import write_csv, write_json, write_parquet
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, EXACT, make_lock
@@ -65,16 +65,19 @@ def test_a_row_never_changes_once_it_is_visible(tmp_path, mechanism, monkeypatch
         for view, before in seen.items():
             seen[view] = rows(store, view, None)
             assert seen[view][: len(before)] == list(before)
-    monkeypatch.setattr(series, "_CELLS_A_CHUNK", 1000)
+    monkeypatch.setattr(rows_module, "_CELLS_A_CHUNK", 1000)
     assert all(rows(store, view, None) == before for view, before in seen.items())
     assert rows(store, "trailing:7h", None, since=DAY_ONE + 8 * 3600) == seen["trailing:7h"][-24:]
 
 
-def test_a_revision_adds_a_tier(tmp_path):
+def test_a_revision_adds_its_late_reports(tmp_path):
     store = make_store(tmp_path / "s.db", time__revisions=["1h", "2h"], **EXACT)
-    for tier, windows in enumerate((3, 2, 1)):
+    for revision, windows in enumerate((3, 2, 1)):
         write_period(
-            store, DAY_ONE, leaves_of(store.lock, np.full((windows, 2), 10**tier)), tier=tier
+            store,
+            DAY_ONE,
+            leaves_of(store.lock, np.full((windows, 2), 10**revision)),
+            revision=revision,
         )
     found = [(r["value"], r["revision"], r["final"]) for r in rows(store, cohort="a")]
     assert found == [(111, 2, True), (11, 1, False), (1, 0, False)]
@@ -87,8 +90,10 @@ def test_an_interval_states_the_variance_of_the_noise(tmp_path, mechanism):
     cohorts = [str(number) for number in range(500)]
     changes = {"time__revisions": ["1h"], "release__mechanism": mechanism}
     store = make_store(tmp_path / "s.db", cohorts=cohorts, **changes)
-    for tier, period in ((0, 0), (0, 1), (1, 0), (1, 1)):
-        write_period(store, DAY_ONE + period * PERIOD, np.zeros((12, 2000), np.int64), tier=tier)
+    for revision, period in ((0, 0), (0, 1), (1, 0), (1, 1)):
+        write_period(
+            store, DAY_ONE + period * PERIOD, np.zeros((12, 2000), np.int64), revision=revision
+        )
     for view in ("window", "trailing:4h", "to-date", "every:6h"):
         *cohort_rows, fleet = rows(store, view, since=DAY_ONE + 23 * 900)
         variance = ((cohort_rows[0]["high"] - cohort_rows[0]["value"]) / Z_95) ** 2

@@ -48,11 +48,11 @@ class Query:
     fleet_name: str = FLEET  # what the fleet's rows hold as their cohort
 
 
-def read_series(store: Store, query: Query) -> pa.Table:
-    return pa.concat_tables([SCHEMA.empty_table(), *series_chunks(store, query)])
+def read_rows(store: Store, query: Query) -> pa.Table:
+    return pa.concat_tables([SCHEMA.empty_table(), *row_chunks(store, query)])
 
 
-def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
+def row_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
     """The rows in order of time, a bounded number at once. A bad query is refused at once."""
     lock, progress = store.lock, store.progress()
     view = View.parse(query.view, lock.plan.time)
@@ -65,7 +65,7 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
     until = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
     cells = len(cohorts) * max(64, *(q.aggregator.width for q in lock.questions))
     step = max(1, _CELLS_A_CHUNK // cells) * lock.plan.time.window
-    tiers = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
+    revisions = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
     wanted = None if query.statistics is None else set(query.statistics)
     numbers = [
         number
@@ -81,7 +81,9 @@ def series_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
                 ranges = view.ranges(span, period, start, min(start + step, until))
                 grain = view.seconds if view.kind == "every" else span
                 reader = QuestionReader(store, progress, number, cohorts, grain)
-                tables += _rows(reader, reader.released(*ranges, tiers), wanted, query.fleet_name)
+                tables += _rows(
+                    reader, reader.released(*ranges, revisions), wanted, query.fleet_name
+                )
             if tables:
                 rows = pa.concat_tables(tables)
                 order = [("window_end", "ascending"), ("order", "ascending")]
@@ -120,9 +122,9 @@ def _final(progress: Progress, number: int, ranges: Ranges) -> Bools:
     """Which ranges can get no further revision: they have the last, or the next was given up."""
     last = len(progress.lock.plan.time.revisions)
     final: Bools = ranges.revisions == last
-    for tier in range(last):
-        next_lost = given_up(progress, (number, tier + 1), ranges.starts, ranges.stops)
-        final |= (ranges.revisions == tier) & next_lost
+    for revision in range(last):
+        next_lost = given_up(progress, (number, revision + 1), ranges.starts, ranges.stops)
+        final |= (ranges.revisions == revision) & next_lost
     return final
 
 
