@@ -31,7 +31,7 @@ class Game:
 def epsilon_bounds(
     hits: Ints, false_hits: Ints, trials: int, alarm: float, delta: float = 0.0
 ) -> Floats:
-    """Each exceeds the true ε with a chance of at most `alarm`. Negative ones say nothing."""
+    """Lower bounds on ε, each too high with a chance of at most `alarm`. Some may be negative."""
     least = betaincinv(np.maximum(hits, 1), trials - hits + 1, alarm / 2) * (hits > 0)
     most = betainccinv(false_hits + 1, np.maximum(trials - false_hits, 1), alarm / 2)
     most = np.where(false_hits < trials, most, 1)
@@ -40,7 +40,7 @@ def epsilon_bounds(
 
 
 def best_threshold(scores: Floats, others: Floats, alarm: float) -> tuple[float, float]:
-    """The score from which on the first neighbour stands out most, and the bound it promises."""
+    """The threshold on scores that best tells two neighbours apart, and its bound on ε."""
     scores, others = np.sort(scores), np.sort(others)
     ranks = np.geomspace(1, len(scores), _THRESHOLDS).astype(np.int64)
     thresholds = np.unique(scores[-ranks])
@@ -54,7 +54,7 @@ def best_threshold(scores: Floats, others: Floats, alarm: float) -> tuple[float,
 def play(
     scores: Floats, others: Floats, threshold: float, alarm: float, delta: float = 0.0
 ) -> Game:
-    """Count a threshold that was chosen on other trials."""
+    """Bound ε from fresh trials, at a threshold that was chosen on other trials."""
     hits, false_hits = (np.array([np.count_nonzero(s >= threshold)]) for s in (scores, others))
     bound = epsilon_bounds(hits, false_hits, len(scores), alarm, delta)[0]
     return Game(len(scores), int(hits[0]), int(false_hits[0]), max(0.0, float(bound)))

@@ -15,7 +15,3 @@ class Check:
     claim: str
     passed: bool
     evidence: str
-
-
-def question_label(name: str) -> str:
-    return name or "heart rate"

@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import softmax
 
-from hushbeat.audit.heart_rate import heart_rate_of, report_symbols, symbol_chances
+from hushbeat.audit.heart_rate import (
+    heart_rate_number,
+    heart_rate_of,
+    report_symbols,
+    symbol_chances,
+)
 from hushbeat.audit.neighbours import Lens
 from hushbeat.audit.people import People
 from hushbeat_core.arrays import Floats
@@ -33,7 +38,7 @@ def difference(lock: Lock, people: People) -> Differencing:
     question, windows = heart_rate_of(lock), lock.plan.time.windows
     random, rates = np.random.default_rng(), people.busiest_means()
     # The first window of a period lies under the most nodes.
-    lens = Lens(lock, 0, (np.arange(windows) == 0).astype(np.int64))
+    lens = Lens(lock, heart_rate_number(lock), (np.arange(windows) == 0).astype(np.int64))
     affordable = _DRAWS // (question.aggregator.width * lens.draws_a_feature)
     true = np.resize(random.permutation(rates), np.clip(affordable, _FEWEST_TARGETS, _MOST_TARGETS))
 

@@ -8,39 +8,38 @@ from collections.abc import Iterator
 import numpy as np
 
 from hushbeat.audit.bounds import chance_of_gap
-from hushbeat.audit.checks import FAMILY_ALARM, Check, question_label
-from hushbeat.audit.lives import Life
+from hushbeat.audit.checks import FAMILY_ALARM, Check
 from hushbeat.audit.periods import Sent
+from hushbeat.audit.wearers import TestWearer
 from hushbeat_core.arrays import Ints
 from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.reports import NONCE, SYMBOLS
 
 _PARTS = (2, 4, 8, 24, 96)
 _SCHEDULE_CELLS = 20_000_000
 
 
-def check_independence(lock: Lock, lives: list[Life], sent: Sent, sender: str) -> Check:
-    """Compare each life with all the others, on the share of devices that show each trait."""
-    labels, columns = zip(*_traits(lock, sent, len(lives)), strict=True)
+def check_independence(lock: Lock, wearers: list[TestWearer], sent: Sent, sender: str) -> Check:
+    """Compare each wearer with all the others, on the share of devices that show each trait."""
+    labels, columns = zip(*_traits(lock, sent, len(wearers)), strict=True)
     hits = np.column_stack(columns)
-    others, other_hits = sent.each * (len(lives) - 1), hits.sum(axis=0) - hits
+    others, other_hits = sent.each * (len(wearers) - 1), hits.sum(axis=0) - hits
     chances = chance_of_gap(hits, sent.each, other_hits, others)
-    life, trait = divmod(int(chances.argmin()), len(labels))
+    wearer, trait = divmod(int(chances.argmin()), len(labels))
     passed = bool(chances.min() > FAMILY_ALARM / chances.size)
     evidence = (
-        f"No difference in {len(labels):,} traits among {len(lives)} very different wearers, "
+        f"No difference in {len(labels):,} traits among {len(wearers)} very different wearers, "
         f"over {sent.each:,} periods each."
         if passed
-        else f"The wearer “{lives[life].name}” {labels[trait]} in "
-        f"{hits[life, trait] / sent.each:.1%} of periods, and the others in "
-        f"{other_hits[life, trait] / others:.1%}."
+        else f"The wearer “{wearers[wearer].name}” {labels[trait]} in "
+        f"{hits[wearer, trait] / sent.each:.1%} of periods, and the others in "
+        f"{other_hits[wearer, trait] / others:.1%}."
     )
     claim = f"When and on what the {sender} reports does not depend on the readings"
     return Check(f"{sender}_schedule", claim, passed, evidence)
 
 
 def check_conformance(lock: Lock, runs: list[Sent]) -> Check:
-    """The release noise is sized for devices that keep to the plan's schedules."""
+    """Check that devices keep to the plan's schedules, for which the release noise is sized."""
     allowed = lock.plan.device.reports_per_period
     faults = {
         "A report had another size than the plan's.": any(sent.misshapen for sent in runs),
@@ -51,7 +50,7 @@ def check_conformance(lock: Lock, runs: list[Sent]) -> Check:
             _on_schedule(lock, sent) for sent in runs
         ),
         "A nonce was used twice.": any(
-            len(set(sent.reports[:, NONCE].copy().view("S16")[:, 0].tolist())) < len(sent.reports)
+            len(set(sent.reports.nonces.copy().view("S16")[:, 0].tolist())) < len(sent.reports)
             for sent in runs
         ),
     }
@@ -62,24 +61,24 @@ def check_conformance(lock: Lock, runs: list[Sent]) -> Check:
     return Check("conformance", claim, not found, evidence)
 
 
-def _traits(lock: Lock, sent: Sent, lives: int) -> Iterator[tuple[str, Ints]]:
-    """What a device may have done, and how many devices of each life did it."""
+def _traits(lock: Lock, sent: Sent, wearers: int) -> Iterator[tuple[str, Ints]]:
+    """What a device may have done, and how many devices of each wearer did it."""
     windows, allowed = lock.plan.time.windows, lock.plan.device.reports_per_period
     firsts = np.flatnonzero(np.diff(sent.devices, prepend=-1))
 
     def tallied(devices: Ints, values: Ints, size: int) -> Ints:
-        """Values by lives. A device counts once for a value, however often it shows it."""
+        """For each value and wearer, how many devices showed that value at least once."""
         distinct = _distinct(devices * size + np.clip(values, 0, size - 1))
-        cells = distinct % size * lives + distinct // size // sent.each
-        return np.bincount(cells, minlength=size * lives).reshape(size, lives)
+        cells = distinct % size * wearers + distinct // size // sent.each
+        return np.bincount(cells, minlength=size * wearers).reshape(size, wearers)
 
-    counts = np.bincount(sent.devices, minlength=lives * sent.each)
+    counts = np.bincount(sent.devices, minlength=wearers * sent.each)
     for count, hits in enumerate(tallied(np.arange(len(counts)), counts, allowed + 2)):
         if hits.any():
             yield f"sent {count} report{'s' * (count != 1)}", hits
     asked = tallied(sent.devices, sent.questions, len(lock.questions))
     for question, hits in zip(lock.questions, asked, strict=True):
-        yield f"answered the question on {question_label(question.name)}", hits
+        yield f"answered the question on {question.title}", hits
     # With several reports, the first one's place within its own stretch fixes the schedule.
     stretch = -(-windows // allowed)
     for parts in _PARTS:
@@ -90,10 +89,11 @@ def _traits(lock: Lock, sent: Sent, lives: int) -> Iterator[tuple[str, Ints]]:
             phases = sent.windows[firsts] % stretch * parts // stretch
             for part, hits in enumerate(tallied(sent.devices[firsts], phases, parts), start=1):
                 yield f"began at offset {part} of {parts}", hits
-    edges = np.searchsorted(sent.devices[firsts], np.arange(lives + 1) * sent.each)
-    envelopes = sent.reports[firsts]
-    envelopes[:, SYMBOLS] = 0
-    ones = [np.unpackbits(rows, axis=1).sum(axis=0) for rows in np.split(envelopes, edges[1:-1])]
+    edges = np.searchsorted(sent.devices[firsts], np.arange(wearers + 1) * sent.each)
+    envelopes = sent.reports.take(firsts)
+    envelopes.payloads[:] = 0
+    by_wearer = np.split(envelopes.rows, edges[1:-1])
+    ones = [np.unpackbits(rows, axis=1).sum(axis=0) for rows in by_wearer]
     for bit, hits in enumerate(np.array(ones, np.int64).T):
         if hits.any():
             yield f"set bit {bit % 8} of byte {bit // 8} of its first report", hits

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import entr
 
-from hushbeat.audit.heart_rate import heart_rate_of
+from hushbeat.audit.heart_rate import heart_rate_number, heart_rate_of
 from hushbeat.audit.people import MINUTES, People, WindowMeans
 from hushbeat_core.arrays import Bools, Floats
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.question import DesignInputs
-from hushbeat_privacy.questions.heart_rate import HeartRate, HeartRateSpec
+from hushbeat_privacy.questions.number import Number, NumberOptions
 from hushbeat_privacy.release.tuning import range_variances
 from hushbeat_schemas.locks import Lock
 
@@ -31,7 +30,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Leakage:
-    """The trait is a resting rate above `trait_above_bpm`."""
+    """What reports reveal about one trait: a resting rate above `trait_above_bpm`."""
 
     trait_above_bpm: float
     share_with_trait: float
@@ -41,38 +40,39 @@ class Leakage:
 
 
 def trade_off(lock: Lock, people: People) -> Leakage:
-    plan, own = lock.plan, heart_rate_of(lock)
+    plan, number, own = lock.plan, heart_rate_number(lock), heart_rate_of(lock)
     threshold = float(np.quantile(people.resting_bpm, 1 - _SHARE_WITH_TRAIT))
     trait = people.resting_bpm > threshold
     windows = np.arange(0, plan.time.windows, -(-plan.time.windows // MINUTES))
     means = WindowMeans(people.minutes, people.time)(windows)
-    variances = [scale**2 / own.aggregator.squared_sensitivity for scale in lock.noise_scales[0]]
+    variances = [
+        scale**2 / own.aggregator.squared_sensitivity for scale in lock.noise_scales[number]
+    ]
     noise = float(range_variances(lock.strategy, variances, windows, windows + 1).mean())
 
-    def point(question: HeartRate, epsilon: float) -> Point:
+    def point(question: Number, epsilon: float) -> Point:
         joint = joint_chances(question, means, trait)
-        symbols = plan.expected_reports(0) * joint.sum(axis=1).mean(axis=0)
+        symbols = plan.expected_reports(number) * joint.sum(axis=1).mean(axis=0)
         sums = symbols @ question.encoding.feature_matrix
         variance = np.array([noise * question.aggregator.squared_sensitivity])
-        mean = question.collector.estimate(Totals(sums[None], variance, plan.sampling_rate(0))).get(
-            "mean_bpm"
-        )
+        totals = Totals(sums[None], variance, plan.sampling_rate(number))
+        estimates = question.collector.estimate(totals)
+        mean = next((estimates[one] for one in estimates if one.measure == "mean"), None)
         error = None if mean is None else float(np.sqrt(mean.variance[0]))
         return Point(question.mechanism, epsilon, mutual_information_bits(joint), error)
 
-    def rival(mechanism: str, epsilon: float) -> HeartRate:
-        return _mean_only(
-            DesignInputs(
-                epsilon=Fraction(epsilon),
-                mechanism=mechanism,
-                range_bpm=plan.heart_rate.range_bpm,
-                window_seconds=plan.time.window,
-                period_seconds=plan.time.period,
-                expected_share_worn=plan.expected_share_worn,
-                expected_reports=plan.expected_reports(0),
-                noise_variance=noise,
-            )
+    def rival(mechanism: str, epsilon: float) -> Number:
+        inputs = DesignInputs(
+            epsilon=Fraction(epsilon),
+            mechanism=mechanism,
+            ranges=plan.ranges,
+            window_seconds=plan.time.window,
+            period_seconds=plan.time.period,
+            expected_share_worn=plan.expected_share_worn,
+            expected_reports=plan.expected_reports(number),
+            noise_variance=noise,
         )
+        return Number.design(own.grid.signal, NumberOptions(range=own.options.range), inputs)
 
     share = float(trait.mean())
     return Leakage(
@@ -84,10 +84,10 @@ def trade_off(lock: Lock, people: People) -> Leakage:
     )
 
 
-def joint_chances(question: HeartRate, means: Floats, trait: Bools) -> Floats:
-    """Windows by trait by symbols, given each person's mean in each window."""
+def joint_chances(question: Number, means: Floats, trait: Bools) -> Floats:
+    """The joint chances of trait and symbol in each window, given each person's mean there."""
     (people, windows), table = means.shape, question.encoding.table.probabilities
-    lower, chance = question.grid.bracket(np.clip(means, *question.ask.range_bpm).ravel())
+    lower, chance = question.grid.bracket(np.clip(means, *question.options.range).ravel())
     inputs = len(table) + 1
     cells = ((2 * np.arange(windows) + trait[:, None]) * inputs).ravel() + lower
     size = 2 * windows * inputs
@@ -105,8 +105,3 @@ def mutual_information_bits(joint: Floats) -> float:
 def _bits(chances: Floats) -> Floats:
     bits: Floats = entr(chances).sum(axis=-1) / np.log(2)
     return bits
-
-
-@lru_cache(maxsize=64)
-def _mean_only(setting: DesignInputs) -> HeartRate:
-    return HeartRateSpec(range_bpm=setting.range_bpm).derive(setting)

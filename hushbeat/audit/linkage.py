@@ -51,7 +51,11 @@ def link(lock: Lock, people: People) -> Linkage:
 
 
 def _round(lock: Lock, people: People, minutes: Floats) -> list[float]:
-    """Shares from readings and from reports in turn, and last from reports when all is known."""
+    """One attack on everyone, as the shares of people found.
+
+    For each number of known readings comes the share found among readings, then among reports.
+    The last share is found among reports by an attacker who knows every reading.
+    """
     time, count, random = people.time, len(minutes), np.random.default_rng()
     everyone, true_means = np.arange(count), WindowMeans(minutes, time)
     phases = schedule.draw_phases(time.windows, count)
@@ -85,8 +89,8 @@ def _evidence(lock: Lock, reported: Floats) -> tuple[Floats, Floats]:
     """
     chances = symbol_chances(heart_rate_of(lock), np.append(_GRID_BPM, np.nan))
     anyone = np.bincount(_grid_rows(reported), minlength=len(chances)) @ chances / len(reported)
-    doubt = math.hypot(KNOWN_ERROR_BPM, _MINUTE_FROM_WINDOW_BPM * (lock.plan.time.window > 60))
-    blur = np.exp(-(((_GRID_BPM[:, None] - _GRID_BPM) / doubt) ** 2) / 2)
+    deviation = math.hypot(KNOWN_ERROR_BPM, _MINUTE_FROM_WINDOW_BPM * (lock.plan.time.window > 60))
+    blur = np.exp(-(((_GRID_BPM[:, None] - _GRID_BPM) / deviation) ** 2) / 2)
     blurred = np.vstack([blur @ chances[:-1] / blur.sum(axis=1, keepdims=True), anyone])
     return np.log(chances / anyone), np.log(blurred / anyone)
 
@@ -98,6 +102,6 @@ def _grid_rows(bpm: Floats) -> Ints:
 
 
 def _share_found(matches: Floats) -> float:
-    """Targets by rows. A tie is settled by lot."""
+    """The share of targets whose own row matches best. A tie is settled by lot."""
     best = matches == matches.max(axis=1, keepdims=True)
     return float(np.mean(best.diagonal() / best.sum(axis=1)))

@@ -7,17 +7,18 @@ import numpy as np
 
 from hushbeat.audit import envelopes
 from hushbeat.audit.bounds import Game, best_threshold, chance_of_gap, play
-from hushbeat.audit.checks import FAMILY_ALARM, Check, question_label
-from hushbeat.audit.lives import Life, contrasting_lives
+from hushbeat.audit.checks import FAMILY_ALARM, Check
+from hushbeat.audit.heart_rate import heart_rate_number
+from hushbeat.audit.payloads import draw_symbols
 from hushbeat.audit.periods import Sent, run_devices, run_fleet, window_stride
-from hushbeat.audit.reports import Attack, attack_question, draw_symbols
+from hushbeat.audit.reports import Attack, attack_question
+from hushbeat.audit.wearers import TestWearer, contrasting_wearers
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
-from hushbeat_privacy.signals import Observations
+from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
 from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.reports import SYMBOLS
 
-_FLEET_REPORTS_A_LIFE = 40_000
-_DEVICES_A_LIFE, _FEWEST_DEVICES_A_LIFE = 100, 4
+_FLEET_REPORTS_A_WEARER = 40_000
+_DEVICES_A_WEARER, _FEWEST_DEVICES_A_WEARER = 100, 4
 _REFERENCE_REPORTS = 20_000
 _PARTS_OF_PERIOD = 8
 
@@ -44,28 +45,31 @@ class LocalAudit:
 def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
     """`effort` scales the number of trials. Less of it loosens bounds, and keeps them sound."""
     budget, count = lock.plan.device, len(lock.questions)
+    heart_rate, lesser_effort = heart_rate_number(lock), effort * min(1, 3 / count)
     attacks = [
         attack_question(
-            lock, number, FAMILY_ALARM / count, effort * (min(1, 3 / count) if number else 1)
+            lock, number, FAMILY_ALARM / count, effort if number == heart_rate else lesser_effort
         )
         for number in range(count)
     ]
     losses = [
         QuestionLoss(
-            question_label(question.name),
+            question.title,
             float(budget.epsilon_per_report),
             epsilon_of_ratio(question.client.ratio),
             attack.game,
         )
         for question, attack in zip(lock.questions, attacks, strict=True)
     ]
-    lives = contrasting_lives(lock.plan, attacks[0].attacker.pair[:, 0])
+    wearers = contrasting_wearers(lock.plan, attacks[heart_rate].attacker.pair[:, 0])
     reports = budget.reports_per_period
-    fleet = run_fleet(lock, lives, 4 * max(25, int(_FLEET_REPORTS_A_LIFE * effort / reports / 4)))
+    fleet = run_fleet(
+        lock, wearers, 4 * max(25, int(_FLEET_REPORTS_A_WEARER * effort / reports / 4))
+    )
     # A device takes longer with each report that it makes, and copies the lock to its ledger.
-    affordable = _DEVICES_A_LIFE * min(1, 16 / reports, 1e6 / len(lock.text)) * math.sqrt(effort)
-    devices = run_devices(lock, lives, max(_FEWEST_DEVICES_A_LIFE, int(affordable)))
-    period = _play_periods(lock, fleet, attacks[0])
+    affordable = _DEVICES_A_WEARER * min(1, 16 / reports, 1e6 / len(lock.text)) * math.sqrt(effort)
+    devices = run_devices(lock, wearers, max(_FEWEST_DEVICES_A_WEARER, int(affordable)))
+    period = _play_periods(lock, fleet, attacks[heart_rate])
     checks = [
         _check_tables(lock, losses),
         _check_reports(losses),
@@ -76,10 +80,10 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
             f"Measured ε ≥ {period.epsilon_lower_bound:.3f} against {budget.epsilon_per_period:g}, "
             f"with windows and questions in view, over {period.trials:,} periods a wearer.",
         ),
-        envelopes.check_independence(lock, lives, fleet, "fleet"),
-        envelopes.check_independence(lock, lives, devices, "device"),
+        envelopes.check_independence(lock, wearers, fleet, "fleet"),
+        envelopes.check_independence(lock, wearers, devices, "device"),
         envelopes.check_conformance(lock, [fleet, devices]),
-        _check_answers(lock, lives, devices),
+        _check_answers(lock, wearers, devices),
     ]
     bound = max(game.epsilon_lower_bound for game in (period, *(a.game for a in attacks)))
     return LocalAudit(budget.epsilon_per_period, bound, losses, period, checks)
@@ -108,7 +112,7 @@ def _check_reports(losses: list[QuestionLoss]) -> Check:
 
 
 def _play_periods(lock: Lock, sent: Sent, attack: Attack) -> Game:
-    """Tell the first two lives apart by all that a device sent: questions, windows and answers.
+    """Tell the first two wearers apart by all that a device sent: questions, windows and answers.
 
     A quarter of the devices teach the score, a quarter set the threshold, and the rest count.
     """
@@ -116,11 +120,11 @@ def _play_periods(lock: Lock, sent: Sent, attack: Attack) -> Game:
     devices, quarter = sent.devices[rows], sent.each // 4
     part = sent.windows[rows] * _PARTS_OF_PERIOD // lock.plan.time.windows % _PARTS_OF_PERIOD
     cells = 2 * (sent.questions[rows] * _PARTS_OF_PERIOD + part)
-    cells += attack.points_to_first(sent.reports[rows][:, SYMBOLS])
+    cells += attack.points_to_first(sent.reports.payloads[rows])
     teaching, size = devices % sent.each < quarter, cells.max(initial=0) + 1
     first, second = (
-        np.bincount(cells[teaching & (devices // sent.each == life)], minlength=size) + 1
-        for life in (0, 1)
+        np.bincount(cells[teaching & (devices // sent.each == wearer)], minlength=size) + 1
+        for wearer in (0, 1)
     )
     scores = np.bincount(devices, np.log(first / second)[cells], 2 * sent.each).reshape(2, -1)
     tuning, counting = scores[:, quarter : 2 * quarter], scores[:, 2 * quarter :]
@@ -128,21 +132,23 @@ def _play_periods(lock: Lock, sent: Sent, attack: Attack) -> Game:
     return play(counting[0], counting[1], threshold, FAMILY_ALARM)
 
 
-def _check_answers(lock: Lock, lives: list[Life], sent: Sent) -> Check:
-    """Single devices are too slow to measure ε on, so compare them with what was measured."""
-    question = lock.questions[0]
-    with_reading = (sent.questions == 0) & (sent.windows % window_stride(lock) == 0)
+def _check_answers(lock: Lock, wearers: list[TestWearer], sent: Sent) -> Check:
+    """Compare single devices, which are too slow to measure ε on, with the code measured."""
+    number = heart_rate_number(lock)
+    client = lock.questions[number].client
+    with_reading = (sent.questions == number) & (sent.windows % window_stride(lock) == 0)
     chances, compared = {}, 0
-    for index, life in enumerate(lives):
-        own = sent.reports[with_reading & (sent.devices // sent.each == index)][:, SYMBOLS]
-        if len(life.bpm) > 1 or not len(own):
+    for index, wearer in enumerate(wearers):
+        own = sent.reports.payloads[with_reading & (sent.devices // sent.each == index)]
+        if len(wearer.bpm) > 1 or not len(own):
             continue
-        steady = Observations(np.array(life.bpm), np.array([life.bpm], np.float32), {})
-        expected = draw_symbols(lock, 0, question.client.observe(steady)[0], _REFERENCE_REPORTS)
+        means = SignalMeans(np.array(wearer.bpm), np.array([wearer.bpm], np.float32))
+        steady = Observations(1, {HEART_RATE.name: means}, {})
+        expected = draw_symbols(lock, number, client.observe(steady)[0], _REFERENCE_REPORTS)
         hits, other_hits = (np.bincount(s[:, 0], minlength=256) for s in (own, expected))
-        chances[life.name] = chance_of_gap(hits, len(own), other_hits, len(expected)).min()
+        chances[wearer.name] = chance_of_gap(hits, len(own), other_hits, len(expected)).min()
         compared += len(own)
-    odd = [name for name, chance in chances.items() if chance <= FAMILY_ALARM / 256 / len(lives)]
+    odd = [name for name, chance in chances.items() if chance <= FAMILY_ALARM / 256 / len(wearers)]
     evidence = (
         f"The answers of the wearer “{odd[0]}” do not follow the table."
         if odd

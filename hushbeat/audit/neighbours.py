@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushbeat.audit.reports import features_of
+from hushbeat.audit.payloads import feature_map, features_of
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_pipelines import commit
 from hushbeat_privacy import schedule
@@ -20,7 +20,7 @@ _WINDOWS_WATCHED = 32
 
 @dataclass(frozen=True)
 class WorstDevice:
-    """It sends its longest feature vector in every report, all on one question."""
+    """A device that spends every report on one question, with the longest feature vector."""
 
     features: Ints
     reports: Ints  # in each span of the period
@@ -28,7 +28,7 @@ class WorstDevice:
 
 
 def worst_device(lock: Lock, number: int) -> WorstDevice:
-    """Found by running reports through the sums and the nodes, not from the lock's sensitivity."""
+    """Find it by running reports through the sums and nodes, not from the lock's sensitivity."""
     features, reports = _longest_features(lock.questions[number]), _schedules(lock, number)
     loads = [
         (sums.astype(np.float64) ** 2).sum(axis=0)
@@ -41,13 +41,11 @@ def worst_device(lock: Lock, number: int) -> WorstDevice:
 
 
 def _longest_features(question: Question) -> Ints:
-    """Over the whole alphabet, or where that is vast, its two corners and random reports."""
-    alphabet, affordable = (
-        np.array(question.aggregator.features.alphabet),
-        _FEATURE_CELLS // question.aggregator.width,
-    )
-    if math.prod(question.aggregator.features.alphabet) <= affordable:
-        symbols = np.indices(question.aggregator.features.alphabet).reshape(len(alphabet), -1).T
+    """Search every possible report, or if there are too many, the two extremes and a sample."""
+    sizes = feature_map(question).alphabet
+    alphabet, affordable = np.array(sizes), _FEATURE_CELLS // question.aggregator.width
+    if math.prod(sizes) <= affordable:
+        symbols = np.indices(sizes).reshape(len(alphabet), -1).T
     else:
         drawn = np.random.default_rng().integers(alphabet, size=(affordable // 8, len(alphabet)))
         symbols = np.vstack([0 * alphabet, alphabet - 1, drawn])
@@ -57,7 +55,7 @@ def _longest_features(question: Question) -> Ints:
 
 
 def _schedules(lock: Lock, number: int) -> Ints:
-    """Spans by schedules: an even choice of them, and the one that the lock was sized for."""
+    """Reports in each span, with a column for each schedule tried, the costliest included."""
     windows, count = lock.plan.time.windows, lock.plan.device.reports_per_period
     if lock.questions[number].span == "period":
         return np.array([[count]])

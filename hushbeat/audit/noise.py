@@ -1,4 +1,4 @@
-"""Noise as the release code really adds it, put on one scale.
+"""Samples of the noise that the release code really adds, converted to standard normals.
 
 Each draw goes through the distribution function of the discrete Gaussian that the lock states,
 with its step spread out at random, and then through the normal quantile. If the code is honest
@@ -56,8 +56,9 @@ def sample_noise(lock: Lock, draws: int) -> NoiseSample:
     blocks, as_planned = [], True
     for number in range(len(lock.questions)):
         strategy = lock.strategy_of(number)
-        # Heart rate has the tree, and half of the draws.
-        share = draws // min(2, len(lock.questions)) // (len(lock.questions) - 1 if number else 1)
+        # The leading question has the most nodes, and gets half of the draws.
+        sharing = 1 if number == lock.leading_question else len(lock.questions) - 1
+        share = draws // min(2, len(lock.questions)) // sharing
         for call, (first, stop, columns) in enumerate(_calls(lock, number, share)):
             empty = call // 2 % 2 == 1
             leaves = random.integers(1 if empty else _BUSY_SUM, size=(stop, columns))

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy.special import chdtr, gammaincinv, ndtr
 
-from hushbeat.audit.checks import FAMILY_ALARM, Check, question_label
+from hushbeat.audit.checks import FAMILY_ALARM, Check
 from hushbeat.audit.noise import Block, NoiseSample, pooled
 from hushbeat_core.arrays import Floats
 from hushbeat_schemas.locks import Lock
@@ -97,7 +97,7 @@ def check_freshness(lock: Lock, sample: NoiseSample) -> Check:
 def _pairings(lock: Lock, sample: NoiseSample) -> Iterator[tuple[str, Pairs]]:
     for key in sample.levels:
         blocks, place = sample.of(*key), _place(lock, *key)
-        grids, width = [block.normals for block in blocks], lock.questions[key[0]].width
+        grids, width = [block.normals for block in blocks], lock.questions[key[0]].aggregator.width
         yield f"nodes of {place}", [(g[1:], g[:-1]) for g in grids]
         yield f"coordinates of {place}", [(g[:, 1:], g[:, :-1]) for g in grids]
         yield f"cohorts of {place}", [(g[:, width:], g[:, :-width]) for g in grids]
@@ -117,4 +117,4 @@ def _heads(one: Block, other: Block) -> tuple[Floats, Floats]:
 
 
 def _place(lock: Lock, question: int, level: int) -> str:
-    return f"level {level} of {question_label(lock.questions[question].name)}"
+    return f"level {level} of {lock.questions[question].title}"

@@ -17,7 +17,10 @@ _SOME_DAY = 20_514
 
 @dataclass(frozen=True)
 class People:
-    """The day repeats in a longer period. A shorter one lies where most readings are."""
+    """One day of readings for each person.
+
+    In a period longer than a day, the day repeats. A shorter one starts where most readings are.
+    """
 
     minutes: Floats  # people by the minutes of a day, from the start of the period
     resting_bpm: Floats
@@ -29,7 +32,7 @@ class People:
         return _minutes_in(self.time.period)
 
     def busiest_means(self) -> Floats:
-        """The means of all who have a reading in a window that begins where most have one."""
+        """Each wearer's mean in the window that begins at the minute with the most readings."""
         first = np.isfinite(self.minutes).sum(axis=0).argmax()
         window = np.roll(self.minutes, -first, axis=1)[:, : _minutes_in(self.time.window)]
         means: Floats = np.nanmean(window[np.isfinite(window).any(axis=1)], axis=1)
@@ -37,7 +40,7 @@ class People:
 
 
 def gather(time: Time, readings: Readings | None) -> People:
-    """Those who have a reading in the period."""
+    """The recorded or modelled people who have a reading in the period."""
     count = _MOST_PEOPLE
     if readings is not None:
         days = readings.person * 2**24 + (readings.time // DAY).astype(np.int64)

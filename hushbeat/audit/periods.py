@@ -2,26 +2,36 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hushbeat.audit.lives import Life, Troupe
+from hushbeat.audit.wearers import AuditPopulation, TestWearer
 from hushbeat_core.arrays import Bytes, Ints
 from hushbeat_device.device import Device
 from hushbeat_device_sim.fleet import Fleet
+from hushbeat_privacy.design import Design
+from hushbeat_privacy.plan import Plan
 from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.reports import QUESTION, WINDOW, ReportCodec, number
+from hushbeat_schemas.reports import ReportCodec, Reports
 
 _MOST_WINDOWS = 1440
 _START_NEAR = 1_772_323_200  # any time would do
 _MEMORY_DISK = "/dev/shm"
 
 
-class _Unchecked(Lock):
-    """Devices refuse a table that exceeds its ε. The audit has to see what it would give away."""
+class _UncheckedLock(Lock):
+    """A copy of a lock, under the given plan, that devices accept even if a table exceeds its ε.
+
+    The audit has to measure what such a table would give away.
+    """
+
+    def __init__(self, lock: Lock, plan: Plan) -> None:
+        design = {field.name: getattr(lock, field.name) for field in fields(Design)}
+        Design.__init__(self, **{**design, "plan": plan})
+        self.text = lock.text
 
     def check_local(self) -> None:
         return
@@ -29,27 +39,27 @@ class _Unchecked(Lock):
 
 @dataclass(frozen=True)
 class Sent:
-    """Reports in order of device. Device d lived the life d // `each`."""
+    """Reports in order of device. Device d is worn by wearer d // `each`."""
 
     each: int
     devices: Ints
-    reports: Bytes
+    reports: Reports
     windows: Ints  # counted from the start of the period
     misshapen: int  # reports of another size, which are left out
 
     @property
     def questions(self) -> Ints:
-        return self.reports[:, QUESTION].astype(np.int64)
+        return self.reports.questions.astype(np.int64)
 
 
 def window_stride(lock: Lock) -> int:
-    """In a period of very many windows, only each so-manyth is watched."""
+    """The audit watches every n-th window. n is 1 unless a period has very many."""
     return math.ceil(lock.plan.time.windows / _MOST_WINDOWS)
 
 
-def run_fleet(lock: Lock, lives: list[Life], each: int) -> Sent:
+def run_fleet(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
     time = lock.plan.time
-    fleet = Fleet(_Unchecked(lock.text), Troupe(lives, each, time.period))
+    fleet = Fleet(_UncheckedLock(lock, lock.plan), AuditPopulation(wearers, each, time.period))
     start = time.period_start(_START_NEAR)
     watched = sorted({*range(0, time.windows, window_stride(lock)), time.windows - 1})
     made = [
@@ -61,34 +71,32 @@ def run_fleet(lock: Lock, lives: list[Life], each: int) -> Sent:
     return _sent(lock, each, devices, reports, 0)
 
 
-def _without_deadline(lock: Lock) -> Lock:
-    """Devices drop late reports. The audit collects a whole period's at its end."""
-    unchecked, time = _Unchecked(lock.text), lock.plan.time
-    patient = time.model_copy(update={"revisions": (time.period + time.delays[-1],)})
-    unchecked.plan = lock.plan.model_copy(update={"time": patient})
-    return unchecked
+def _without_deadline(plan: Plan) -> Plan:
+    """Devices drop late reports, and the audit collects a whole period's reports at its end."""
+    revisions = (plan.time.period + plan.time.delays[-1],)
+    return plan.model_copy(update={"time": plan.time.model_copy(update={"revisions": revisions})})
 
 
-def run_devices(lock: Lock, lives: list[Life], each: int) -> Sent:
+def run_devices(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
     """Each device is new, and holds all the period's readings before it draws its schedule."""
-    time, unchecked = lock.plan.time, _without_deadline(lock)
+    time, unchecked = lock.plan.time, _UncheckedLock(lock, _without_deadline(lock.plan))
     start = time.period_start(_START_NEAR)
     step = time.window * window_stride(lock)
     seconds = start + np.union1d(np.arange(0, time.period, step), np.arange(8) * time.period // 8)
     readings = [
-        list(zip(seconds.tolist(), life.at(seconds, time.period).tolist(), strict=True))
-        for life in lives
+        list(zip(seconds.tolist(), wearer.at(seconds, time.period).tolist(), strict=True))
+        for wearer in wearers
     ]
     made = []
     # A ledger waits for the disk at every step, and these are thrown away.
     place = _MEMORY_DISK if os.access(_MEMORY_DISK, os.W_OK) else None
     with TemporaryDirectory(dir=place) as folder:
         ledger = Path(folder) / "ledger"
-        for index in range(len(lives) * each):
+        for index in range(len(wearers) * each):
             device = Device(
                 unchecked, lock.plan.cohorts[0], ledger, max_epsilon_per_day=math.inf, since=start
             )
-            for name, value in lives[index // each].attributes.items():
+            for name, value in wearers[index // each].attributes.items():
                 device.set_attribute(name, value)
             for reading in readings[index // each]:
                 device.record(*reading)
@@ -103,7 +111,6 @@ def run_devices(lock: Lock, lives: list[Life], each: int) -> Sent:
 
 def _sent(lock: Lock, each: int, devices: Ints, reports: Bytes, misshapen: int) -> Sent:
     time, order = lock.plan.time, np.argsort(devices, kind="stable")
-    reports = reports[order]
+    ordered = ReportCodec.of(lock).fields(reports[order])
     first = time.period_start(_START_NEAR) // time.window
-    windows = number(reports[:, WINDOW]).astype(np.int64) - first
-    return Sent(each, devices[order], reports, windows, misshapen)
+    return Sent(each, devices[order], ordered, ordered.windows - first, misshapen)

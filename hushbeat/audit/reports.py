@@ -10,13 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushbeat.audit.bounds import Game, best_threshold, play
-from hushbeat.audit.heart_rate import symbol_chances
+from hushbeat.audit.heart_rate import heart_rate_number, symbol_chances
+from hushbeat.audit.payloads import draw_symbols, features_of, mean_features
 from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
-from hushbeat_device import answers
 from hushbeat_privacy.question import Question
-from hushbeat_privacy.questions.heart_rate import HeartRate
+from hushbeat_privacy.questions.number import Number
 from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.reports import SYMBOLS
 
 _TRIALS = 400_000
 _SMALL_EPSILON = 2
@@ -28,7 +27,7 @@ _BLOCK_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Attacker:
-    pair: Floats  # the observations of its two wearers
+    pair: Floats  # the answers of its two wearers
     score: Callable[[Bytes], Floats]  # of symbols; high for the first wearer
     trials: int  # as many as it can afford
 
@@ -43,26 +42,10 @@ class Attack:
         return self.attacker.score(symbols) >= self.threshold
 
 
-def draw_symbols(lock: Lock, number: int, observation: Floats, count: int) -> Bytes:
-    """Real reports of one wearer, cut down to their symbols and any padding."""
-    observations = np.tile(observation, (count, 1))
-    return answers.make_reports(lock, number, 0, np.zeros(count, np.int64), observations)[
-        :, SYMBOLS
-    ]
-
-
-def features_of(question: Question, symbols: Bytes) -> Ints:
-    """What each report adds to the job's sums."""
-    own = symbols[:, : len(question.aggregator.features.alphabet)]
-    return question.aggregator.features.tally(own, np.arange(len(own)), len(own))
-
-
 def attack_question(lock: Lock, number: int, alarm: float, effort: float) -> Attack:
     question = lock.questions[number]
-    trials = max(
-        4000, int(_TRIALS * effort / max(1, len(question.aggregator.features.alphabet) - 3))
-    )
-    if number == 0 and lock.plan.device.epsilon_per_report < _SMALL_EPSILON:
+    trials = max(4000, int(_TRIALS * effort / max(1, question.aggregator.payload_bytes - 3)))
+    if number == heart_rate_number(lock) and lock.plan.device.epsilon_per_report < _SMALL_EPSILON:
         trials *= 3  # the same margin of error is a larger share of a small ε
     extremes = question.reference.extremes()
     kept = np.linspace(0, len(extremes) - 1, min(len(extremes), _MOST_EXTREMES))
@@ -77,10 +60,10 @@ def attack_question(lock: Lock, number: int, alarm: float, effort: float) -> Att
     if len(keys) <= _MOST_CELLS:
         pair = extremes[_clearest_pair(counts.astype(np.float64))]
         attackers.append(Attacker(pair, _likelihood_ratio(*draw(pair, trials // 4)), trials))
-    if isinstance(question, HeartRate):
+    if isinstance(question, Number):
         attackers.append(_table_reader(question, extremes, trials))
-    if len(question.aggregator.features.alphabet) > 1 or not attackers:
-        means = np.array([_mean_features(question, symbols) for symbols in scouts])
+    if question.aggregator.payload_bytes > 1 or not attackers:
+        means = np.array([mean_features(question, symbols) for symbols in scouts])
         gaps = ((means[:, None] - means) ** 2).sum(axis=2)
         pair = extremes[list(divmod(int(gaps.argmax()), len(gaps)))]
         score = _projection(question, *draw(pair, trials // 4))
@@ -113,7 +96,7 @@ def _counts(samples: list[Bytes]) -> tuple[Ints, Ints]:
 
 
 def _clearest_pair(counts: Floats) -> list[int]:
-    """The two rows that differ most, and in reports common enough to show it."""
+    """The two rows of counts with the largest likelihood ratio that is not down to chance."""
     promise = []
     for own in counts:
         order = np.argsort((counts + 1) / (own + 1), axis=1)
@@ -123,7 +106,7 @@ def _clearest_pair(counts: Floats) -> list[int]:
     return list(divmod(int(np.argmax(promise)), len(counts)))
 
 
-def _table_reader(question: HeartRate, extremes: Floats, trials: int) -> Attacker:
+def _table_reader(question: Number, extremes: Floats, trials: int) -> Attacker:
     """The best attacker there is if the code follows the table. The others assume nothing."""
     chances = symbol_chances(question, extremes[:, 0])
     first, second = _clearest_pair(chances * trials)
@@ -144,17 +127,9 @@ def _likelihood_ratio(first: Bytes, second: Bytes) -> Callable[[Bytes], Floats]:
     return score
 
 
-def _mean_features(question: Question, symbols: Bytes) -> Floats:
-    own = symbols[:, : len(question.aggregator.features.alphabet)]
-    means: Floats = question.aggregator.features.tally(own, np.zeros(len(own), np.int64), 1)[
-        0
-    ] / len(own)
-    return means
-
-
 def _projection(question: Question, first: Bytes, second: Bytes) -> Callable[[Bytes], Floats]:
     """For wide reports: the job's own features, along the line between the two wearers."""
-    direction = _mean_features(question, first) - _mean_features(question, second)
+    direction = mean_features(question, first) - mean_features(question, second)
     step = max(1, _BLOCK_CELLS // question.aggregator.width)
 
     def score(symbols: Bytes) -> Floats:

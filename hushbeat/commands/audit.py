@@ -31,12 +31,14 @@ def audit(
     import json
 
     from hushbeat.audit.findings import run_audit
+    from hushbeat.audit.heart_rate import heart_rate_number
     from hushbeat.audit.page import render
     from hushbeat.files import output
     from hushbeat_core.errors import UserError
     from hushbeat_schemas.files import lock_of, warn_about
 
     lock = lock_of(plan)
+    heart_rate_number(lock)  # refuses a plan without one before any file is read or made
     warn_about(lock.plan)
     hints = (timezone, date_order, time_column, bpm_column, person_column, recorded)
     real = files.load_readings(readings, *hints) if readings else None

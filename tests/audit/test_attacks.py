@@ -1,21 +1,41 @@
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hushbeat.audit.differencing import difference
-from hushbeat.audit.heart_rate import symbol_chances
+from hushbeat.audit.heart_rate import heart_rate_number, heart_rate_of, symbol_chances
 from hushbeat.audit.leakage import joint_chances, mutual_information_bits
 from hushbeat.audit.linkage import link
 from hushbeat.audit.people import WindowMeans, gather
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import Readings
+from hushbeat_privacy.design import Design
 from support.plans import DAY_ONE, EXACT, make_lock, make_plan
 
 
 @pytest.fixture(scope="module")
 def people():
     return gather(make_plan().time, None)
+
+
+def test_the_heart_rate_question_is_found_by_its_signal():
+    lock = make_lock(
+        question=[{"name": "yes", "kind": "yes-no", "above_bpm": 120, "for_at_least": "10m"}]
+    )
+    heart_rate, yes_no = lock.questions
+    signal = replace(heart_rate.grid.signal, name="steps")
+    grid = heart_rate.grid.model_copy(update={"signal": signal})
+    steps = heart_rate.model_copy(update={"grid": grid})
+
+    def asking(*questions):
+        return Design(lock.plan, lock.rho, lock.strategy, questions, lock.noise_scales)
+
+    assert heart_rate_number(asking(yes_no, steps, heart_rate)) == 2
+    with pytest.raises(UserError, match=r"has a `\[heart_rate\]` table"):
+        heart_rate_number(asking(yes_no, steps))
 
 
 def test_exact_totals_expose_a_person_and_releases_do_not(people):
@@ -39,7 +59,7 @@ def test_both_attacks_succeed_where_epsilon_protects_nothing(people):
 
 
 def test_mutual_information_matches_its_definition(people):
-    question = make_lock().questions[0]
+    question = heart_rate_of(make_lock())
     means = WindowMeans(people.minutes[:30], people.time)(np.array([4, 50, 90]))
     trait = people.resting_bpm[:30] > 63
     joint = Counter()

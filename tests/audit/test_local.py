@@ -11,7 +11,7 @@ from hushbeat_device.answers import make_reports
 from hushbeat_device_sim import fleet
 from hushbeat_privacy import schedule
 from hushbeat_privacy.local.table import Table
-from hushbeat_schemas.reports import NONCE, SYMBOLS
+from hushbeat_schemas.reports import ReportCodec
 from support.audit_faults import claiming_less, failed
 from support.plans import make_lock
 
@@ -125,9 +125,9 @@ def test_a_question_chosen_by_the_readings_is_caught(monkeypatch):
 
 def test_a_reading_hidden_in_the_nonce_is_caught(monkeypatch):
     def leaky(lock, question, start, cohorts, observations):
-        reports = make_reports(lock, question, start, cohorts, observations)
-        reports[:, NONCE][:, 5] = np.nan_to_num(observations[:, 0])
-        return reports
+        (reports,) = make_reports(lock, question, start, cohorts, observations)
+        ReportCodec.of(lock).fields(reports).nonces[:, 5] = np.nan_to_num(observations[:, 0])
+        return (reports,)
 
     monkeypatch.setattr(fleet, "make_reports", leaky)
     assert failed(audit_local(make_lock(), QUICK)) == {"fleet_schedule"}
@@ -135,9 +135,9 @@ def test_a_reading_hidden_in_the_nonce_is_caught(monkeypatch):
 
 def test_a_device_that_sends_its_reading_as_it_is_is_caught(monkeypatch):
     def bare(lock, question, start, cohorts, observations):
-        reports = make_reports(lock, question, start, cohorts, observations)
-        reports[:, SYMBOLS] = np.nan_to_num(observations)
-        return reports
+        (reports,) = make_reports(lock, question, start, cohorts, observations)
+        ReportCodec.of(lock).fields(reports).payloads[:] = np.nan_to_num(observations)
+        return (reports,)
 
     monkeypatch.setattr(device, "make_reports", bare)
     assert failed(audit_local(make_lock(), QUICK)) == {"device_answers"}

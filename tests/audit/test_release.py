@@ -5,7 +5,8 @@ import pytest
 
 from hushbeat.audit.neighbours import Lens, worst_device
 from hushbeat.audit.release import audit_release
-from hushbeat_pipelines import releasing
+from hushbeat_pipelines import commit
+from hushbeat_privacy.local import symbols
 from hushbeat_privacy.release.noise import add_noise
 from support.audit_faults import failed, forged, with_noise_times
 from support.plans import EXACT, make_lock
@@ -72,7 +73,7 @@ def test_a_shortfall_too_slight_to_measure_is_still_found(fault):
 
 @pytest.mark.parametrize("factor", [0.5, 0.75])
 def test_code_that_adds_too_little_noise_is_measured(monkeypatch, factor):
-    monkeypatch.setattr(releasing, "add_noise", lambda sums, scale: add_noise(sums, factor * scale))
+    monkeypatch.setattr(symbols, "add_noise", lambda sums, scale: add_noise(sums, factor * scale))
     result = audit_release(make_lock(), QUICK)
     assert {"release_loss", "noise_size"} <= failed(result)
     assert result.epsilon_lower_bound > 1
@@ -82,7 +83,7 @@ def test_empty_windows_released_without_noise_are_caught(monkeypatch):
     def lazy(sums, scale):
         return add_noise(sums, scale) if sums.any() else sums
 
-    monkeypatch.setattr(releasing, "add_noise", lazy)
+    monkeypatch.setattr(symbols, "add_noise", lazy)
     assert "noise_size" in failed(audit_release(make_lock(), QUICK))
 
 
@@ -90,7 +91,7 @@ def test_noise_of_the_right_size_and_the_wrong_shape_is_caught(monkeypatch):
     def two_valued(sums, scale):
         return sums + np.random.default_rng().choice([-1, 1], sums.shape) * round(scale)
 
-    monkeypatch.setattr(releasing, "add_noise", two_valued)
+    monkeypatch.setattr(symbols, "add_noise", two_valued)
     assert "noise_shape" in failed(audit_release(make_lock(), QUICK))
 
 
@@ -115,7 +116,7 @@ def seeded_afresh_each_call(sums, scale):
     ],
 )
 def test_reused_noise_is_caught_and_named(monkeypatch, fault, between):
-    monkeypatch.setattr(releasing, "add_noise", fault)
+    monkeypatch.setattr(symbols, "add_noise", fault)
     freshness = audit_release(make_lock(), QUICK).checks[-1]
     assert not freshness.passed
     assert f"between {between}" in freshness.evidence
@@ -128,7 +129,7 @@ def test_noise_shared_between_levels_is_caught(monkeypatch):
             noise = shared[due] * lock.noise_scales[question][level]
             yield level, due, sums + noise.astype(np.int64)
 
-    monkeypatch.setattr(releasing, "noisy_nodes", noisy_nodes)
+    monkeypatch.setattr(commit, "noisy_nodes", noisy_nodes)
     result = audit_release(make_lock(), QUICK)
     assert failed(result) == {"noise_freshness"}
     assert "level 0 of heart rate and level 1" in result.checks[-1].evidence
@@ -142,5 +143,5 @@ def test_a_generator_with_a_short_cycle_is_caught(monkeypatch):
         drawn[0] += sums.size
         return sums + (scale * cycle[places % len(cycle)]).astype(np.int64)
 
-    monkeypatch.setattr(releasing, "add_noise", cyclic)
+    monkeypatch.setattr(symbols, "add_noise", cyclic)
     assert "noise_freshness" in failed(audit_release(make_lock(), QUICK))

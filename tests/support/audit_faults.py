@@ -2,14 +2,15 @@
 
 import json
 
-from hushbeat_schemas.locks import Derived, Lock
+from hushbeat_schemas.locks import LOCK_FORMATS, Lock
 
 
 def forged(lock, change):
     document = json.loads(lock.text)
-    del document["fingerprint"], document["format"]
+    del document["fingerprint"]
+    lock_format = LOCK_FORMATS[document.pop("format")]
     change(document)
-    return Lock.of(Derived.model_validate(document))
+    return Lock.of(lock_format.read(document))
 
 
 def claiming_less(lock, epsilon):

@@ -1,4 +1,4 @@
-"""Wearers who differ as much as wearers can, for a fleet or a single device to report on."""
+"""Test wearers with extreme readings, for a fleet or a single device to report on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.signals import HEART_RATE
 
 _SLOW_BPM, _FAST_BPM = 25.0, 250.0  # outside most plans' ranges, so that clipping is tried too
 
 
 @dataclass(frozen=True)
-class Life:
+class TestWearer:
+    """A made-up person whose readings repeat in every period."""
+
     name: str
     bpm: tuple[float, ...]  # in equal parts of the period. NaN is no reading
     attributes: Mapping[str, float | str]
@@ -23,8 +26,8 @@ class Life:
         return np.array(self.bpm)[seconds % period * len(self.bpm) // period]
 
 
-def contrasting_lives(plan: Plan, pair_bpm: Floats) -> list[Life]:
-    """The first two hold steady at the rates that a heart-rate report tells apart best."""
+def contrasting_wearers(plan: Plan, pair_bpm: Floats) -> list[TestWearer]:
+    """Very different wearers. The first two keep the steady rates in `pair_bpm`."""
     first, second = map(_as_reading, pair_bpm)
     courses = {
         _steady(first): (first,),
@@ -36,12 +39,12 @@ def contrasting_lives(plan: Plan, pair_bpm: Floats) -> list[Life]:
         "worn late only, with a trough": (*[np.nan] * 5, 110, _SLOW_BPM, 110),
     }
     choices = {
-        ask["attribute"]: ask.get("candidates") or ask["attribute_range"]
-        for ask in (question.model_dump() for question in plan.question)
-        if "attribute" in ask
+        spec["attribute"]: spec.get("candidates") or spec["attribute_range"]
+        for spec in (question.model_dump() for question in plan.question)
+        if "attribute" in spec
     }
     return [
-        Life(name, bpm, {key: values[index % len(values)] for key, values in choices.items()})
+        TestWearer(name, bpm, {key: values[index % len(values)] for key, values in choices.items()})
         for index, (name, bpm) in enumerate(courses.items())
     ]
 
@@ -56,22 +59,24 @@ def _as_reading(bpm: float) -> float:
     return float(np.nextafter(short, np.float32(0)) if float(short) > bpm else short)
 
 
-class Troupe:
-    """A `Population` in which device d lives the life d // `each`."""
+class AuditPopulation:
+    """A `Population` in which device d is worn by wearer d // `each`."""
 
-    def __init__(self, lives: list[Life], each: int, period: int) -> None:
-        self._lives, self._period = lives, period
-        self.profile_of_device = np.repeat(np.arange(len(lives), dtype=np.int32), each)
-        self.cohort_of_profile = np.zeros(len(lives), np.int64)
-        self._everyone = np.ones(len(lives) * each, np.bool_)
+    def __init__(self, wearers: list[TestWearer], each: int, period: int) -> None:
+        self._wearers, self._period = wearers, period
+        self.profile_of_device = np.repeat(np.arange(len(wearers), dtype=np.int32), each)
+        self.cohort_of_profile = np.zeros(len(wearers), np.int64)
+        self._everyone = np.ones(len(wearers) * each, np.bool_)
         self._attributes = {
-            name: np.array([life.attributes[name] for life in lives])
-            for name in lives[0].attributes
+            name: np.array([wearer.attributes[name] for wearer in wearers])
+            for name in wearers[0].attributes
         }
 
-    def minutes(self, first: int, count: int) -> NDArray[np.float32]:
+    def minutes(self, first: int, count: int, signal: str = HEART_RATE.name) -> NDArray[np.float32]:
+        if signal != HEART_RATE.name:
+            return np.full((len(self._wearers), count), np.nan, np.float32)
         seconds = 60 * np.arange(first, first + count)
-        return np.array([life.at(seconds, self._period) for life in self._lives], np.float32)
+        return np.array([wearer.at(seconds, self._period) for wearer in self._wearers], np.float32)
 
     def attributes(self, time: int) -> Mapping[str, NDArray[Any]]:
         return self._attributes
