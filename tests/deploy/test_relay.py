@@ -16,13 +16,16 @@ import hushbeat
 from hushbeat_core.times import DAY
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Cursor
-from hushbeat_transport.watermarks import LIVE_MARK
+from hushbeat_transport.watermarks import LIVE_WATERMARK
 from support.kafka import make_certificate, read_to_end
 from support.plans import DAY_ONE, make_lock
 
 ROOT = Path(__file__).parents[2]
 RELAY = [sys.executable, "-m", "examples.relay", "--port", "0"]
-LOCKS = {name: make_lock(name=name, device__reports_per_period=24) for name in ("old", "new")}
+LOCKS = {
+    name: make_lock(name=name, device__reports_per_period=24, time__revisions=["48h"])
+    for name in ("old", "new")
+}
 
 
 class Relay:
@@ -93,7 +96,7 @@ def test_reports_are_packed_shuffled_and_routed_and_nothing_else_is_kept(tmp_pat
         connection.close()
 
         unknown_plan = successor[:-1] + bytes([successor[-1] ^ 1])
-        for body in (b"", successor[1:], successor * 2, bytes(size), unknown_plan, LIVE_MARK):
+        for body in (b"", successor[1:], successor * 2, bytes(size), unknown_plan, LIVE_WATERMARK):
             assert relay.post(body) == 422
         assert relay.post(iter([successor, b"more"])) == 422
 

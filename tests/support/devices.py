@@ -1,7 +1,7 @@
 """Driving a single device in tests."""
 
 from hushbeat import Device
-from hushbeat_schemas import reports as wire
+from hushbeat_schemas.v1 import report as wire
 from support import plans
 from support.plans import DAY_ONE
 
@@ -20,7 +20,12 @@ def truthful_device(ledger, **options):
     )
     device = Device(lock, "a", ledger, max_epsilon_per_day=10_000, since=DAY_ONE, **options)
     knots = (*lock.questions[0].grid.knots, None)
-    return device, lambda reports: [knots[report[wire.SYMBOLS][0]] for report in reports]
+    return device, lambda reports: [knots[first_symbol(report)] for report in reports]
+
+
+def first_symbol(report):
+    """Of a report whose payload is under 64 bytes."""
+    return report[wire.LENGTH + 1]
 
 
 def start_of(report, window=900):

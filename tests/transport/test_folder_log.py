@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_schemas.avro_codec import decode
+from hushbeat_schemas.v1.log_records import WatermarkRecord
 from hushbeat_transport.address import open_log
 from hushbeat_transport.folder import log as folder_log
 from hushbeat_transport.folder.entries import decode_entries, encode_entries
 from hushbeat_transport.log import END_OF_TIME_MS, Cursor, DataLostError, Rejection
-from hushbeat_transport.watermarks import Mark, decode_mark
 from support.kafka import read_to_end
 
 T = 1_700_000_000_000
@@ -48,11 +48,11 @@ def test_the_fast_codec_agrees_with_plain_avro(data, count, size, even):
 
 
 def test_a_mark_is_its_avro_schema_and_nothing_more():
-    value = Mark(T, seal=True).encode()
+    value = WatermarkRecord(T, end_of_log=True).encode()
     fields = {"magic": b"M\x01", "seal": True, "time_ms": T.to_bytes(8)}
     assert decode("mark", b"M\x01", value) == fields
     for other in (value + b"\0", value[:-1], b"M\x02" + value[2:], b"M\x01\x02" + value[3:]):
-        assert decode_mark(other) is None
+        assert WatermarkRecord.decode(other) is None
 
 
 def test_processes_append_together_and_stamps_never_go_back(tmp_path):

@@ -17,10 +17,10 @@ from kafka.admin import ConfigResource
 
 from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_schemas.avro_codec import encode
+from hushbeat_schemas.v1.log_records import WatermarkRecord
 from hushbeat_transport.address import open_log
 from hushbeat_transport.kafka.clients import Cluster
 from hushbeat_transport.log import END_OF_TIME_MS, Cursor, DataLostError, Rejection
-from hushbeat_transport.watermarks import Mark
 from support.kafka import admin, create, own_settings, produce, read_to_end, stored_batches
 
 T = 1_700_000_000_000
@@ -255,7 +255,11 @@ def test_a_partition_added_after_the_seal_holds_nothing_up(broker, log, topic, r
 def test_a_writer_that_died_while_sealing_has_sealed(broker, log, topic):
     log.prepare(replay=True, keep_seconds=0)
     log.writer().append([b"report"] * 50, [T] * 50)
-    seal = {"value": Mark(T, seal=True).encode(), "timestamp_ms": END_OF_TIME_MS, "partition": 2}
+    seal = {
+        "value": WatermarkRecord(T, end_of_log=True).encode(),
+        "timestamp_ms": END_OF_TIME_MS,
+        "partition": 2,
+    }
     produce(broker, topic, [seal])
     reader = log.reader(Cursor(0))
     assert len(read_to_end(reader)) == 50

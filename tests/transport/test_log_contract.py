@@ -8,9 +8,9 @@ import pytest
 
 from hushbeat_core.errors import UserError
 from hushbeat_schemas.reports import MAX_RECORD_BYTES
+from hushbeat_schemas.v1.log_records import WatermarkRecord
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import END_OF_TIME_MS, Cursor, Rejection
-from hushbeat_transport.watermarks import Mark
 from support.kafka import read_to_end
 
 T = 1_700_000_000_000
@@ -110,8 +110,8 @@ def test_lanes_share_the_records_and_each_has_a_clock(live):
 
 def test_a_live_log_believes_only_its_own_stamps(live):
     before_ms = int(time.time() * 1000)
-    seal, almost = Mark(T, seal=True).encode(), Mark(T).encode() + b"!"
-    live.writer().append([Mark(END_OF_TIME_MS - 1).encode()] * 100 + [seal, almost])
+    seal, almost = WatermarkRecord(T, end_of_log=True).encode(), WatermarkRecord(T).encode() + b"!"
+    live.writer().append([WatermarkRecord(END_OF_TIME_MS - 1).encode()] * 100 + [seal, almost])
     reader = live.reader(Cursor(0))
     reader.mark()
     found = read_to_end(reader)

@@ -4,9 +4,8 @@ import secrets
 from dataclasses import asdict, replace
 from typing import Any
 
+from hushbeat_schemas.v1.log_records import CLAIM_MAGIC
 from hushbeat_transport.log import Claim
-
-CLAIM_MAGIC = b"C\x01"
 
 
 class Claims:

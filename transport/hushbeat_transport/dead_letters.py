@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from hushbeat_schemas.v1.log_records import REJECTION_MAGIC
 from hushbeat_transport.log import Rejection
-
-REJECTION_MAGIC = b"X\x01"
 
 
 def rejection_record(rejection: Rejection) -> dict[str, Any]:

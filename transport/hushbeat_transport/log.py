@@ -1,9 +1,13 @@
 """What the job and the simulator need from a log, whether it is a Kafka topic or a folder.
 
-The log has its own clock. A *mark* is a record that the log stamps like any other. A record's
-arrival time is the later of its own stamp and the latest mark before it in its partition, so
-nothing arrives behind a mark. A *live* log stamps records itself. A *replay* log holds a past
-span: its writer gives the stamps and the marks, and ends with a *seal*, a mark for all time.
+The log has its own clock, which *watermark records* advance. The log stamps them like any other
+record. A record's arrival time is the later of its own stamp and the latest watermark before it in
+its partition, so nothing arrives behind a watermark.
+
+A *live* log stamps records itself. A *replay* log holds a past span: its writer gives the stamps
+and the watermarks, and finishes with an *end-of-log* record, a watermark for all time.
+
+A *reader shard* is one reader's share of the partitions.
 
 Every method raises `UnavailableError` when the broker or disk fails in a way that may pass.
 """
@@ -14,8 +18,7 @@ from typing import Protocol
 
 from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
-
-END_OF_TIME_MS = 2**32 * 1000
+from hushbeat_schemas.v1.log_records import END_OF_TIME_MS as END_OF_TIME_MS
 
 
 class DataLostError(UserError):
@@ -30,13 +33,13 @@ class DataLostError(UserError):
 class LogState:
     replay: bool
     partitions: int
-    oldest_ms: int | None  # the stamp of the oldest record or mark that it still holds
-    sealed_until: int | None  # Unix seconds at which a sealed log's span ends
+    oldest_ms: int | None  # the stamp of the oldest record or watermark that it still holds
+    sealed_until: int | None  # Unix seconds at which the span ends, once the log has ended
 
 
 @dataclass(frozen=True)
 class Records:
-    """Consecutive records of one partition, without the marks among them."""
+    """Consecutive records of one partition, without the watermarks among them."""
 
     partition: int
     offsets: Ints
@@ -47,24 +50,24 @@ class Records:
 @dataclass(frozen=True)
 class Position:
     offset: int  # of the next record to read
-    clock_ms: int  # the latest mark read
+    clock_ms: int  # the latest watermark read
 
 
 @dataclass(frozen=True)
 class Cursor:
     """How far a reader has come. A reader opened on it goes on exactly where this one stood.
 
-    A reader takes the partitions whose number is `lane` modulo `lanes`, those added later too.
-    One that it has no position for starts at its first record stamped `since_ms` or later.
+    A reader takes the partitions whose number is `reader_shard` modulo `reader_shards`, those added
+    later too. One without a position starts at its first record stamped `since_ms` or later.
     """
 
     since_ms: int
     reader_shard: int = 0
     reader_shards: int = 1
     positions: Mapping[int, Position] = field(default_factory=dict)
-    # Every record of the lane that arrived before this has been read. It never goes back.
+    # The reader shard's records that arrived before this have all been read. It never goes back.
     clock_ms: int = 0
-    sealed_until: int | None = None  # set, with the clock at END_OF_TIME_MS, once all are sealed
+    sealed_until: int | None = None  # set at the end of the log, with the clock at END_OF_TIME_MS
 
 
 @dataclass(frozen=True)
@@ -93,13 +96,13 @@ class Reader(Protocol):
     def read(self, max_bytes: int, timeout: float) -> list[Records]:
         """Read until about `max_bytes`, the end of the log, or `timeout` seconds have passed.
 
-        At the end of the log with nothing read, it waits for a record or a mark. The cursor
+        At the end of the log with nothing read, it waits for a record or a watermark. The cursor
         moves only when this returns, and its clock only after a fresh look for new partitions.
         Raises `DataLostError` if records at or after the cursor may have been removed.
         """
 
     def mark(self) -> None:
-        """Append a mark to each partition of the lane. For live logs only."""
+        """Append a watermark to each partition of the reader shard. For live logs only."""
 
     def lag(self) -> int:
         """About how many records are still to read. Zero at the end of the log."""
@@ -112,7 +115,7 @@ class Writer(Protocol):
         """Return once the log has acknowledged every record. Replay logs need arrival times."""
 
     def mark(self, time_ms: int) -> None:
-        """Append a mark to every partition of a replay log."""
+        """Append a watermark to every partition of a replay log."""
 
     def seal(self, until: int) -> None:
         """End a replay log whose span runs to `until`, in Unix seconds."""
@@ -136,7 +139,7 @@ class Log(Protocol):
         """
 
     def writer(self) -> Writer:
-        """Refuses a sealed log."""
+        """Refuses a replay log that has ended."""
 
     def reader(self, cursor: Cursor) -> Reader: ...
 

@@ -1,4 +1,4 @@
-"""The refusals that a folder and a topic word alike."""
+"""Errors that folder logs and Kafka logs share."""
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
@@ -24,7 +24,7 @@ def other_kind(address: str, *, replay: bool) -> UserError:
     )
 
 
-def sealed_log(address: str, until: int) -> UserError:
+def ended_log(address: str, until: int) -> UserError:
     return UserError(
         f"{address} holds a finished span, sealed at {format_time(until)}, and takes no more "
         "records. Write to a new log."

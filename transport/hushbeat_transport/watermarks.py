@@ -1,6 +1,5 @@
-"""Marks, and the rule that turns a partition's stamps into arrival times."""
+"""How watermark records turn a partition's stamps into arrival times."""
 
-import struct
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -9,70 +8,45 @@ import numpy as np
 
 from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
+from hushbeat_schemas.v1.log_records import WATERMARK_BYTES, WatermarkRecord
 from hushbeat_transport.log import END_OF_TIME_MS, Records
 
-_MAGIC = b"M\x01"
-_LAYOUT = struct.Struct(">2sBQ")  # avro/mark.v1.avsc
-
-
-class Mark(NamedTuple):
-    time_ms: int
-    seal: bool = False
-
-    def encode(self) -> bytes:
-        return _LAYOUT.pack(_MAGIC, self.seal, self.time_ms)
-
-    @property
-    def stamp_ms(self) -> int:
-        """Its stamp in a replay log. A search from any time finds a seal."""
-        return END_OF_TIME_MS if self.seal else self.time_ms
-
-
-LIVE_MARK = Mark(0).encode()
-
-
-def decode_mark(value: bytes) -> Mark | None:
-    if len(value) != _LAYOUT.size:
-        return None
-    magic, seal, time_ms = _LAYOUT.unpack(value)
-    if magic != _MAGIC or seal > 1 or time_ms >= END_OF_TIME_MS:
-        return None
-    return Mark(time_ms, bool(seal))
+LIVE_WATERMARK = WatermarkRecord(0).encode()
 
 
 class Stretch(NamedTuple):
-    """Consecutive records with their marks taken out, and what those marks said."""
+    """Consecutive records with their watermarks taken out, and what those watermarks said."""
 
     records: Records
     clock_ms: int
-    sealed_until: int | None
+    end_of_log: int | None  # where the log's span ends, in Unix seconds
 
 
-def apply_marks(stamped: Records, clock_ms: int, *, replay: bool) -> Stretch:
-    """Take the marks out of `stamped`, and let no record arrive behind one.
+def apply_watermarks(stamped: Records, clock_ms: int, *, replay: bool) -> Stretch:
+    """Take the watermarks out of `stamped`, and let no record arrive behind one.
 
-    Anyone who can write to a live log can write a mark, so there it says only what the log
-    stamped on it, and a seal stays among the records, to be rejected.
+    Anyone who can write to a live log can write a watermark. So there only the log's own stamp on
+    it counts, and an end-of-log record stays among the records, to be rejected.
     """
     values = stamped.values
     sizes = np.fromiter(map(len, values), np.int64, len(values))
     floors_ms = np.full(len(values), clock_ms, np.int64)
     keep = np.ones(len(values), np.bool_)
-    sealed_until = None
-    for index in np.flatnonzero(sizes == _LAYOUT.size).tolist():
-        mark = decode_mark(values[index])
-        if mark is None or (mark.seal and not replay):
+    end_of_log = None
+    for index in np.flatnonzero(sizes == WATERMARK_BYTES).tolist():
+        watermark = WatermarkRecord.decode(values[index])
+        if watermark is None or (watermark.end_of_log and not replay):
             continue
         keep[index] = False
-        clock_ms = max(clock_ms, mark.stamp_ms if replay else int(stamped.arrivals_ms[index]))
+        clock_ms = max(clock_ms, watermark.stamp_ms if replay else int(stamped.arrivals_ms[index]))
         floors_ms[index] = clock_ms
-        if mark.seal and sealed_until is None:
-            sealed_until = mark.time_ms // 1000
+        if watermark.end_of_log and end_of_log is None:
+            end_of_log = watermark.time_ms // 1000
     arrivals_ms = np.maximum(stamped.arrivals_ms, np.maximum.accumulate(floors_ms))
     if not keep.all():
         values = list(compress(values, keep.tolist()))
     records = Records(stamped.partition, stamped.offsets[keep], arrivals_ms[keep], values)
-    return Stretch(records, clock_ms, sealed_until)
+    return Stretch(records, clock_ms, end_of_log)
 
 
 def writer_stamps(count: int, arrivals_ms: Sequence[int] | None, *, replay: bool) -> Ints | None:
@@ -93,8 +67,8 @@ def writer_stamps(count: int, arrivals_ms: Sequence[int] | None, *, replay: bool
     return stamps_ms
 
 
-def check_replay_mark(mark: Mark, *, replay: bool) -> Mark:
+def check_replay_watermark(watermark: WatermarkRecord, *, replay: bool) -> WatermarkRecord:
     if not replay:
-        raise UserError("A live log keeps its own time. Write marks and seals to a replay log.")
-    writer_stamps(1, [mark.time_ms], replay=True)
-    return mark
+        raise UserError("A live log keeps its own time. Write watermarks only to a replay log.")
+    writer_stamps(1, [watermark.time_ms], replay=True)
+    return watermark

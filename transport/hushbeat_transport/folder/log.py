@@ -9,7 +9,8 @@ from typing import Any
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.files import sync_folder
-from hushbeat_transport.claims import CLAIM_MAGIC, Claims
+from hushbeat_schemas.v1.log_records import CLAIM_MAGIC
+from hushbeat_transport.claims import Claims
 from hushbeat_transport.dead_letters import distinct_rejections, rejection_record
 from hushbeat_transport.folder.containers import encode_container, open_container
 from hushbeat_transport.folder.disk import (
@@ -31,7 +32,7 @@ from hushbeat_transport.log import (
     Rejection,
     Writer,
 )
-from hushbeat_transport.refusals import missing_log, other_kind, sealed_log
+from hushbeat_transport.refusals import ended_log, missing_log, other_kind
 
 REJECTIONS_PER_FILE = 1000
 REJECTION_FILES = 100
@@ -62,7 +63,7 @@ class FolderLog:
             return LogState(replay, 1, oldest_ms, find_end(self._folder).sealed_until)
 
     def prepare(self, *, replay: bool, keep_seconds: int) -> LogState:
-        """A folder keeps everything, until its owner removes old files."""
+        """`keep_seconds` is ignored: a folder keeps every file until its owner removes it."""
         if self._is_replay() is None:
             with explained(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
@@ -80,9 +81,9 @@ class FolderLog:
     def writer(self) -> Writer:
         replay = self._require()
         with explained(self._folder):
-            sealed_until = find_end(self._folder).sealed_until
-        if sealed_until is not None:
-            raise sealed_log(self.address, sealed_until)
+            end_of_log = find_end(self._folder).sealed_until
+        if end_of_log is not None:
+            raise ended_log(self.address, end_of_log)
         return FolderWriter(self._folder, replay=replay)
 
     def reader(self, cursor: Cursor) -> Reader:

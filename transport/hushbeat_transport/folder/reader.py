@@ -1,4 +1,4 @@
-"""Following a folder log, without the lock and without listing it more than once."""
+"""Reading a folder log. A reader takes no lock, and lists the folder at most once."""
 
 import time
 from bisect import bisect_left, bisect_right
@@ -12,13 +12,13 @@ from hushbeat_transport.folder.segments import find_end, read_header, read_segme
 from hushbeat_transport.folder.writer import FolderWriter
 from hushbeat_transport.log import Cursor, DataLostError, Position, Records
 from hushbeat_transport.refusals import data_lost
-from hushbeat_transport.watermarks import LIVE_MARK, apply_marks
+from hushbeat_transport.watermarks import LIVE_WATERMARK, apply_watermarks
 
 _POLL_SECONDS = 0.02
 
 
 class FolderReader:
-    """Lane 0 gets the one partition's records. Any other lane follows only its clock."""
+    """Reader shard 0 gets the one partition's records. Any other follows only its clock."""
 
     def __init__(self, folder: Path, cursor: Cursor, *, replay: bool) -> None:
         self._folder = folder
@@ -34,12 +34,12 @@ class FolderReader:
         found: list[Records] = []
         with explained(self._folder):
             start = position = self._position()
-            sealed_until = self._cursor.sealed_until
+            end_of_log = self._cursor.sealed_until
             size = 0
-            while sealed_until is None:
+            while end_of_log is None:
                 stamped = self._records_from(position.offset)
                 if stamped is not None:
-                    records, clock_ms, sealed_until = apply_marks(
+                    records, clock_ms, end_of_log = apply_watermarks(
                         stamped, position.clock_ms, replay=self._replay
                     )
                     position = Position(int(stamped.offsets[-1]) + 1, clock_ms)
@@ -56,12 +56,12 @@ class FolderReader:
             self._cursor,
             positions={0: position},
             clock_ms=max(self._cursor.clock_ms, position.clock_ms),
-            sealed_until=sealed_until,
+            sealed_until=end_of_log,
         )
         return found
 
     def mark(self) -> None:
-        FolderWriter(self._folder, replay=self._replay).append([LIVE_MARK])
+        FolderWriter(self._folder, replay=self._replay).append([LIVE_WATERMARK])
 
     def lag(self) -> int:
         with explained(self._folder):

@@ -23,7 +23,7 @@ class End:
 
     offset: int = 0  # of the next record
     latest_ms: int = -1  # the greatest stamp so far, which makes files searchable by time
-    sealed_until: int | None = None
+    sealed_until: int | None = None  # the end of the log's span, under its stored name
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ def _parse_header(text: str, offset: int) -> Header:
 
 
 def append_segment(
-    folder: Path, end: End, stamps_ms: Ints, values: list[bytes], sealed_until: int | None = None
+    folder: Path, end: End, stamps_ms: Ints, values: list[bytes], end_of_log: int | None = None
 ) -> End:
     """Write the file that follows `end`. The caller holds the lock."""
-    after = End(end.offset + len(values), max(end.latest_ms, int(stamps_ms.max())), sealed_until)
+    after = End(end.offset + len(values), max(end.latest_ms, int(stamps_ms.max())), end_of_log)
     header = Header(int(stamps_ms[0]), end.latest_ms, after, _checksum(stamps_ms, values))
     metadata = {"hushbeat": json.dumps({"version": 1, **asdict(header)})}
     write_whole(numbered_path(folder, end.offset), encode_entries(stamps_ms, values, metadata))
@@ -70,7 +70,7 @@ def read_header(folder: Path, offset: int) -> Header | None:
 
 
 def read_segment(folder: Path, offset: int) -> Records | None:
-    """The file's records with their stamps, marks included. None if there is no such file."""
+    """The file's records with their stamps, watermarks included. None if there is no such file."""
     path = numbered_path(folder, offset)
     with suppress(FileNotFoundError), open_container(path, _REMEDY) as container:
         header = _parse_header(container.metadata["hushbeat"], offset)

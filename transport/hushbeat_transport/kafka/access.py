@@ -37,7 +37,7 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Topic:
-    """Its methods raise `TransientError`, since the admin client never tries again by itself.
+    """One Kafka topic. Methods raise `TransientError`, since the admin client never retries.
 
     Call them within `retrying`.
     """
@@ -91,7 +91,7 @@ class Topic:
         validate_only: bool,
         allow: Iterable[type[Exception]],
     ) -> Mapping[str, Any]:
-        """Kafka's answer. Its error is raised, unless it is in `allow` or the topic exists."""
+        """Ask for the topic. Raises Kafka's error, unless it is in `allow` or the topic exists."""
         wanted = {self.name: {"num_partitions": partitions, "configs": settings}}
         with self._admin("Create") as admin:
             answers = admin.create_topics(wanted, validate_only=validate_only, raise_errors=False)

@@ -27,12 +27,12 @@ class _Producer(KafkaProducer):  # type: ignore[misc]
     """Mends two faults of `close`, which tests/transport/test_library_faults.py shows."""
 
     def flush(self, timeout: float | None = None) -> None:
-        """The futures tell what was not sent. Raising here would leave `close` half done."""
+        """Never raises, which would leave `close` half done. The futures tell what was not sent."""
         with suppress(errors.KafkaTimeoutError):
             super().flush(timeout)
 
     def close(self, timeout: float = 0.5, null_logger: bool = False) -> None:
-        """With `null_logger`, the library silences every producer in the process for good."""
+        """Close without `null_logger`, which would silence every producer in the process."""
         with unlogged():
             super().close(timeout, null_logger and sys.is_finalizing())
 

@@ -53,7 +53,7 @@ def read_pairs(path: Path) -> list[tuple[str, str]]:
 
 @cache
 def _warn_once(note: str) -> None:
-    """The file is read for each new client."""
+    """Warn once in a process, though the file is read again for each new client."""
     _LOGGER.warning("%s", note)
 
 

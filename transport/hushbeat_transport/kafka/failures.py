@@ -27,7 +27,7 @@ _CAUSES = {  # by what the library's text holds
 
 
 class TransientError(Exception):
-    """A failure that another try may not meet. Its text is the cause."""
+    """A failure that is worth a retry. Its text is the cause."""
 
 
 def explain(error: Exception, topic: str, right: str, detail: str | None = None) -> Exception:

@@ -49,7 +49,7 @@ def decode_whole_fetches(consumer: Any) -> None:
 
 @cache
 def _hook_that_fits(library: Any) -> Any:
-    """The hooked class, if it reads a sample batch as it should. Otherwise None."""
+    """Our subclass of the library's class, or None if it misreads a sample batch."""
     try:
         from kafka.record import MemoryRecords, MemoryRecordsBuilder
 

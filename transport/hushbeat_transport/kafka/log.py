@@ -8,8 +8,8 @@ from hushbeat_transport.kafka import side_topics
 from hushbeat_transport.kafka.access import Layout, Topic
 from hushbeat_transport.kafka.clients import REQUEST_SECONDS, Cluster
 from hushbeat_transport.kafka.creation import create_topic
+from hushbeat_transport.kafka.end_of_log import find_end_of_log
 from hushbeat_transport.kafka.reader import KafkaReader
-from hushbeat_transport.kafka.seals import find_seal
 from hushbeat_transport.kafka.security import load_security
 from hushbeat_transport.kafka.settings import (
     PARTITIONS,
@@ -27,7 +27,7 @@ from hushbeat_transport.log import (
     Rejection,
     Writer,
 )
-from hushbeat_transport.refusals import missing_log, other_kind, sealed_log
+from hushbeat_transport.refusals import ended_log, missing_log, other_kind
 
 
 class _Inspected(NamedTuple):
@@ -58,7 +58,7 @@ class KafkaLog:
     def writer(self) -> Writer:
         found = self._require()
         if found.replay and (until := self._state(replay=True).sealed_until) is not None:
-            raise sealed_log(self.address, until)
+            raise ended_log(self.address, until)
         return KafkaWriter(self._topic, replay=found.replay)
 
     def reader(self, cursor: Cursor) -> Reader:
@@ -106,9 +106,9 @@ class KafkaLog:
             layout = self._topic.layout()
             firsts = self._topic.offsets(layout.partitions, 0).values()
             stamps_ms = [first.stamp_ms for first in firsts if first.stamp_ms < END_OF_TIME_MS]
-            sealed_until = find_seal(self._topic, layout) if replay else None
+            end_of_log = find_end_of_log(self._topic, layout) if replay else None
             return LogState(
-                replay, len(layout.partitions), min(stamps_ms, default=None), sealed_until
+                replay, len(layout.partitions), min(stamps_ms, default=None), end_of_log
             )
 
         # The broker has just answered, but partitions that are new may still lack their leaders.

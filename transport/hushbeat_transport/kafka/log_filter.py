@@ -15,7 +15,7 @@ _calling = ContextVar("calling", default=False)
 
 
 def install_log_filter() -> None:
-    """A logger's filters do not apply to its children, so each needs its own."""
+    """Filter each of kafka-python's loggers: a logger's filters do not reach its children."""
     for name in list(logging.root.manager.loggerDict):
         if name.partition(".")[0] == "kafka":
             logging.getLogger(name).addFilter(_from_another_client)

@@ -75,7 +75,7 @@ class _WatchedConnections(KafkaConnectionManager):  # type: ignore[misc]
                 connection.close(errors.KafkaTimeoutError())
 
         def connection_made(transport: Any) -> None:
-            _hear_last_words(transport)
+            _read_before_hang_up(transport)
             type(connection).connection_made(connection, transport)
 
         self._watched.add(connection)
@@ -84,8 +84,8 @@ class _WatchedConnections(KafkaConnectionManager):  # type: ignore[misc]
         self._loop.call_later(seconds, give_up)
 
 
-def _hear_last_words(transport: Any) -> None:
-    """Bytes that came before a hang-up are passed on. The next read meets the hang-up again."""
+def _read_before_hang_up(transport: Any) -> None:
+    """Pass on the bytes that came before the broker hung up. The next read then fails."""
     if receive := getattr(transport, "_sock_recv", None):
 
         def data_first() -> tuple[bytes, Exception | None]:

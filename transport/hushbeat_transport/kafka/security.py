@@ -151,5 +151,5 @@ def _tls(path: Path, settings: dict[str, str]) -> ssl.SSLContext:
 
 
 def _pem_lines(text: str | None) -> str | None:
-    """A certificate written across continued lines has lost its line breaks."""
+    """Restore the line breaks that a certificate loses when written across continued lines."""
     return re.sub(r"\s*(-----[A-Z ]+-----)\s*", r"\n\1\n", text) if text else None

@@ -8,8 +8,9 @@ from typing import Any
 
 from hushbeat_core.errors import UserError
 from hushbeat_schemas.avro_codec import decode, encode
-from hushbeat_transport.claims import CLAIM_MAGIC, Claims
-from hushbeat_transport.dead_letters import REJECTION_MAGIC, distinct_rejections, rejection_record
+from hushbeat_schemas.v1.log_records import CLAIM_MAGIC, REJECTION_MAGIC
+from hushbeat_transport.claims import Claims
+from hushbeat_transport.dead_letters import distinct_rejections, rejection_record
 from hushbeat_transport.kafka.access import EARLIEST, LATEST, Layout, Topic
 from hushbeat_transport.kafka.creation import create_topic
 from hushbeat_transport.kafka.failures import TransientError
@@ -81,7 +82,7 @@ def _amend(
     amendment: Callable[[Claims], dict[str, Any] | None],
     key: Callable[[], str],
 ) -> dict[str, Claim]:
-    """Append the amendment if one is needed, and let the topic's order decide."""
+    """Append a claim record if one is needed. Of rival claims, the first in the topic wins."""
     topic = _beside(reports, "claims")
 
     def attempt() -> dict[str, Claim]:

@@ -1,4 +1,4 @@
-"""Appending to a topic so that nothing but the value can follow a device."""
+"""Appending to a topic. Apart from its value, nothing in a record points to a device."""
 
 import os
 from collections.abc import Sequence
@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from hushbeat_core.arrays import Ints
+from hushbeat_schemas.v1.log_records import WatermarkRecord
 from hushbeat_transport.kafka.access import Layout, Topic
 from hushbeat_transport.kafka.clients import OUTAGE_SECONDS
-from hushbeat_transport.kafka.seals import find_seal
-from hushbeat_transport.refusals import sealed_log
-from hushbeat_transport.watermarks import Mark, check_replay_mark, writer_stamps
+from hushbeat_transport.kafka.end_of_log import find_end_of_log
+from hushbeat_transport.refusals import ended_log
+from hushbeat_transport.watermarks import check_replay_watermark, writer_stamps
 
 # The stored batch keeps the producer's timestamp beside the broker's, so it must say nothing.
 LIVE_STAMP_MS = 0
@@ -19,7 +20,7 @@ _RECORDS_A_FLUSH = 10_000  # the producer's buffer has no bound of its own
 
 
 class KafkaWriter:
-    """A retry may store a record twice, which the reports' nonces make harmless."""
+    """Writes to a topic. A retry may store a record twice, which nonces make harmless."""
 
     def __init__(self, topic: Topic, *, replay: bool) -> None:
         self._topic = topic
@@ -35,10 +36,10 @@ class KafkaWriter:
             self._topic.retrying(scatter, OUTAGE_SECONDS)
 
     def mark(self, time_ms: int) -> None:
-        self._mark_all(Mark(int(time_ms)))
+        self._send_watermark(WatermarkRecord(int(time_ms)))
 
     def seal(self, until: int) -> None:
-        self._mark_all(Mark(int(until) * 1000, seal=True))
+        self._send_watermark(WatermarkRecord(int(until) * 1000, end_of_log=True))
 
     def close(self) -> None:
         """Nothing is buffered, and the producer belongs to the process's pool."""
@@ -50,16 +51,18 @@ class KafkaWriter:
         records = zip(drawn.tolist(), stamps_ms.tolist(), values, strict=True)
         self._topic.send(layout, records, live=not self._replay, resend=True)
 
-    def _mark_all(self, mark: Mark) -> None:
-        check_replay_mark(mark, replay=self._replay)
-        # Checked once: a second try at sealing may find its own seal.
+    def _send_watermark(self, watermark: WatermarkRecord) -> None:
+        check_replay_watermark(watermark, replay=self._replay)
+        # Checked once: a second try may find the end-of-log record of the first.
         layout = self._topic.retrying(self._open_layout, OUTAGE_SECONDS)
-        records = [(partition, mark.stamp_ms, mark.encode()) for partition in layout.partitions]
+        records = [
+            (partition, watermark.stamp_ms, watermark.encode()) for partition in layout.partitions
+        ]
         send = partial(self._topic.send, layout, records, live=False, resend=True)
         self._topic.retrying(send, OUTAGE_SECONDS)
 
     def _open_layout(self) -> Layout:
         layout = self._topic.layout()
-        if self._replay and (until := find_seal(self._topic, layout)) is not None:
-            raise sealed_log(self._topic.address, until)
+        if self._replay and (until := find_end_of_log(self._topic, layout)) is not None:
+            raise ended_log(self._topic.address, until)
         return layout
