@@ -1,1 +1,1 @@
-"""One device, a vectorised fleet of them, and the people who wear them."""
+"""The simulator: a vectorised fleet of devices, and the people who wear them."""

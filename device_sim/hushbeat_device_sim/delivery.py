@@ -18,7 +18,10 @@ _LATE_SECONDS = (180, DAY)
 
 @dataclass(frozen=True)
 class Network:
-    """Shares of the reports that sync late, come twice, or get a broken twin; reports a record."""
+    """The shares of reports that sync late, come twice, or get a damaged copy.
+
+    `pack` is the most reports that a gateway puts in one record.
+    """
 
     late: float = 0.0
     duplicates: float = 0.0

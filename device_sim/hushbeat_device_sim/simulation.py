@@ -37,7 +37,7 @@ class Simulation:
         self._marked_ms: int | None = None
 
     def advance(self, until: int, watch: Watcher | None = None, stop: Event | None = None) -> None:
-        """On a replay log, simulate the windows that start before `until`, and mark their end."""
+        """On a replay log, simulate the windows starting before `until`, and add a watermark."""
         if self._marked_ms is None:
             self._mark()
         written, windows = self.reports, 0
@@ -54,7 +54,7 @@ class Simulation:
         self._mark()
 
     def catch_up(self, seconds: int) -> None:
-        """Let the replay log's clock run that far into the next window, to close a grace."""
+        """Advance the replay log's clock into the next window, so that a deadline can pass."""
         ahead_ms = 1000 * (self.time + min(seconds, self._window))
         self._write(ahead_ms)
         self._mark(ahead_ms)

@@ -1,4 +1,4 @@
-"""What the releases estimate, which only a simulation can know."""
+"""The true values of the released statistics, which only a simulation can know."""
 
 import csv
 import math

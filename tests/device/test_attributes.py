@@ -5,8 +5,8 @@ import pytest
 from hushbeat import Device
 from hushbeat_core.times import DAY
 from hushbeat_device.attributes import Attributes
-from hushbeat_schemas import reports as wire
-from support.devices import HOUR, make_lock, start_of
+from hushbeat_schemas.v1 import report as wire
+from support.devices import HOUR, first_symbol, make_lock, start_of
 from support.plans import DAY_ONE
 
 CANDIDATES = ["run", "swim"]
@@ -27,7 +27,7 @@ def device(tmp_path):
 
 def workouts(device, days):
     said = {
-        start_of(report): [*CANDIDATES, None][report[wire.SYMBOLS][0]]
+        start_of(report): [*CANDIDATES, None][first_symbol(report)]
         for report in device.reports(DAY_ONE + days * DAY + HOUR)
         if report[wire.QUESTION] == 1
     }

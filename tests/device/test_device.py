@@ -1,6 +1,5 @@
 """Promises 1 and 2, and the device's part of promise 7."""
 
-import json
 import random
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from hushbeat import Device, Lock, UserError
+from hushbeat import Device, UserError
 from hushbeat_core.times import DAY
 from hushbeat_device import ledger as ledger_module
-from hushbeat_schemas import reports as wire
-from hushbeat_schemas.locks import Derived
-from support.devices import drain, hours, make_lock, start_of
+from hushbeat_schemas.reports import ReportCodec
+from hushbeat_schemas.v1 import report as wire
+from support.audit_faults import claiming_less
+from support.devices import drain, first_symbol, hours, make_lock, start_of
 from support.plans import DAY_ONE
 from support.statistics import fits
 
@@ -33,8 +33,9 @@ def test_a_report_holds_nothing_that_follows_the_device(tmp_path):
     rows = np.array([[list(report) for report in reports] for reports in sent], np.uint8)
     assert rows.shape == (3, 96, 35)
     assert len({row[wire.NONCE].tobytes() for row in rows.reshape(-1, 35)}) == 3 * 96
-    assert rows[..., wire.SYMBOLS].max() < lock.questions[0].aggregator.features.alphabet[0]
-    rows[..., wire.NONCE] = rows[..., wire.SYMBOLS] = 0
+    fields = ReportCodec.of(lock).fields(rows.reshape(-1, 35))
+    assert fields.payloads.max() < lock.questions[0].aggregator.features.alphabet[0]
+    fields.nonces[:] = fields.payloads[:] = 0
     assert (rows == rows[0]).all()  # what is left is the cohort, the window and the plan
     ones = np.unpackbits(np.array([list(r[wire.NONCE]) for r in sent[0]], np.uint8)).sum()
     assert fits([ones, 96 * 128 - ones], [0.5, 0.5])
@@ -59,7 +60,7 @@ def test_it_reports_the_clipped_mean_of_its_window(ledger):
         device.record(DAY_ONE + hour * 3600, bpm)
     sent = drain(device, hours(0, 24))
     knots = (*lock.questions[0].grid.knots, None)
-    assert [knots[report[wire.SYMBOLS][0]] for report in sent] == [70, 200, None]
+    assert [knots[first_symbol(report)] for report in sent] == [70, 200, None]
 
 
 def test_restarts_and_clock_changes_never_buy_a_second_report(ledger):
@@ -127,11 +128,9 @@ def test_a_longer_period_waits_for_its_own_boundary(ledger):
 
 
 def test_it_checks_the_table_itself(ledger):
-    document = json.loads(make_lock(device__epsilon_per_period=4.001).text)
-    del document["format"], document["fingerprint"]
-    document["plan"]["device"]["epsilon_per_period"] = 4.0
+    lock = claiming_less(make_lock(device__epsilon_per_period=4.001), 4.0)
     with pytest.raises(UserError, match="exceeds the plan's ε"):
-        Device(Lock.of(Derived.model_validate(document)), "a", ledger)
+        Device(lock, "a", ledger)
 
 
 @pytest.mark.parametrize("changes", [{"device__epsilon_per_period": 10.5}, {"time__period": "1h"}])

@@ -11,8 +11,7 @@ import pytest
 from hushbeat import Device, UserError
 from hushbeat_core.times import DAY
 from hushbeat_device.readings import Readings
-from hushbeat_schemas import reports as wire
-from support.devices import HOUR, drain, hours, make_lock, truthful_device
+from support.devices import HOUR, drain, first_symbol, hours, make_lock, truthful_device
 from support.plans import DAY_ONE
 
 
@@ -115,4 +114,4 @@ def test_an_earlier_plan_keeps_its_finer_windows_and_shorter_deadline(tmp_path):
     device.record(DAY_ONE + 29, 60)
     device.record(DAY_ONE + 30, 90)
     sent = device.reports(DAY_ONE + 60)
-    assert [old.questions[0].grid.knots[r[wire.SYMBOLS][0]] for r in sent] == [60, 90]
+    assert [old.questions[0].grid.knots[first_symbol(r)] for r in sent] == [60, 90]

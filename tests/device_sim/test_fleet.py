@@ -1,15 +1,18 @@
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from hushbeat import Device
 from hushbeat_core.times import DAY
+from hushbeat_device_sim.damage import damaged
 from hushbeat_device_sim.delivery import Courier, Network
-from hushbeat_device_sim.fleet import Fleet, wearers
+from hushbeat_device_sim.fleet import Fleet, observe
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.truth import Truth
-from hushbeat_schemas import reports as wire
+from hushbeat_privacy.signals import HEART_RATE
+from hushbeat_schemas.reports import ReportCodec
 from hushbeat_transport.log import END_OF_TIME_MS
 from support.plans import DAY_ONE, make_lock
 from support.statistics import fits
@@ -25,7 +28,7 @@ class Steady:
     def __init__(self, devices):
         self.profile_of_device = np.zeros(devices, np.int32)
 
-    def minutes(self, first, count):
+    def minutes(self, first, count, signal):
         return QUARTERS[np.arange(first, first + count) // 15 % 4][None].astype(np.float32)
 
     def attributes(self, time):
@@ -56,7 +59,8 @@ def test_the_fleet_and_the_device_have_one_output_distribution(tmp_path):
 
     assert (len(from_device), len(from_fleet)) == (periods, 100_000)
     for rows in (from_device, from_fleet):
-        window, symbol = wire.number(rows[:, wire.WINDOW]) % 4, rows[:, wire.SYMBOLS][:, 0]
+        fields = ReportCodec.of(lock).fields(rows)
+        window, symbol = fields.windows % 4, fields.payloads[:, 0]
         counts = np.bincount(
             window * question.aggregator.features.alphabet[0] + symbol,
             None,
@@ -78,24 +82,28 @@ def test_the_fleet_stops_at_the_lifetime_cap():
 
 
 def test_a_seed_fixes_the_people_and_nothing_else():
+    lock = make_lock(time__period="30m")
+
     def run():
         random.seed(1)
         np.random.seed(1)  # noqa: NPY002
         people = populate(("a", "b"), 2000, start=DAY_ONE, seed=1)
-        return run_fleet(make_lock(time__period="30m"), people, 900)[0]
+        return run_fleet(lock, people, 900)[0]
 
     first, second = run(), run()
     np.testing.assert_array_equal(first.observations, second.observations)
     assert set(first.devices) != set(second.devices)
-    nonces = np.vstack([first.reports, second.reports])[:, wire.NONCE]
+    nonces = ReportCodec.of(lock).fields(np.vstack([first.reports, second.reports])).nonces
     assert len(np.unique(nonces, axis=0)) == len(nonces)
 
 
 def test_a_window_weighs_minutes_by_their_overlap():
-    assert wearers(Steady(1), DAY_ONE + 44 * 60 + 30, DAY_ONE + 46 * 60).mean_bpm == pytest.approx(
-        (112.5 + 2 * 230) / 3
-    )
-    assert np.isnan(wearers(Steady(1), DAY_ONE + 900, DAY_ONE + 902).mean_bpm[0])
+    def mean(start, end):
+        observed = observe(Steady(1), [HEART_RATE], DAY_ONE + start, DAY_ONE + end)
+        return observed.signals[HEART_RATE.name].span[0]
+
+    assert mean(44 * 60 + 30, 46 * 60) == pytest.approx((112.5 + 2 * 230) / 3)
+    assert np.isnan(mean(900, 902))
 
 
 def test_the_truth_is_over_all_devices_and_clipped():
@@ -115,7 +123,7 @@ def test_the_network_delays_repeats_and_damages_as_asked(pack):
     courier.post(answers.reports, DAY_ONE, np.zeros(20_000))
     values, arrivals = courier.collect(END_OF_TIME_MS)
     assert arrivals == sorted(arrivals)
-    unpacked, first = wire.ReportCodec.of(lock).unpack(values), {}
+    unpacked, first = ReportCodec.of(lock).unpack(values), {}
     sent = {row.tobytes() for row in answers.reports}
     delivered = [
         (arrivals[i], row.tobytes()) for i, row in zip(unpacked.records, unpacked.rows, strict=True)
@@ -128,4 +136,14 @@ def test_the_network_delays_repeats_and_damages_as_asked(pack):
     assert first.keys() == sent
     for count, share in ((late, 0.2), (len(good) - 20_000, 0.1), (broken, 0.011)):
         assert fits([count, 20_000 - count], [share, 1 - share])
-    assert max(first.values()) <= DAY + 30
+    # A report is at most a day late, and its pack then waits for others until the next deadline.
+    assert max(first.values()) <= (DAY if pack == 1 else DAY + lock.plan.time.grace)
+
+
+@pytest.mark.parametrize("size", [1, 63, 64, 127])
+def test_an_oversized_copy_is_set_aside_as_one_whatever_the_payloads_size(size):
+    lock = SimpleNamespace(fingerprint="ab" * 8, payload_bytes=size)
+    codec, zeros = ReportCodec.of(lock), np.zeros((1, 16), np.uint8)
+    report = codec.encode(np.zeros(1, np.int64), 0, 7, zeros, zeros[:, :1]).tobytes()
+    copy = damaged(report, "oversized", lock, np.random.default_rng())
+    assert [fragment.reason for fragment in codec.unpack([copy]).fragments] == ["oversized"]

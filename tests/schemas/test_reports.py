@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from hushbeat import Lock
 from hushbeat_privacy import randomness, schedule
-from hushbeat_privacy.signals import Observations
+from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
 from hushbeat_schemas.reports import ReportCodec
 from support.kafka import PREFIXES
 
@@ -50,6 +50,31 @@ def test_our_codec_and_avro_agree_with_the_vectors(vector):
     }
 
 
+@pytest.mark.parametrize("size", [63, 64, 65, 127, 128, 8191, 8192, 20_000])
+def test_our_codec_and_avro_agree_on_long_payloads(size):
+    """Avro's length takes a second byte from 64 on, and a third from 8,192."""
+    codec, nonces = ReportCodec(CODEC.fingerprint, size), randomness.nonces(1)
+    payloads = np.random.default_rng(size).integers(256, size=(1, size), dtype=np.uint8)
+    record = {
+        "tag": b"R\x01",
+        "cohort": (258).to_bytes(2),
+        "question": b"\x03",
+        "window": (7).to_bytes(4),
+        "nonce": nonces.tobytes(),
+        "symbols": payloads.tobytes(),
+        "plan": codec.fingerprint,
+    }
+    buffer = io.BytesIO()
+    fastavro.schemaless_writer(buffer, SCHEMA, record)
+    theirs = buffer.getvalue()
+    assert codec.encode(np.array([258]), 3, 7, nonces, payloads).tobytes() == theirs
+    assert codec.size == len(theirs)
+    longer = reports(1, ReportCodec(codec.fingerprint, size + 1))[0]
+    unpacked = codec.unpack([theirs * 2, longer + theirs])
+    assert np.array_equal(unpacked.reports.payloads, np.tile(payloads, (3, 1)))
+    assert [(f.length, f.reason) for f in unpacked.fragments] == [(len(longer), "oversized")]
+
+
 def test_the_device_steps_agree_with_the_vectors(monkeypatch):
     question = LOCK.questions[0]
     for vector in VECTORS["schedules"]:
@@ -58,9 +83,8 @@ def test_the_device_steps_agree_with_the_vectors(monkeypatch):
         )
         assert chosen[0].tolist() == vector["chosen"]
     for vector in VECTORS["rounding"]:
-        wearer = Observations(
-            np.array([vector["mean_bpm"]], float), np.empty((1, 0), np.float32), {}
-        )
+        means = SignalMeans(np.array([vector["mean_bpm"]], float), np.empty((1, 0), np.float32))
+        wearer = Observations(1, {HEART_RATE.name: means}, {})
         lower, chance = question.grid.bracket(question.client.observe(wearer)[:, 0])
         assert (lower[0], chance[0]) == (vector["input"], vector["chance_of_next"])
     for vector in VECTORS["sampling"]:

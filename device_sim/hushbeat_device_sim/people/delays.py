@@ -36,7 +36,7 @@ class Delays:
         return delay
 
     def _until_sync(self, devices: Ints, time: int) -> Floats:
-        """A device keeps its habit, and syncs at its own phase of it."""
+        """The wait until each device's next sync. Each has a fixed interval and offset."""
         habits = self._scenario.sync
         wait = np.zeros(len(devices))
         if habits:

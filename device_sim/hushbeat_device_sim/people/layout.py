@@ -27,7 +27,7 @@ class Group:
 def lay_out(
     cohorts: Sequence[str], devices: int, scenario: Scenario, person_days: int = 1
 ) -> list[Group]:
-    """Where profiles allow, a group holds every person-day equally often."""
+    """Split devices and profiles into groups, each using all person-days evenly if it can."""
     weights = [scenario.cohort(name).weight for name in cohorts]
     if not any(weights):
         raise UserError("The scenario gives every cohort a weight of 0. Raise at least one.")

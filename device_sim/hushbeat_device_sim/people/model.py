@@ -134,7 +134,7 @@ class ModelledLives:
             yield _spells(who, since, length if slot else np.full(len(who), MINUTES_PER_DAY))
 
     def _habit(self, spread: Normal, name: str, day: int) -> Floats:
-        """Partly the person's habit, partly that day's chance."""
+        """A random value that mixes the person's lasting habit with a draw for that day."""
         mix = math.sqrt(_HABIT_SHARE) * self._normal(name)
         mix += math.sqrt(1 - _HABIT_SHARE) * self._normal(name, day)
         return spread.mean + spread.sd * np.clip(mix, -3, 3)

@@ -40,7 +40,7 @@ class Exercise(Section):
 
 
 class Wander(Section):
-    """What is left: a quick and a slow autoregression, summed and skewed upwards."""
+    """The residual heart rate: a quick and a slow autoregression, summed and skewed upwards."""
 
     quick_minutes: float
     slow_minutes: float

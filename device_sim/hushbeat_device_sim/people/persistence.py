@@ -47,7 +47,7 @@ def persistent_normals(
 def _autoregression(
     memory_minutes: float, draws: Draws, name: str, day: int, people: int
 ) -> NDArray[np.float32]:
-    """A day of an AR(1) series that joins its neighbours without their being computed.
+    """One day of an AR(1) series. It continues the days around it, which are not computed.
 
     Midnights are drawn first, independently, which is right while the memory is far shorter than
     a day. The day runs freely from one midnight and is then conditioned on the next.

@@ -33,6 +33,6 @@ def local_minutes(zone: str, minutes: Ints) -> Ints:
 
 @lru_cache(maxsize=4096)
 def _offset_minutes(zone: str, quarter: int) -> int:
-    """Clocks change on a quarter of an hour."""
+    """The zone's offset from UTC, which changes only on a quarter of an hour."""
     offset = datetime.fromtimestamp(quarter * _QUARTER_MINUTES * 60, find_zone(zone)).utcoffset()
     return (offset or timedelta()) // timedelta(minutes=1)
