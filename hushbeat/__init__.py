@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hushbeat.simulating import read_readings, simulate
     from hushbeat_core.errors import UserError
     from hushbeat_device.device import Device
+    from hushbeat_device.device import Status as DeviceStatus
     from hushbeat_pipelines.pipeline import PublishReleases
     from hushbeat_pipelines.source import ReadLog
     from hushbeat_privacy.plan import Plan
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Device",
+    "DeviceStatus",
     "Lock",
     "Plan",
     "PublishReleases",
@@ -45,17 +47,18 @@ _HOMES = {
     "hushbeat_schemas.files": ("load_lock", "load_plan"),
     "hushbeat.running": ("open_job", "run"),
     "hushbeat.simulating": ("read_readings", "simulate"),
-    "hushbeat_device.device": ("Device",),
+    "hushbeat_device.device": ("Device", "DeviceStatus"),
     "hushbeat_pipelines.pipeline": ("PublishReleases",),
     "hushbeat_pipelines.source": ("ReadLog",),
     "hushbeat_core.errors": ("UserError",),
     "hushbeat_schemas.locks": ("Lock",),
     "hushbeat_privacy.plan": ("Plan",),
 }
+_NAMES_AT_HOME = {"DeviceStatus": "Status"}
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(module), name)
+            return getattr(importlib.import_module(module), _NAMES_AT_HOME.get(name, name))
     raise AttributeError(f"module 'hushbeat' has no attribute {name!r}")

@@ -6,7 +6,7 @@ labels:
   - pairs: {app.kubernetes.io/name: hushbeat}
     includeSelectors: true
 images:
-  - {name: hushbeat, newTag: 0.1.0}
+  - {name: hushbeat, newTag: 0.2.0}
 configMapGenerator:
   - name: hushbeat-plan
     files: [plan.toml]

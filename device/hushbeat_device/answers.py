@@ -1,4 +1,4 @@
-"""The one way from answers to report bytes, shared by a single device and the fleet."""
+"""Turning answers into report bytes, for a single device and the simulated fleet alike."""
 
 from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import randomness

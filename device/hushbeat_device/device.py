@@ -25,13 +25,12 @@ from hushbeat_core.times import (
 from hushbeat_device.answers import make_reports
 from hushbeat_device.attributes import Attributes
 from hushbeat_device.ledger import Account, Ledger, LedgerFile, Slot
-from hushbeat_device.readings import Readings
+from hushbeat_device.readings import HIGHEST_BPM, Readings
 from hushbeat_privacy import schedule
 from hushbeat_privacy.accounting import exceeds_cap
 from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
 from hushbeat_schemas.locks import Lock
 
-HIGHEST_BPM = 300
 # Clocks that have lost power restart in 1970, 1980, 2000, 2001 or 2010.
 _EARLIEST_CLOCK = parse_time("2011-01-01")
 _LONGEST_ABSENCE = 366 * DAY
@@ -223,7 +222,7 @@ class Device:
 
     @contextmanager
     def _open(self) -> Iterator[Ledger]:
-        """One transaction. Recording then follows the consent in it, whichever process gave it."""
+        """Open a transaction. After it, follow any change of consent, whichever process made it."""
         with self._transaction:
             with self._ledger.open() as ledger:
                 yield ledger

@@ -83,7 +83,7 @@ class Ledger:
         return [Slot(*row) for row in rows]
 
     def due(self, now: int, wait: int) -> dict[int, Slot]:
-        """The slots to fill, by number. One whose plan leaves no time for the wait does without."""
+        """The slots to fill, by number. A slot skips the wait if that would miss its deadline."""
         rows = self._run(
             "SELECT id, fingerprint, cohort, question, span_start, span_end FROM slots "
             "WHERE span_end <= :now AND (span_end + :wait <= :now OR span_end + :wait >= deadline) "
@@ -121,7 +121,7 @@ class Ledger:
 
 
 class LedgerFile:
-    """The ledger at a path. The first use creates or migrates it; later ones insist on that one."""
+    """A ledger file. The first use creates or migrates it; later ones refuse any other ledger."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path).absolute()

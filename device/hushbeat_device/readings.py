@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Floats
 
+HIGHEST_BPM = 300  # a heart rate above this is a fault of the sensor or the file
+
 _PAGE_STEPS = 1024
 _SPARE_PAGES = 256  # 4 MB, for readings with stray times and those given far ahead
 

@@ -34,7 +34,7 @@ def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
     assert all(name == "bin" or name.startswith("hushbeat") for name in installed)
     for name in (
         "hushbeat_schemas/vectors/device.json",
-        "services/hushbeat_services/dashboard/static/index.html",
+        "hushbeat_services/dashboard/static/index.html",
     ):
         assert (site / name).is_file()
     # Without `site`, Python finds the dependencies and not the editable checkout.

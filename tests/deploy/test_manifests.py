@@ -88,7 +88,8 @@ def test_the_documented_overlay_builds(tool, tmp_path):
     plan = shutil.copy(base / "kubernetes" / "plan.toml", tmp_path / "mine")
     assert hushbeat.load_plan(plan).name == "city-pulse"
     built = tool("kustomize", "build", tmp_path / "mine")
-    assert "image: registry.example.org/hushbeat:0.1.0" in built
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert f"image: registry.example.org/hushbeat:{project['version']}" in built
     assert "DASHBOARD_HOST: pulse.example.org" in built
 
 

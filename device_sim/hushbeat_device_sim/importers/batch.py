@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hushbeat_core.arrays import Floats
+from hushbeat_device.readings import HIGHEST_BPM
 from hushbeat_device_sim.importers.date_order import ORDERS, AmbiguousDate, settle_order
 from hushbeat_device_sim.importers.options import ReadOptions
 from hushbeat_device_sim.importers.timestamps import EARLIEST, LATEST, Stamp, parse_stamp
 from hushbeat_device_sim.importers.zones import place
 
-HIGHEST_BPM = 300
 NOT_MEASURED = 255
 """What devices that keep the rate in one byte write when they have none."""
 LONGEST_READING = 3600

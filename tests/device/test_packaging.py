@@ -1,0 +1,156 @@
+"""The device installs alone, and beside the full distribution.
+
+Each test has a new virtual environment. The libraries that a wheel declares are linked into it
+from this one, so that nothing is downloaded.
+"""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+
+import hushbeat
+from hushbeat_privacy.derive import derive
+
+ROOT = Path(__file__).parents[2]
+IMPORT = "from hushbeat_device import Device, Lock, Status, UserError, load_lock"
+SAME_CLASSES = """
+import hushbeat_device, hushbeat, hushbeat_core
+assert hushbeat.Device is hushbeat_device.Device and hushbeat.DeviceStatus is hushbeat_device.Status
+assert "_hushbeat_device" not in hushbeat_device.__file__ + hushbeat_core.__file__
+"""
+ANSWER_EVERY_QUESTION = f"""
+import sys
+from importlib.util import find_spec
+{IMPORT}
+assert not any(map(find_spec, ["apache_beam", "scipy", "pyarrow", "opendp", "hushbeat"]))
+for path in sys.argv[1:]:
+    lock = load_lock(path)
+    start, time = 1_772_323_200, lock.plan.time
+    cohort, unanswered = lock.plan.cohorts[0], set(range(len(lock.questions)))
+    device = Device(lock, cohort, path + ".ledger", max_epsilon_per_day=1e9, since=start)
+    device.set_attribute("age", 40)
+    for now in range(start, start + 100_000 * time.window, time.window):
+        device.record(now, 70 + now % 61)
+        for report in device.reports(now + time.window):
+            unanswered.discard(report[4])
+            device.acknowledge(report)
+        if not unanswered:
+            break
+    assert not unanswered and device.status(now + time.window) == Status("active")
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def pip(*arguments):
+    run(sys.executable, "-m", "pip", "--isolated", "--disable-pip-version-check", *arguments)
+
+
+def build(source, folder):
+    pip("wheel", source, "--no-deps", "--no-build-isolation", "--no-index", "--wheel-dir", folder)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+@pytest.fixture(scope="module")
+def device(tmp_path_factory):
+    return build(ROOT / "device", tmp_path_factory.mktemp("device"))
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    return build(ROOT, tmp_path_factory.mktemp("full"))
+
+
+def libraries_of(wheel):
+    """The installed distributions that a wheel requires, directly or not."""
+    (own,) = metadata.distributions(path=[str(wheel)])
+    found, waiting = {}, [(own, "")]
+    while waiting:
+        distribution, extra = waiting.pop()
+        for needed in map(Requirement, distribution.requires or ()):
+            if needed.marker is None or needed.marker.evaluate({"extra": extra}):
+                library = metadata.distribution(needed.name)
+                for key in {(library.name, one) for one in ("", *needed.extras)} - found.keys():
+                    found[key] = library
+                    waiting.append((library, key[1]))
+    return {library.name: library for library in found.values()}.values()
+
+
+class Environment:
+    def __init__(self, folder, wheel):
+        venv.create(folder, symlinks=True)
+        self.folder, self.interpreter = folder, folder / "bin" / "python"
+        self.site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+        for library in libraries_of(wheel):
+            paths = library.read_text("RECORD").splitlines()
+            for name in {path.split(",")[0].split("/")[0] for path in paths}:
+                if name != "__pycache__" and not (self.site / name).exists():
+                    (self.site / name).symlink_to(library.locate_file(name))
+
+    def pip(self, *arguments):
+        pip("--python", self.interpreter, *arguments)
+
+    def install(self, wheel, *options):
+        self.pip("install", "--no-index", "--no-compile", wheel, *options)
+
+    def python(self, code, *arguments):
+        run(self.interpreter, "-I", "-c", code, *arguments)
+
+
+def test_the_device_alone_is_small_and_answers_every_question_of_the_examples(tmp_path, device):
+    alone = Environment(tmp_path / "venv", device)
+    alone.install(device)
+    files = [file.locate() for library in libraries_of(device) for file in library.files]
+    files += (alone.site / "_hushbeat_device").rglob("*")
+    assert sum(file.stat().st_size for file in files if file.is_file()) < 100e6
+    locks = []
+    for path in sorted((ROOT / "examples" / "plans").glob("*.toml")):
+        plan = hushbeat.load_plan(path)
+        # Tables that need no solving, and many reports a period, keep this quick.
+        quick = {"mechanism": "randomized-response", "lifetime_epsilon": None}
+        quick["reports_per_period"] = min(24, plan.time.windows)
+        plan = plan.model_copy(update={"device": plan.device.model_copy(update=quick)})
+        locks.append(tmp_path / f"{path.stem}.lock.json")
+        locks[-1].write_text(hushbeat.Lock.of(derive(plan)).text, encoding="utf-8")
+    assert locks
+    alone.python(ANSWER_EVERY_QUESTION, *locks)
+
+
+def test_the_wheels_have_one_version_and_no_file_in_common(device, full):
+    assert device.name.split("-")[1] == full.name.split("-")[1]
+    with zipfile.ZipFile(device) as one, zipfile.ZipFile(full) as other:
+        assert not set(one.namelist()) & set(other.namelist())
+
+
+@pytest.mark.parametrize("first", ["hushbeat", "hushbeat-device"])
+def test_the_two_share_an_environment_and_either_outlives_the_other(tmp_path, device, full, first):
+    both = Environment(tmp_path, full)
+    for wheel in (full, device) if first == "hushbeat" else (device, full):
+        both.install(wheel, "--no-deps")
+    both.pip("check")
+    both.python(SAME_CLASSES)
+    both.pip("uninstall", "--yes", first)
+    both.python(IMPORT if first == "hushbeat" else SAME_CLASSES)
+
+
+def test_the_device_installs_from_git_into_a_target_folder(tmp_path, device, full):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    wheel = build(f"git+{ROOT.as_uri()}#subdirectory=device", tmp_path / "wheel")
+    bare, targets = Environment(tmp_path / "venv", device), [tmp_path / "device", tmp_path / "full"]
+    bare.install(wheel, "--no-deps", "--target", targets[0])
+    bare.install(full, "--no-deps", "--target", targets[1])
+    on_path = "import sys; sys.path[:0] = sys.argv[1:]\n"
+    bare.python(on_path + IMPORT, targets[0])
+    bare.python(on_path + SAME_CLASSES, *targets)
