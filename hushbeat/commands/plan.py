@@ -12,7 +12,7 @@ from hushbeat.commands.options import AsJson, PlanFile
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_SOURCES = {"sampling": "sampling", "local": "local noise", "release": "release noise"}
+    from hushbeat_privacy.forecast import Error
 
 
 def plan(
@@ -26,20 +26,20 @@ def plan(
     """Show the guarantee and the errors to expect, before any data."""
     from rich.console import Console
 
-    from hushbeat.planning import assess_plan
+    from hushbeat.planning import assess
 
-    facts = assess_plan(plan, target_bpm=target_bpm)
+    facts, mean = assess(plan, target_bpm)
     for warning in facts["warnings"]:
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:
         print(json.dumps(facts, indent=2))
         return
     console = Console(markup=False, highlight=False, emoji=False)
-    for part in _report(facts):
+    for part in _report(facts, mean):
         console.print(part)
 
 
-def _report(facts: dict[str, Any]) -> Iterator["RenderableType"]:
+def _report(facts: dict[str, Any], mean: "Error | None") -> Iterator["RenderableType"]:
     from rich.text import Text
 
     from hushbeat_core.times import format_duration
@@ -61,11 +61,15 @@ def _report(facts: dict[str, Any]) -> Iterator["RenderableType"]:
         "A 95% interval spans about two of these either way. to-date is at the period's end. "
         "Each revision adds as much release noise again."
     )
-    if facts["mean_bpm_rmse"] is not None:
-        mean = next(error for error in facts["errors"] if error["statistic"] == "mean_bpm")
-        parts = ", ".join(f"{label} {mean[source]:.2f}" for source, label in _SOURCES.items())
+    if not all(error["shown"] for error in facts["errors"]):
+        yield "drowned: too noisy to tell, so most of its rows will be left empty."
+    if mean is not None:
+        parts = (
+            f"sampling {mean.sampling:.2f}, local noise {mean.local:.2f}, "
+            f"release noise {mean.release:.2f}"
+        )
         yield heading("What would help most")
-        yield f"One window's mean is off by {_figure(mean['rmse'])} bpm ({parts})."
+        yield f"One window's mean is off by {_figure(mean.rmse)} bpm ({parts})."
         for lever in facts["would_help"]:
             yield f"  {_figure(lever['mean_bpm_rmse']):>6} bpm with {lever['change']}"
     if facts["small_fleet"]:

@@ -28,7 +28,7 @@ def status(
 
 
 def _in_words(facts: dict[str, Any]) -> str:
-    from hushbeat_privacy.guarantee import format_epsilon
+    from hushbeat_privacy.guarantee_words import format_epsilon
 
     spent, newest = facts["budget_spent"], facts["newest_window_start"]
     lines = [

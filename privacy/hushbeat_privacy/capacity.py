@@ -1,4 +1,4 @@
-"""What a plan asks of the job whatever the fleet's size: noise to draw, and sums to hold."""
+"""The job's load under a plan, whatever the fleet's size: noise to draw, and sums to hold."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,4 @@
-"""What a device has spent, and when the plan's lifetime caps end the data.
+"""When the plan's lifetime caps end the data, and how they bound what a device spends.
 
 The two caps work differently. Each device keeps its own cap in its ledger, so that cap bounds its
 local ε and also the number of periods in whose releases it appears, and one that joins later falls
@@ -6,39 +6,40 @@ silent later. The release cap ends the store for everyone. The store cannot tell
 it charges every period against that cap; and devices do not know of it, so it bounds no local ε.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 from fractions import Fraction
 
 from hushbeat_core.times import DAY, describe_duration
-from hushbeat_privacy.accounting import epsilon_of_rho, exceeds_cap
+from hushbeat_privacy.accounting import exceeds_cap
 from hushbeat_privacy.design import Design
+from hushbeat_privacy.events import LocalEvent
+from hushbeat_privacy.spend import Spend
 
 SHORT_SECONDS = 30 * DAY
 
 
-@dataclass(frozen=True)
-class Spend:
-    """An upper bound on what any one device has lost."""
+def charged(design: Design, inherited: Spend, periods: int) -> Spend:
+    """With every one of those periods counted, as the store counts them against its cap."""
+    return inherited.then(Spend.of_period(design).repeated(periods))
 
-    local_epsilon: float = 0.0
-    rho: float = 0.0
 
-    def after(self, design: Design, periods: int) -> "Spend":
-        """With every one of those periods charged, as the store's account charges them."""
-        local = periods * design.plan.device.epsilon_per_period
-        return Spend(self.local_epsilon + local, self.rho + periods * design.rho)
+def most_spent(design: Design, inherited: Spend, periods: int) -> Spend:
+    """The most that any device has lost after those periods, if it stops at the plan's cap."""
+    cap, most = design.plan.device.lifetime_epsilon, device_periods(design, Spend())
+    if cap is None or most is None:
+        return charged(design, inherited, periods)
+    # The worst device may have joined late, with less spent before and more periods left.
+    spend = charged(design, inherited, min(periods, most))
+    ceiling = max(cap, inherited.local_epsilon)
+    return spend if spend.local_epsilon <= ceiling else replace(spend, reports=LocalEvent(ceiling))
 
-    def capped_after(self, design: Design, periods: int) -> "Spend":
-        """As `after`, for a device that stops at the plan's `device.lifetime_epsilon`."""
-        cap, most = design.plan.device.lifetime_epsilon, device_periods(design, Spend())
-        if cap is None or most is None:
-            return self.after(design, periods)
-        # The worst device may have joined late, with less than this spent and more periods left.
-        spent = self.after(design, min(periods, most))
-        return Spend(max(self.local_epsilon, min(spent.local_epsilon, cap)), spent.rho)
 
-    def release_epsilon(self, design: Design) -> float:
-        return epsilon_of_rho(self.rho, design.plan.release.delta)
+def handed_over(design: Design, inherited: Spend, periods: int) -> Spend:
+    """The totals that the next plan inherits, each counted as its own cap counts it."""
+    return Spend.of_totals(
+        most_spent(design, inherited, periods).local_epsilon,
+        charged(design, inherited, periods).rho,
+    )
 
 
 def device_periods(design: Design, inherited: Spend) -> int | None:
@@ -46,7 +47,8 @@ def device_periods(design: Design, inherited: Spend) -> int | None:
     budget = design.plan.device
     if budget.lifetime_epsilon is None:
         return None
-    spent, price = Fraction(inherited.local_epsilon), Fraction(budget.epsilon_per_period)
+    spent = Fraction(inherited.local_epsilon)
+    price = Fraction(Spend.of_period(design).local_epsilon)
     periods = max(0, (Fraction(budget.lifetime_epsilon) - spent) // price)
     return periods + (not exceeds_cap(spent + (periods + 1) * price, budget.lifetime_epsilon))
 
@@ -59,7 +61,7 @@ def affordable_periods(design: Design, inherited: Spend) -> int | None:
     fits, exceeds = 0, 2**32
     while exceeds - fits > 1:
         middle = (fits + exceeds) // 2
-        if inherited.after(design, middle).release_epsilon(design) <= cap:
+        if charged(design, inherited, middle).release_epsilon(design) <= cap:
             fits = middle
         else:
             exceeds = middle

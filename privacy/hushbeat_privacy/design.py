@@ -28,11 +28,11 @@ class Design:
 
     @property
     def fits_plan(self) -> bool:
-        """Whether the parts have the shapes that the plan asks for, and numbers within bounds."""
-        asked = [(spec.covers, spec.weight) for spec in self.plan.specs]
+        """Whether the parts have the shapes that the plan specifies, and bounded numbers."""
+        specified = [(spec.covers, spec.weight) for spec in self.plan.specs]
         levels = [len(self.strategy_of(number).sizes) for number in range(len(self.questions))]
         return (
-            [(question.span, question.weight) for question in self.questions] == asked
+            [(question.span, question.weight) for question in self.questions] == specified
             and [len(scales) for scales in self.noise_scales] == levels
             and integers.within_bounds(self.plan, self.strategy, self.noise_scales)
         )
@@ -44,7 +44,7 @@ class Design:
 
     @property
     def leading_question(self) -> int:
-        """The first of the questions that are released most often. It sets the store's pace."""
+        """The first of the questions with the shortest span. The newest window is its newest."""
         return min(range(len(self.questions)), key=self.span_seconds)
 
     def strategy_of(self, question: int) -> Strategy:

@@ -41,10 +41,11 @@ class Estimate:
         return cls(value, value - margin, value + margin, variance, np.full(len(value), np.inf))
 
     def no_clearer_than(self, clarity: Floats) -> Self:
+        """The same estimate, with its clarity capped."""
         return replace(self, clarity=np.minimum(self.clarity, clarity))
 
     def telling_below(self, width: float) -> Self:
-        """Clear only where the interval is narrower than this."""
+        """The same estimate, with a clarity below 1 where its interval is wider than this."""
         return self.no_clearer_than(width / np.maximum(self.high - self.low, 1e-30))
 
     def clipped(self, least: float, most: float) -> Self:
@@ -52,5 +53,6 @@ class Estimate:
         return replace(self, value=value, low=low, high=high)
 
     def only_where(self, shown: Bools) -> Self:
+        """The same estimate, with NaN for the value and the interval in the other rows."""
         value, low, high = (np.where(shown, x, np.nan) for x in (self.value, self.low, self.high))
         return replace(self, value=value, low=low, high=high)

@@ -15,7 +15,7 @@ from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tuning import range_variances
-from hushbeat_privacy.statistics import Measure
+from hushbeat_privacy.suppression import usually_shown
 
 SOURCES = ("sampling", "local", "release")
 _HOUR = 3600
@@ -26,15 +26,13 @@ class Error:
     """The root mean squared error of one cohort's statistic, and each source's part in it."""
 
     statistic: str
-    measure: Measure
-    unit: str
     view: str
     rmse: float
     sampling: float
     local: float
     release: float
     dominant: str
-    shown: bool  # False where the noise would usually drown it
+    shown: bool  # False if most rows would be suppressed, once the store has some history
 
 
 def forecast(design: Design) -> list[Error]:
@@ -49,7 +47,7 @@ def forecast(design: Design) -> list[Error]:
 
 
 def running_total_variance(design: Design) -> float:
-    """The worst over a period, for a count, in units of 1/(2ρ)."""
+    """The largest noise variance of a count from the period's start, in units of 1/(2ρ)."""
     number = design.leading_question
     unit = design.questions[number].aggregator.squared_sensitivity / (2 * design.rho)
     variances = [scale**2 / unit for scale in design.noise_scales[number]]
@@ -80,10 +78,9 @@ def errors_of(
             for estimates in (whole, before_release, census)
         )
         parts = (max(sampled - local, 0) ** 0.5, local**0.5, max(total - sampled, 0) ** 0.5)
-        shown = any(whole[key].clarity[0] >= 1 for key in keys)
+        shown = any(usually_shown(whole[key].clarity)[0] for key in keys)
         dominant = SOURCES[int(np.argmax(parts))]
-        measure, unit = keys[0].measure, keys[0].unit
-        errors.append(Error(name, measure, unit, view, total**0.5, *parts, dominant, shown))
+        errors.append(Error(name, view, total**0.5, *parts, dominant, shown))
     return errors
 
 

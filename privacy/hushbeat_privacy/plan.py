@@ -141,7 +141,7 @@ class Plan(Section):
         return {HEART_RATE.name: self.heart_rate.range_bpm} if self.heart_rate else {}
 
     def sampling_rate(self, question: int) -> float:
-        """See `Totals.sampling_rate`."""
+        """The chance that one of a device's reports is on this question and a given span."""
         spec = self.specs[question]
         share = spec.weight / sum(other.weight for other in self.specs)
         if spec.covers == "period":

@@ -1,8 +1,8 @@
-"""A question: as a plan asks it, and as a lock holds it once its tables are derived."""
+"""A question: as a plan specifies it, and as a lock holds it once its tables are derived."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal
 
@@ -25,7 +25,8 @@ class DesignInputs:
 
     epsilon: Fraction  # of one report
     mechanism: str
-    ranges: Mapping[str, tuple[float, float]]  # by signal, for a question that names none itself
+    # By signal, for a question that names no range itself.
+    ranges: Mapping[str, tuple[float, float]] = field(hash=False)
     window_seconds: int
     period_seconds: int
     expected_share_worn: float
@@ -72,6 +73,11 @@ class Question(Section):
         """The signals that its client reads."""
 
     @property
+    def attributes(self) -> tuple[str, ...]:
+        """The names of the wearer's private attributes that its client reads."""
+        return ()
+
+    @property
     @abstractmethod
     def method(self) -> str:
         """The local mechanism and any clipping in a phrase, for the written guarantee."""
@@ -92,7 +98,7 @@ class Question(Section):
 
 
 class QuestionSpec(Section):
-    """A table of the plan that asks a question."""
+    """The table of the plan that specifies a question."""
 
     weight: Weight = 1
 

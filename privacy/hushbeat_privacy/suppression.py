@@ -20,6 +20,8 @@ _CLEAR_OF_NOISE = 5.0
 _DEVIATION = 1 / _CLEAR_OF_NOISE
 # A forecast from earlier windows is marked down by this many deviations of its own noise.
 _FORECAST_MARGIN = 2.0
+# A forecast goes by earlier windows of up to this many times the row's length.
+HISTORY = 8
 # A row is hidden whatever the forecast if it falls this many deviations short of it, and is also
 # fewer than `_EMPTY` clear of the noise, which an empty cohort passes once in 30,000 rows.
 _SHORTFALL, _EMPTY = 3.0, 4.0
@@ -47,3 +49,8 @@ def shown(own: Floats, forecast: Floats, history: Floats) -> Bools:
     expected = forecast - _FORECAST_MARGIN * _DEVIATION / np.sqrt(history)
     least = np.minimum(_EMPTY * _DEVIATION, expected - _SHORTFALL * _DEVIATION)
     return ((expected >= 1) & (own >= least)) | (own >= BEYOND_DOUBT)
+
+
+def usually_shown(clarity: Floats) -> Bools:
+    """Whether most rows of this mean clarity are shown, in a steady fleet with a full history."""
+    return shown(clarity, clarity, np.full(len(clarity), float(HISTORY)))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
-from hushbeat_privacy.caps import Spend, affordable_periods, device_periods
+from hushbeat_privacy.caps import affordable_periods, charged, device_periods, most_spent
 from hushbeat_privacy.deadlines import SeriesKey, release_series
+from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.locks import Lock
 
 
@@ -80,12 +81,12 @@ class Progress:
     @property
     def spent(self) -> Spend:
         """The most that any one device has lost in the periods begun."""
-        return self.inherited.capped_after(self.lock, self.periods_spent)
+        return most_spent(self.lock, self.inherited, self.periods_spent)
 
     @property
     def charged(self) -> Spend:
         """What counts against the release cap: every period, whichever devices reported in it."""
-        return self.inherited.after(self.lock, self.periods_spent)
+        return charged(self.lock, self.inherited, self.periods_spent)
 
     def check_can_retire(self, at: int) -> None:
         if self.retired_at is not None:

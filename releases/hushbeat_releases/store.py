@@ -14,8 +14,8 @@ from sqlalchemy import Connection, Table, func, insert, inspect, select, update
 from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
-from hushbeat_privacy.caps import Spend
 from hushbeat_privacy.deadlines import SeriesKey, release_series
+from hushbeat_privacy.spend import Spend
 from hushbeat_releases.database import Database
 from hushbeat_releases.progress import Gap, Progress
 from hushbeat_releases.tables import FORMAT_1, LAYOUTS
@@ -150,7 +150,7 @@ class Store:
             since=row.since,
             retired_at=row.stop,
             log_id=row.log_id,
-            inherited=Spend(row.inherited_local_epsilon, row.inherited_rho),
+            inherited=Spend.of_totals(row.inherited_local_epsilon, row.inherited_rho),
             next_span={
                 (q, revision): span for q, revision, span in connection.execute(select(progress))
             },

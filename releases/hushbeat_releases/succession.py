@@ -2,7 +2,8 @@
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
-from hushbeat_privacy.guarantee import affordable_periods
+from hushbeat_privacy.caps import affordable_periods, charged, handed_over
+from hushbeat_privacy.spend import Spend
 from hushbeat_releases.store import Address, Store
 from hushbeat_schemas.locks import Lock
 
@@ -24,7 +25,7 @@ def create_successor(old: Store, address: Address, lock: Lock, at: int) -> Store
         before.check_can_retire(at)
     assert before.since is not None
     periods = (min(at, before.stop or at) - before.since) // old.lock.plan.time.period
-    spent = before.inherited.after(old.lock, periods)
+    spent = handed_over(old.lock, before.inherited, periods)
     if affordable_periods(lock, spent) == 0:
         raise UserError(
             "The budget spent so far leaves no period under the new plan's "
@@ -32,7 +33,12 @@ def create_successor(old: Store, address: Address, lock: Lock, at: int) -> Store
         )
     new = Store(address, writable=True) if resumed else Store.create(address, lock, spent)
     new.require(lock)
-    if new.progress().inherited != spent or new.progress().since not in (None, at):
+    # A successor that an earlier release made holds the local ε without the old device cap.
+    uncapped = Spend.of_totals(
+        charged(old.lock, before.inherited, periods).local_epsilon, spent.rho
+    )
+    made = new.progress()
+    if made.inherited not in (spent, uncapped) or made.since not in (None, at):
         raise UserError(f"{new.address} is not this store's successor. Give a new store.")
     old.retire(at, new.store_id)
     new.begin(at)

@@ -7,8 +7,9 @@ from pathlib import Path
 from hushbeat_core.errors import UserError
 from hushbeat_core.files import atomic_write
 from hushbeat_privacy.capacity import Load
-from hushbeat_privacy.caps import Spend, cap_warnings
+from hushbeat_privacy.caps import cap_warnings
 from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.documents import MAX_DOCUMENT_BYTES
 from hushbeat_schemas.locks import MAX_LOCK_BYTES, Lock
 from hushbeat_schemas.plans import parse_plan

@@ -8,8 +8,9 @@ from hushbeat.commands.status import _in_words
 from hushbeat_core.times import DAY
 from hushbeat_pipelines import metrics
 from hushbeat_privacy.accounting import epsilon_of_rho
-from hushbeat_privacy.caps import Spend, cap_warnings, device_periods
+from hushbeat_privacy.caps import cap_warnings, device_periods, most_spent
 from hushbeat_privacy.guarantee import guarantee
+from hushbeat_privacy.spend import Spend
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, make_lock, write_plan
 from support.stores import write_period
@@ -37,7 +38,7 @@ def deploy(folder, days, **changes):
 )
 def test_a_device_pays_for_whole_periods(price, cap, spent, periods):
     lock = make_lock(**DAILY, device__epsilon_per_period=price, device__lifetime_epsilon=cap)
-    assert device_periods(lock, Spend(spent, 0)) == periods
+    assert device_periods(lock, Spend.of_totals(spent, 0)) == periods
 
 
 def test_a_devices_cap_stops_both_totals():
@@ -93,11 +94,29 @@ def test_what_earlier_plans_spent_brings_the_cap_nearer(tmp_path, caplog):
     assert hushbeat.status(tmp_path / "new.db")["device_cap_at"] == "2026-04-02T00:00:00Z"
 
 
+def test_a_successor_inherits_no_more_than_the_old_device_cap_allowed(tmp_path):
+    lock, old = deploy(tmp_path, 1, device__lifetime_epsilon=9)
+    plan = write_plan(tmp_path / "new.toml", **DAILY, device__lifetime_epsilon=48)
+    hushbeat.init(plan, tmp_path / "new.db", after=old, at="2026-03-31")
+    facts = hushbeat.status(tmp_path / "new.db")
+    assert facts["budget_spent"]["local_epsilon"] == 8
+    assert facts["device_cap_at"] == "2026-04-10T00:00:00Z"
+    assert facts["budget_spent"]["release_epsilon_charged"] == release_epsilon(lock, 30)
+
+
+def test_a_successor_that_inherited_the_uncapped_total_can_still_be_finished(tmp_path):
+    lock, old = deploy(tmp_path, 1, device__lifetime_epsilon=9)
+    plan, new = write_plan(tmp_path / "new.toml", **DAILY), tmp_path / "new.db"
+    Store.create(new, make_lock(**DAILY), Spend.of_totals(120, 30 * lock.rho)).close()
+    hushbeat.init(plan, new, after=old, at="2026-03-31")
+    assert hushbeat.status(new)["since"] == hushbeat.status(old)["stop"] == "2026-03-31T00:00:00Z"
+
+
 @pytest.mark.parametrize("earlier", [0, 3, 9, 10, 40])
 @pytest.mark.parametrize("periods", [0, 1, 2, 50])
 def test_the_bound_holds_for_devices_that_joined_at_any_time(earlier, periods):
     lock = make_lock(**DAILY, device__lifetime_epsilon=10)
-    bound = Spend(earlier, earlier / 100).capped_after(lock, periods)
+    bound = most_spent(lock, Spend.of_totals(earlier, earlier / 100), periods)
     assert bound.local_epsilon <= max(earlier, 10)
     for own in range(earlier + 1):
         paid = min(periods, max(0, (10 - own) // 4))

@@ -1,14 +1,19 @@
 """Estimators on many simulated windows at once, with Gaussian noise at the lock's scale."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from hushbeat_privacy import advice
+from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.forecast import forecast
-from hushbeat_privacy.suppression import shown
-from support.plans import make_lock
+from hushbeat_privacy.signals import HEART_RATE
+from hushbeat_privacy.suppression import HISTORY, shown
+from support.plans import make_lock, make_plan
+from support.questions import by_name
 
 RUNS = 6000
 EVERYTHING = {
@@ -30,7 +35,7 @@ def release(lock, observations, copies, rate, *, noise_factor=1.0):
     scale = lock.noise_scales[0][0]
     noise = random.normal(0, scale * noise_factor, (RUNS, question.aggregator.width))
     sums = counts @ question.encoding.feature_matrix + noise
-    return question.collector.estimate(Totals(sums, np.full(RUNS, scale**2), rate))
+    return by_name(question.collector.estimate(Totals(sums, np.full(RUNS, scale**2), rate)))
 
 
 def coverage(estimate, truth):
@@ -55,11 +60,10 @@ def coverage(estimate, truth):
 def test_intervals_cover_populations_unlike_the_prior(changes, population, copies, rate):
     lock = make_lock(**changes)
     estimates = release(lock, population, copies, rate)
-    for name, truth in (
-        lock.questions[0].reference.truth(population, np.ones(len(population))).items()
-    ):
-        share = not name.endswith("bpm")
-        cautious = name.startswith("p") or (share and min(truth, 1 - truth) < 0.01)
+    truths = lock.questions[0].reference.truth(population, np.ones(len(population)))
+    for statistic, truth in truths.items():
+        name, share = statistic.name, not statistic.unit
+        cautious = statistic.measure == "quantile" or (share and min(truth, 1 - truth) < 0.01)
         assert 0.92 <= coverage(estimates[name], truth) <= (1 if cautious else 0.98), name
         if share:
             assert 0 <= estimates[name].low.min() <= estimates[name].high.max() <= 1
@@ -101,7 +105,7 @@ def test_the_forecast_names_the_main_source(changes, source):
 
 
 def test_each_setting_that_a_target_needs_reaches_it():
-    needs = advice.needs(make_lock(), 0.5)
+    needs = advice.needs(make_lock(), advice.mean_of(make_lock(), HEART_RATE), 0.5)
     for change in (
         {"expected_devices": needs.expected_devices},
         {"time__window": needs.window},
@@ -112,6 +116,35 @@ def test_each_setting_that_a_target_needs_reaches_it():
 
 
 def test_only_small_fleets_are_steered_to_daily_windows():
-    assert "study.toml" in advice.small_fleet_advice(make_lock(expected_devices=5000))
-    assert advice.small_fleet_advice(make_lock()) is None
-    assert advice.small_fleet_advice(make_lock(expected_devices=5000, time__window="1d")) is None
+    def advised(**changes):
+        lock = make_lock(**changes)
+        return advice.small_fleet_advice(lock, advice.mean_of(lock, HEART_RATE))
+
+    assert "study.toml" in advised(expected_devices=5000)
+    assert advised() is None
+    assert advised(expected_devices=5000, time__window="1d") is None
+
+
+def test_the_mean_is_found_wherever_its_question_stands():
+    design = derive(make_plan(question=[{"name": "q", "kind": "salient-points"}]))
+    curve_first = replace(design, questions=design.questions[::-1])
+    assert advice.mean_of(design, HEART_RATE).question == 0
+    assert advice.mean_of(curve_first, HEART_RATE).question == 1
+    assert advice.mean_of(design, replace(HEART_RATE, name="steps")) is None
+
+
+@pytest.mark.parametrize(("devices", "usual"), [(7_700, False), (10_000, True)])
+def test_the_forecast_says_shown_where_most_rows_are(devices, usual):
+    """Both fleets are clear of the noise, and only the larger one by the forecast's margin."""
+    lock = make_lock(cohorts=["all"], expected_devices=devices, release__mechanism="independent")
+    question, scale, random = lock.questions[0], lock.noise_scales[0][0], np.random.default_rng(1)
+    typical = question.reference.typical_features() * lock.plan.expected_reports(0)
+
+    def clarity(noise):
+        sums = random.normal(typical, noise, (RUNS, len(typical)))
+        read = question.collector.estimate(Totals(sums, np.full(RUNS, scale**2), 1 / 96))
+        return by_name(read)["mean_bpm"].clarity
+
+    share = shown(clarity(scale), clarity(scale / HISTORY**0.5), np.full(RUNS, HISTORY)).mean()
+    assert clarity(0)[0] > 1
+    assert forecast(lock)[0].shown == usual == (share > 0.5)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hushbeat import Lock, UserError, load_plan
-from hushbeat_schemas.locks import Derived
+from hushbeat_schemas.v1 import lock as lock_v1
 from support.plans import make_lock, make_plan, write_plan
 
 EXAMPLE = Path(__file__).parents[2] / "examples/plans/city-pulse.toml"
@@ -99,4 +99,4 @@ def test_a_lock_with_too_little_noise_is_refused_whatever_its_fingerprint():
     del document["format"], document["fingerprint"]
     document["noise_scales"][0][0] *= 0.999999
     with pytest.raises(UserError, match="too slight"):
-        Lock.of(Derived.model_validate(document)).check_release()
+        Lock.of(lock_v1.read(document)).check_release()

@@ -1,4 +1,4 @@
-"""A table together with the features that are summed and the way back to totals."""
+"""A table, the features that are summed for its symbols, and their decoder into totals."""
 
 from functools import cached_property
 from typing import Annotated, Self

@@ -11,13 +11,13 @@ import numpy as np
 
 from hushbeat_core.arrays import Floats
 
-# Rounding features of this length to integers biases a mean by about a thousandth of a bpm.
+# Rounding features of this length to integers biases a mean by about 1/10,000 of its spread.
 FEATURE_LENGTH = 2**16
 
 
 @dataclass(frozen=True)
 class Goal:
-    """What a table is for."""
+    """The totals that a table must estimate, and how much the error of each one counts."""
 
     targets: Floats  # inputs by totals. The first is all ones: the number of reports
     workload: Floats  # totals by statistics: weighted combinations, whose variances are summed
@@ -28,6 +28,8 @@ class Goal:
 
 @dataclass(frozen=True)
 class Readout:
+    """How a table's symbols become estimates and features, and the variance that results."""
+
     estimators: Floats  # symbols by totals, unbiased for the targets at every input
     stretch: Floats  # totals by features, with every symbol's features in the unit ball
     cost: float  # the workload's variance per report, release noise included
@@ -36,31 +38,37 @@ class Readout:
 def best_readout(probabilities: Floats, goal: Goal) -> Readout:
     """The cheapest of a few estimators that trade local variance against sensitivity."""
     frequencies = goal.prior @ probabilities
-    readouts = []
+    unbiased, readouts = [], []
     for evenness in (0.0, 0.03, 0.3, 3.0):
         root = np.sqrt(frequencies + evenness / len(frequencies))
         estimators = np.linalg.pinv(probabilities / root, rcond=1e-10) @ goal.targets
         estimators /= root[:, None]
         estimators[:, 0] = 1
-        if np.abs(probabilities @ estimators - goal.targets).max() > 1e-5:
-            continue
-        stretch = _fit_in_ball(estimators, goal.workload)
+        if np.abs(probabilities @ estimators - goal.targets).max() <= 1e-5:
+            unbiased.append(estimators)
+    if not unbiased:
+        return Readout(np.empty(0), np.empty(0), np.inf)
+    stretches = _fit_in_ball(np.array(unbiased), goal.workload)
+    for estimators, stretch in zip(unbiased, stretches, strict=True):
         local = frequencies @ ((estimators @ goal.workload) ** 2).sum(axis=1)
         release = goal.noise_load * (np.linalg.solve(stretch, goal.workload) ** 2).sum()
         readouts.append(Readout(estimators, stretch, float(local + release)))
-    unusable = Readout(np.empty(0), np.empty(0), np.inf)
-    return min(readouts, key=lambda readout: readout.cost, default=unusable)
+    return min(readouts, key=lambda readout: readout.cost)
 
 
 def _fit_in_ball(estimators: Floats, workload: Floats) -> Floats:
-    """Solve the matrix mechanism's program by multiplicative steps on its dual."""
+    """Solve the matrix mechanism's program by multiplicative steps on its dual.
+
+    The first axis holds separate problems. They are so small that numpy's calls cost more than
+    their arithmetic, so all take each step together.
+    """
     basis = np.linalg.cholesky(workload @ workload.T)
     points = estimators @ basis
-    duals = np.full(len(points), 1 / len(points))
+    duals = np.full((len(points), 1, points.shape[1]), 1 / points.shape[1])
     for _ in range(100):
-        values, vectors = np.linalg.eigh((points.T * duals) @ points)
-        whitening = vectors * np.maximum(values, 1e-12 * values.max()) ** -0.25
-        lengths = ((points @ whitening) ** 2).sum(axis=1)
-        duals *= lengths / (duals @ lengths)
-    stretch: Floats = basis @ whitening / np.sqrt(lengths.max())
-    return stretch
+        values, vectors = np.linalg.eigh((points.swapaxes(1, 2) * duals) @ points)
+        whitening = vectors * np.maximum(values, 1e-12 * values[:, -1:])[:, None] ** -0.25
+        lengths = ((points @ whitening) ** 2).sum(axis=2, keepdims=True)
+        duals *= lengths.swapaxes(1, 2) / (duals @ lengths)
+    stretches: Floats = basis @ whitening / np.sqrt(lengths.max(axis=1, keepdims=True))
+    return stretches

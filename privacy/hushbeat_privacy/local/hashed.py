@@ -116,6 +116,6 @@ class Hashed(FrequencyOracle):
         return np.column_stack([np.full(len(mean_scores), self.count_scale), mean_scores])
 
     def decoder(self, per_report: Floats, per_score: Floats) -> Floats:
-        """Given each input's count as a combination of the reports and the scores."""
+        """The decoder, given each input's count as a combination of the reports and the scores."""
         first = np.append(1, per_report) / self.count_scale
         return np.vstack([first, np.column_stack([np.zeros(len(per_score)), per_score])])[:, :-1]

@@ -44,7 +44,7 @@ class Histogram:
         return clarity_of_total(self.totals[:, total], noise)
 
     def ratio(self, numerator: int, denominator: int, unseen: float) -> Estimate:
-        """As `TotalsDecoder.ratio`."""
+        """One total over another by the delta method, as in `TotalsDecoder.ratio`."""
         bottom = np.maximum(self.totals[:, denominator], 0.5)
         value = self.totals[:, numerator] / bottom
         coefficients = np.column_stack([np.ones(len(value)), -value])

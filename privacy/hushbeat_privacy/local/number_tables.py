@@ -1,6 +1,7 @@
 """The table and features for a number, under each `device.mechanism`."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -24,10 +25,11 @@ _WEIGHT_OF_REPORTS = 0.1
 _WEIGHT_OF_DENOMINATOR = 0.5
 
 
+@lru_cache(maxsize=32)  # plans that differ elsewhere share a table, which takes seconds to solve
 def design_encoding(
     signal: Signal,
     cell_bounds: tuple[float, ...],
-    partitions: list[tuple[float, ...]],
+    partitions: tuple[tuple[float, ...], ...],
     inputs: DesignInputs,
     *,
     mean: bool,
@@ -64,7 +66,7 @@ def _steps(cell_bounds: tuple[float, ...], epsilon: float) -> int:
 
 
 def _workload(
-    grid: Grid, partitions: list[tuple[float, ...]], prior: Floats, share_worn: bool
+    grid: Grid, partitions: tuple[tuple[float, ...], ...], prior: Floats, share_worn: bool
 ) -> Floats:
     worn = grid.between(grid.knots[0], grid.knots[-1])
     typical = prior @ grid.targets()

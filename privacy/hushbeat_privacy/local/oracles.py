@@ -54,7 +54,7 @@ class FrequencyOracle(Section):
 
     @abstractmethod
     def expected_features(self) -> Floats:
-        """Inputs by features."""
+        """The mean features of one report, with a row for each input."""
 
     @abstractmethod
     def estimator(self) -> tuple[Floats, Floats]:

@@ -127,6 +127,10 @@ class Category(Choice):
         return ()
 
     @property
+    def attributes(self) -> tuple[str]:
+        return (self.attribute,)
+
+    @property
     def method(self) -> str:
         return (
             f"which of {self.oracle.listed} candidates its {self.attribute} is, if any, "

@@ -91,7 +91,7 @@ class Number(Question):
         grid, encoding = design_encoding(
             signal,
             options.cell_bounds,
-            options.partitions,
+            tuple(options.partitions),
             inputs,
             mean="mean" in options.outputs,
             share_worn="coverage" in options.outputs,

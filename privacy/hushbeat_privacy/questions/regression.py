@@ -123,6 +123,10 @@ class Regression(Question):
         return (self.grid.signal,)
 
     @property
+    def attributes(self) -> tuple[str]:
+        return (self.attribute,)
+
+    @property
     def method(self) -> str:
         (least, most), grid = self.attribute_range, self.grid
         return (

@@ -294,7 +294,7 @@ class SalientPointsReference(Reference):
     question: SalientPoints
 
     def truth(self, answers: Floats, devices: Floats) -> dict[Statistic, float]:
-        """Of the simplified curves. A device's weight is split evenly among its turning points."""
+        """The simplified curves' statistics. A device's turning points share its weight evenly."""
         question, slots = self.question, self.question.turning.slots
         curve, shares, levels = [], [], []
         for step in range(question.steps):

@@ -48,7 +48,7 @@ class TurningPoints(Section):
         epsilon: Fraction,
         noise_load: float,
     ) -> Self:
-        """With as many knots as make a cell's mean height most exact."""
+        """Choose the number of knots that makes a cell's mean height most exact."""
 
         def cost(grid: Grid) -> float:
             prior = _prior(slots, grid)
@@ -62,7 +62,7 @@ class TurningPoints(Section):
         return cls(slots=slots, grid=grid, table=table)
 
     def perturb(self, cells: Ints, heights: Floats) -> Bytes:
-        """A height is NaN for no turning point."""
+        """A symbol for each turning point. A height of NaN means that the curve has none."""
         knot, chance = self.grid.bracket(heights)
         knot = knot + (randomness.uniform(len(heights)) < chance)
         inputs = np.clip(cells, 0, 2 * self.slots - 1) * len(self.grid.knots) + knot

@@ -3,8 +3,8 @@
 Neighbours differ by adding or removing all of one conforming device's reports in a period.
 Discrete Gaussian noise of variance σ² on integers that move by Δ costs Δ²/(2σ²), summed over
 nodes and features (Canonne, Kamath and Steinke, 2020). Weights are never negative, so the worst
-device sends its longest feature vector every time, on one question, in one cohort and one tier:
-splitting its reports only turns a square of sums into a sum of squares.
+device sends its longest feature vector every time, on one question, in one cohort and one
+revision: splitting its reports only turns a square of sums into a sum of squares.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
 """The nodes and budget shares for each `release.mechanism`."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -42,7 +43,9 @@ def range_variances(
     return strategy.read(nodes, variances, starts, stops)[1]
 
 
+@lru_cache(maxsize=256)  # the planner tries many plans that share a tree
 def _tune(windows: int, reports: int, hour: int) -> tuple[Tree, tuple[float, ...]]:
+    """The tree and shares with the least noise in a window, an hour and the period so far."""
     # Steps of the golden ratio sample the period evenly without lining up with any level.
     spread = np.arange(256) * 0.6180339887 % 1 * windows
     stops = np.arange(1, windows + 1) if windows <= 256 else spread.astype(np.int64) + 1
