@@ -2,9 +2,9 @@
 
 python benchmarks/questions.py [--runs 4000] [--epsilon 4]    # exit status 1 on a miss
 
-A run draws which devices report, then uses the real `perturb`, `tally` and `read`. Release noise
+A run draws which devices report, then uses the real client, sums and collector. Release noise
 has the lock's scale, but is a rounded Gaussian from numpy in place of the slower exact sampler.
-The derivations take the lock's tables and the people, and nothing from `read`.
+The derivations take the lock's tables and the people, and nothing from the collector.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from hushbeat_device_sim.people import populate
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.signals import Observations
+from hushbeat_privacy.signals import Observations, SignalMeans
 
 DAY_ONE = 1_772_323_200
 PROFILES = 1000
@@ -77,31 +77,31 @@ def derive_yes_no(question, observations, wearers):
 
 
 def derive_category(question, observations, wearers):
-    naming, inputs = question.oracle, observations[:, 0].astype(int)
+    oracle, inputs = question.oracle, observations[:, 0].astype(int)
     names = [f"share_{name}" for name in WORKOUTS]
-    if naming.method == "direct":
-        yield from derive_direct(naming.table, inputs, names)
+    if oracle.method == "direct":
+        yield from derive_direct(oracle.table, inputs, names)
         return
-    contrast = 2 * naming.table.probabilities[0, 0] - 1
-    if naming.method == "sketch":
-        codes = hadamard(naming.columns)[naming.hashes[:, :, 0]]  # rows, inputs, columns
+    contrast = 2 * oracle.table.probabilities[0, 0] - 1
+    if oracle.method == "sketch":
+        codes = hadamard(oracle.columns)[oracle.hashes[:, :, 0]]  # rows, inputs, columns
         mean_scores = contrast * np.einsum("rvc,rjc->vj", codes, codes) / codes[:, 0].size
         offset = 0
     else:
-        codes = np.eye(naming.bits)[naming.hashes].sum(axis=2)  # rows, inputs, bits
-        mean_scores = 2 * contrast * np.einsum("rvb,rjb->vj", codes, codes) / naming.rows
-        offset = contrast * naming.bits_set
+        codes = np.eye(oracle.bits)[oracle.hashes].sum(axis=2)  # rows, inputs, bits
+        mean_scores = 2 * contrast * np.einsum("rvb,rjb->vj", codes, codes) / oracle.rows
+        offset = contrast * oracle.bits_set
     for index, name in enumerate(names):
         weights = np.linalg.solve(mean_scores, np.eye(len(mean_scores))[index])
         constant = offset * weights.sum() - np.mean(inputs == index)
         by_bit = np.einsum("j,rjb->rb", weights, codes)[:, None]
-        if naming.method == "sketch":  # one bit is sent
+        if oracle.method == "sketch":  # one bit is sent
             means = contrast * codes * by_bit + constant
             flips, drawn = (1 - contrast**2) * by_bit**2, (0, 2)
         else:  # every bit is sent, and flips on its own
             means = (contrast * (2 * codes - 1) * by_bit).sum(axis=2) + constant
             flips, drawn = (1 - contrast**2) * (by_bit**2).sum(axis=2), 0
-        gain = weights @ weights + (constant / naming.count_scale) ** 2
+        gain = weights @ weights + (constant / oracle.count_scale) ** 2
         yield name, Error(means.mean(drawn)[inputs], (means**2 + flips).mean(drawn)[inputs], gain)
 
 
@@ -130,12 +130,13 @@ def derive_regression(question, observations, wearers):
 
 
 def step_means(question, wearers):
-    means = np.ma.masked_invalid(wearers.minutes).reshape(PROFILES, question.steps, -1).mean(axis=2)
+    minutes = wearers.signals["heart_rate"].minutes
+    means = np.ma.masked_invalid(minutes).reshape(PROFILES, question.steps, -1).mean(axis=2)
     return means.filled(np.nan).clip(40, 200)
 
 
 def derive_salient_points(question, observations, wearers):
-    count, steps = question.ask.points, question.steps
+    count, steps = question.points, question.steps
     points = [
         np.unique(row[: 2 * count].reshape(2, count), axis=1) for row in np.asarray(observations)
     ]
@@ -187,7 +188,15 @@ def built_in_wearers():
     chosen = np.random.default_rng(1).choice(people.profile_of_device, PROFILES)
     means = np.ma.masked_invalid(minutes[chosen]).mean(axis=1).filled(np.nan).astype(float)
     attributes = {name: values[chosen] for name, values in people.attributes(DAY_ONE).items()}
-    return Observations(means, minutes[chosen], attributes)
+    return Observations(PROFILES, {"heart_rate": SignalMeans(means, minutes[chosen])}, attributes)
+
+
+def by_name(by_statistic):
+    """Keyed as the derivations name them, with `@` and the number of a span's part."""
+    return {
+        key.name if key.part is None else f"{key.name}@{key.part[0] // key.part[1]}": value
+        for key, value in by_statistic.items()
+    }
 
 
 def lock_for(table, devices, epsilon):
@@ -219,8 +228,8 @@ def measure(label, wearers, runs, epsilon, growth):
         sums[run] += question.aggregator.features.tally(
             question.client.perturb(reporting), np.zeros(len(reporting), int), 1
         )[0]
-    estimates = question.collector.estimate(Totals(sums, np.full(runs, scale**2), rate))
-    truth = question.reference.truth(observations, np.ones(PROFILES))
+    estimates = by_name(question.collector.estimate(Totals(sums, np.full(runs, scale**2), rate)))
+    truth = by_name(question.reference.truth(observations, np.ones(PROFILES)))
 
     families = {}
     for name, error in DERIVATIONS[table["kind"]](question, observations, wearers):
@@ -250,7 +259,7 @@ def measure(label, wearers, runs, epsilon, growth):
 
 
 def compare_methods():
-    """The 95% margin that `read` states for 100,000 reports over equally common candidates."""
+    """The stated 95% margin for 100,000 reports over equally common candidates."""
     print("| candidates | ε | direct | sketch | rappor |\n|---|---|---|---|---|")
     for count, epsilon in product((7, 200, 1000), (1.0, 4.0, 8.0)):
         cells = []
@@ -264,9 +273,8 @@ def compare_methods():
             totals = Totals(
                 1e5 * question.reference.typical_features()[None], np.array([scale**2]), 0.5
             )
-            cells.append(
-                f"{196 * np.sqrt(question.collector.estimate(totals)['q.share_0'].variance[0]):.2f}"
-            )
+            share = by_name(question.collector.estimate(totals))["q.share_0"]
+            cells.append(f"{196 * np.sqrt(share.variance[0]):.2f}")
         print(f"| {count:,} | {epsilon:g} |", *(f"{cell} |" for cell in cells), flush=True)
 
 

@@ -19,7 +19,7 @@ from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions import curves
 from hushbeat_privacy.release.tuning import range_variances
-from hushbeat_privacy.signals import Observations
+from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
 
 ROOT = Path(__file__).resolve().parent.parent
 WINDOWS = 96
@@ -70,18 +70,20 @@ def window_sampling(means, owners, epsilon, runs):
             question.client.perturb(means[day, window, None]), window, WINDOWS
         )
         noisy = random.normal(sums, np.sqrt(noise)[:, None])
-        mean = question.collector.estimate(Totals(noisy, noise, 1 / WINDOWS))["mean_bpm"]
+        read = question.collector.estimate(Totals(noisy, noise, 1 / WINDOWS))
+        mean = next(read[statistic] for statistic in read if statistic.measure == "mean")
         return mean.only_where(mean.clarity >= 1).value
 
     return fleet_mean(means, owners), [run() for _ in range(runs)]
 
 
 def salient_points(minutes, owners, epsilon, runs, points):
-    ask = {"name": "q", "kind": "salient-points", "points": points, "weight": 1000}
-    lock = lock_for(int(owners.sum()), epsilon, ask)
+    table = {"name": "q", "kind": "salient-points", "points": points, "weight": 1000}
+    lock = lock_for(int(owners.sum()), epsilon, table)
     question, (scale,), rate = lock.questions[1], lock.noise_scales[1], lock.plan.sampling_rate(1)
-    observations = question.client.observe(Observations(np.nanmean(minutes, axis=1), minutes, {}))
-    names = [f"q.curve_bpm@{window}" for window in range(WINDOWS)]
+    signals = {HEART_RATE.name: SignalMeans(np.nanmean(minutes, axis=1), minutes)}
+    observations = question.client.observe(Observations(len(minutes), signals, {}))
+    curve = [one for one in question.collector.statistics if one.name == "q.curve_bpm"]
 
     def run():
         symbols = question.client.perturb(
@@ -91,10 +93,10 @@ def salient_points(minutes, owners, epsilon, runs, points):
         read = question.collector.estimate(
             Totals(random.normal(sums, scale), np.array([scale**2]), rate)
         )
-        return [read[name].value[0] if read[name].clarity[0] >= 1 else np.nan for name in names]
+        return [read[step].value[0] if read[step].clarity[0] >= 1 else np.nan for step in curve]
 
     truth = question.reference.truth(observations, owners.astype(float))
-    return np.array([truth[name] for name in names]), [run() for _ in range(runs)]
+    return np.array([truth[step] for step in curve]), [run() for _ in range(runs)]
 
 
 def published(means, owners, epsilon, runs, points):

@@ -7,7 +7,7 @@ import pytest
 
 from hushbeat_privacy.questions import curves
 from support.plans import EXACT
-from support.questions import question_of, wearing
+from support.questions import by_name, question_of, wearing
 
 NAN = np.nan
 
@@ -61,7 +61,7 @@ def test_the_statistics_of_three_known_days():
         [NAN, NAN, NAN, NAN, NAN, NAN, NAN, 90],
     ]
     observations = question.client.observe(wearing(np.repeat(days, 180, axis=1)))
-    truth = question.reference.truth(observations, np.array([2.0, 3.0, 2.0]))
+    truth = by_name(question.reference.truth(observations, np.array([2.0, 3.0, 2.0])))
     assert [truth[f"q.curve_bpm@{step}"] for step in (0, 2, 7)] == pytest.approx([60, 76, 75])
     assert [truth["q.peak_share@0"], truth["q.peak_share@1"]] == [0.75, 0.25]
     assert [truth["q.peak_bpm@0"], truth["q.peak_bpm@1"]] == [80, 200]
@@ -72,5 +72,6 @@ def test_the_statistics_of_three_known_days():
 def test_gaps_are_kept_in_every_step_of_a_long_curve():
     question = question_of("salient-points", {"curve_step": "15m"})
     day = np.where(np.arange(96) % 5, 70.0, NAN)
-    truth = question.reference.truth(question.client.observe(wearing([day.repeat(15)])), np.ones(1))
+    answers = question.client.observe(wearing([day.repeat(15)]))
+    truth = by_name(question.reference.truth(answers, np.ones(1)))
     assert [truth[f"q.curve_bpm@{step}"] for step in range(96)] == pytest.approx(day, nan_ok=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.plans import EXACT
-from support.questions import TABLES, lock_of, some_people, surveyed
+from support.questions import KINDS, lock_of, some_people, summed, surveyed
 
 RUNS = 300
 
@@ -17,17 +17,17 @@ def scores(question, totals, truth):
     return np.array([(read[n].value - v) / np.sqrt(read[n].variance) for n, v in truth.items()])
 
 
-@pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("budget", [{}, EXACT], ids=["usual", "exact"])
 def test_errors_are_as_large_as_stated(kind, budget):
     """The bounds lie 5.5 standard errors out or more: a false alarm once in 100,000 runs."""
-    each = 100 if kind in ("regression", "salient-points") and not budget else 15
+    each = 100 if kind in ("heart-rate", "regression", "salient-points") and not budget else 15
     lock = lock_of(kind, expected_devices=400 * each, **budget)
-    question = lock.questions[1]
-    observations = question.client.observe(some_people())
-    truth = question.reference.truth(observations, np.ones(200))
+    question = lock.questions[-1]
+    answers = question.client.observe(some_people())
+    truth = question.reference.truth(answers, np.ones(200))
 
-    errors = scores(question, surveyed(lock, observations, each, RUNS), truth)
+    errors = scores(question, surveyed(lock, answers, each, RUNS), truth)
 
     assert np.abs(errors.mean(axis=1)).max() < 0.4
     assert errors.std(axis=1).min() > 0.68
@@ -37,19 +37,17 @@ def test_errors_are_as_large_as_stated(kind, budget):
 @pytest.mark.parametrize("kind", ["yes-no", "direct"])
 def test_leaving_out_the_sampling_error_would_show(kind):
     lock = lock_of(kind, device__epsilon_per_period=8.0, release__epsilon_per_period=8.0)
-    question = lock.questions[1]
-    observations = question.client.observe(some_people())
-    census = replace(surveyed(lock, observations, 15, RUNS), sampling_rate=1.0)
-    assert scores(question, census, question.reference.truth(observations, np.ones(200))).std() > 2
+    question = lock.questions[-1]
+    answers = question.client.observe(some_people())
+    census = replace(surveyed(lock, answers, 15, RUNS), sampling_rate=1.0)
+    assert scores(question, census, question.reference.truth(answers, np.ones(200))).std() > 2
 
 
 @pytest.mark.parametrize("kind", ["yes-no", "direct"])
 def test_without_noise_a_census_is_exact(kind):
-    question = lock_of(kind, **EXACT).questions[1]
-    observations = question.client.observe(some_people())
-    sums = question.aggregator.features.tally(
-        question.client.perturb(observations), np.zeros(200, np.int64), 1
-    )
-    totals = replace(surveyed(lock_of(kind, **EXACT), observations, 1), sums=sums * 1.0)
-    for name, value in question.reference.truth(observations, np.ones(200)).items():
+    question = lock_of(kind, **EXACT).questions[-1]
+    answers = question.client.observe(some_people())
+    sums = summed(question, answers, np.zeros(200), 1)
+    totals = replace(surveyed(lock_of(kind, **EXACT), answers, 1), sums=sums * 1.0)
+    for name, value in question.reference.truth(answers, np.ones(200)).items():
         assert question.collector.estimate(totals)[name].value == pytest.approx(value, abs=1e-9)

@@ -7,10 +7,9 @@ from hushbeat_core.errors import UserError
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.local import spline
-from hushbeat_privacy.plan import Plan
-from hushbeat_schemas.documents import parse_toml
+from hushbeat_schemas.plans import parse_plan
 from support.plans import write_plan
-from support.questions import TABLES, lock_of, question_of, surveyed, wearing
+from support.questions import TABLES, by_name, lock_of, question_of, surveyed, wearing
 
 NAN = np.nan
 DAYS = [
@@ -20,6 +19,11 @@ DAYS = [
     [120, 120, 120, 120, 120],
     [NAN, NAN, NAN, NAN, NAN],
 ]
+
+
+def estimated(lock, answers, devices_each, runs=1):
+    totals = surveyed(lock, answers, devices_each, runs)
+    return by_name(lock.questions[1].collector.estimate(totals))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +46,7 @@ def test_candidates_are_any_text(method):
     lock = lock_of(method, {"candidates": names})
     values = np.array(["cafe\u0301", names[1], "跑步", "Reports", 7.0], object)
     observations = lock.questions[1].client.observe(wearing(DAYS, workout=values))
-    read = lock.questions[1].collector.estimate(surveyed(lock, observations, 20_000))
+    read = estimated(lock, observations, 20_000)
     shares = [read[f"q.share_{name}"].value[0] for name in names]
     assert shares == pytest.approx([0.2, 0.2, 0.2, 0, 0.2], abs=0.04)  # over 8 deviations
 
@@ -53,7 +57,7 @@ def test_a_common_value_stands_out_among_hundreds(method):
     observations = lock.questions[1].client.observe(
         wearing(DAYS, workout=["v7"] * 2 + ["unlisted"] * 3)
     )
-    read = lock.questions[1].collector.estimate(surveyed(lock, observations, 12_000))
+    read = estimated(lock, observations, 12_000)
     shares = [read[f"q.share_v{n}"].value[0] for n in range(300)]
     assert shares == pytest.approx(0.4 * np.eye(300)[7], abs=0.06)  # over 7 deviations
 
@@ -64,19 +68,18 @@ def test_the_line_is_in_the_attributes_own_units():
     wearers = wearing([[100 - 0.5 * age] for age in ages[:4]] + [[200]], age=ages)
     question = lock.questions[1]
     truth = question.reference.truth(question.client.observe(wearers), np.ones(5))
-    read = question.collector.estimate(surveyed(lock, question.client.observe(wearers), 100_000))
-    assert truth == pytest.approx({"q.slope": -0.5, "q.intercept": 100})
+    read = estimated(lock, question.client.observe(wearers), 100_000)
+    assert by_name(truth) == pytest.approx({"q.slope": -0.5, "q.intercept": 100})
     assert read["q.slope"].value == pytest.approx(-0.5, abs=0.04)  # over 8 deviations
 
 
 def test_there_is_no_line_through_one_age():
     lock = lock_of("regression")
     observations = lock.questions[1].client.observe(wearing(DAYS, age=[40.0] * 5))
-    slopes = lock.questions[1].collector.estimate(surveyed(lock, observations, 5_000, runs=20))[
-        "q.slope"
-    ]
+    slopes = estimated(lock, observations, 5_000, runs=20)["q.slope"]
     assert (slopes.clarity < 0.8).sum() >= 18
-    assert np.isnan(lock.questions[1].reference.truth(observations, np.ones(5))["q.slope"])
+    truth = by_name(lock.questions[1].reference.truth(observations, np.ones(5)))
+    assert np.isnan(truth["q.slope"])
 
 
 @pytest.mark.parametrize("intervals", [1, 2, 5])
@@ -102,8 +105,9 @@ def test_salient_points_choose_steps_that_fit_the_plan(window, period, step, slo
     read = question.collector.estimate(
         Totals(np.zeros((1, question.aggregator.width)), np.ones(1), 0.5)
     )
-    assert read["q.curve_bpm@2"].part == (2 * step, step)
-    assert read["q.trough_bpm@1"].part == (slot, slot)
+    statistics = by_name({statistic: statistic for statistic in read})
+    assert statistics["q.curve_bpm@2"].part == (2 * step, step)
+    assert statistics["q.trough_bpm@1"].part == (slot, slot)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +137,7 @@ def test_a_mistake_is_explained(tmp_path, kind, keys, message):
     table = {k: v for k, v in {"name": "q", **TABLES[kind], **keys}.items() if v is not None}
     path = write_plan(tmp_path / "plan.toml", question=[table])
     with pytest.raises(UserError, match=message):
-        derive(parse_toml(path.read_bytes(), Plan, "plan.toml"))
+        derive(parse_plan(path.read_bytes(), "plan.toml"))
 
 
 def test_salient_points_need_a_period_of_a_few_minutes():

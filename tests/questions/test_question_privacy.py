@@ -14,7 +14,7 @@ from scipy.stats import chisquare
 
 from hushbeat_core.errors import UserError
 from hushbeat_schemas.locks import Lock
-from support.questions import lock_of, question_of
+from support.questions import decoded, lock_of, question_of
 
 SMALL = {
     "yes-no": ("yes-no", {}),
@@ -24,6 +24,8 @@ SMALL = {
     "rappor-three-hashes": ("rappor", {"hash_rows": 5, "bloom_bits": 8, "bloom_hashes": 3}),
     "regression": ("regression", {}),
     "salient-points": ("salient-points", {"curve_step": "6h"}),
+    "heart-rate": ("heart-rate", {"statistics": ["mean_bpm"]}),
+    "heart-rate-zones": ("heart-rate", {"statistics": ["zones"]}),
 }
 BUDGET = {"device__epsilon_per_period": 2.0}
 every_case = pytest.mark.parametrize(("kind", "keys"), SMALL.values(), ids=SMALL)
@@ -35,6 +37,10 @@ def chances(table, row):
 
 def law(question, observation):
     """The exact chance of every report, as the manual tells firmware to make one."""
+    if question.kind == "number":
+        (bpm,), knots = observation, np.array(question.grid.knots)
+        row = -1 if np.isnan(bpm) else np.searchsorted(knots, bpm, side="right") - 1
+        return chances(question.encoding.table, row)
     if question.kind == "yes-no":
         return chances(question.oracle.table, 0 if observation[0] else 1)
     if question.kind == "regression":
@@ -44,26 +50,26 @@ def law(question, observation):
         return chances(question.table, -1 if np.isnan(bpm) else corner)
     if question.kind == "salient-points":
         return salient_law(question, observation)
-    naming, index = question.oracle, int(observation[0])
-    if naming.method == "direct":
-        return chances(naming.table, index)
-    name, rows = (*question.ask.candidates, "")[index].encode(), []
-    for row in range(naming.rows):
+    oracle, index = question.oracle, int(observation[0])
+    if oracle.method == "direct":
+        return chances(oracle.table, index)
+    name, rows = (*question.candidates, "")[index].encode(), []
+    for row in range(oracle.rows):
         digest = hashlib.sha256(bytes([row]) + name).digest()
-        if naming.method == "sketch":
-            signs = hadamard(naming.columns)[digest[0] % naming.columns]
-            rows.append([chances(naming.table, int(sign < 0)) / len(signs) for sign in signs])
+        if oracle.method == "sketch":
+            signs = hadamard(oracle.columns)[digest[0] % oracle.columns]
+            rows.append([chances(oracle.table, int(sign < 0)) / len(signs) for sign in signs])
         else:
-            size = 8 // naming.bits_set
-            ones = {digest[number] % size + number * size for number in range(naming.bits_set)}
-            bits = [chances(naming.table, bit in ones) for bit in reversed(range(8))]
+            size = 8 // oracle.bits_set
+            ones = {digest[number] % size + number * size for number in range(oracle.bits_set)}
+            bits = [chances(oracle.table, bit in ones) for bit in reversed(range(8))]
             rows.append(reduce(np.kron, bits))
-    return np.array(rows) / naming.rows
+    return np.array(rows) / oracle.rows
 
 
 def salient_law(question, observation):
     """For a curve that is flat but for its second step, which lies in the first slot."""
-    points, knots = question.ask.points, [*question.curve.grid.knots]
+    points, knots = question.points, [*question.curve.grid.knots]
     curve = np.interp(range(4), observation[:points], observation[points : 2 * points])
     turn = -1
     if curve[1] > curve[0]:
@@ -101,10 +107,10 @@ def test_filters_that_always_share_a_bit_cost_less():
 
 @every_case
 def test_reports_follow_that_law_and_not_a_weaker_one(kind, keys):
-    """Each of about 40 comparisons raises a false alarm less than once in 10⁸ runs."""
+    """Each of about 70 comparisons raises a false alarm less than once in 10⁸ runs."""
     question = question_of(kind, keys, **BUDGET)
     for observation in question.reference.extremes():
-        symbols = question.client.perturb(np.tile(observation, (50_000, 1)))
+        (symbols,) = question.client.encode(np.tile(observation, (50_000, 1)))
         expected = law(question, observation).astype(float).ravel()
         reports = np.ravel_multi_index(tuple(symbols.T), question.aggregator.features.alphabet)
         counts = np.bincount(reports, minlength=len(expected))[expected > 0]
@@ -118,7 +124,10 @@ def test_reports_follow_that_law_and_not_a_weaker_one(kind, keys):
 def test_the_sensitivity_is_the_longest_report(kind, keys):
     question = question_of(kind, keys, **BUDGET)
     reports = np.array(list(product(*map(range, question.aggregator.features.alphabet))), np.uint8)
-    features = question.aggregator.features.tally(reports, np.arange(len(reports)), len(reports))
+    aggregator, count = question.aggregator, len(reports)
+    assert aggregator.is_valid(reports).all()
+    sums = aggregator.accumulate(decoded(aggregator, reports, range(count)), count)
+    features = sums.reshape(count, aggregator.width)
     assert question.aggregator.squared_sensitivity == (features**2).sum(axis=1).max()
 
 
@@ -132,7 +141,7 @@ def edited(lock, path, value):
     document = json.loads(lock.text)
     del document["fingerprint"]
     *parents, key = path.split(".")
-    holder = reduce(dict.get, parents, document["questions"][1])
+    holder = reduce(dict.get, parents, document["questions"][-1])
     holder[key] = value(holder[key]) if callable(value) else value
     canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
     fingerprint = hashlib.sha256(canonical.encode()).hexdigest()[:16]
@@ -159,6 +168,8 @@ def truthful(weights):
         ("sketch", "naming.columns", 512),
         ("rappor", "naming.bits", 12),
         ("rappor", "naming.table.weights", [[2**47, 2**47], [2**46, 3 * 2**46]]),
+        ("heart-rate", "encoding.table.weights", one_row),
+        ("heart-rate", "encoding.features", one_row),
         ("regression", "table.weights", one_row),
         ("regression", "intervals", 40),
         ("salient-points", "steps", 258),
@@ -177,6 +188,7 @@ def test_a_lock_whose_tables_do_not_fit_is_refused(kind, path, value):
     [
         *((kind, "naming.table.weights", truthful) for kind in list(SMALL)[:4]),
         ("rappor", "naming.bits_set", 4),
+        ("heart-rate", "encoding.table.weights", lambda w: [truthful(w[0])[0], *w[1:]]),
         ("regression", "table.weights", truthful),
         ("salient-points", "turning.table.weights", truthful),
         (

@@ -35,7 +35,7 @@ def by_key(text):
 def released(folder, example, log, devices, method="direct"):
     """The export's rows on the plan's questions, each beside its truth."""
     text = (EXAMPLES / f"{example}.toml").read_text(encoding="utf-8")
-    # Noise for one tier is a third of the work, and a ready-made table needs no solver.
+    # Noise for one revision is a third of the work, and a ready-made table needs no solver.
     text = text.replace('revisions = ["6h", "48h"]', "").replace('"direct"', f'"{method}"')
     text = text.replace("[device]", '[device]\nmechanism = "randomized-response"')
     if "salient-points" not in text:

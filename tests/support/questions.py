@@ -1,4 +1,4 @@
-"""A `[[question]]` table of every kind, and people to ask."""
+"""A question of every kind, and people to answer it."""
 
 import numpy as np
 
@@ -15,16 +15,25 @@ TABLES = {
     "regression": {"kind": "regression", "attribute": "age", "attribute_range": [18, 90]},
     "salient-points": {"kind": "salient-points", "curve_step": "3h", "turn_step": "12h"},
 }
+HEART_RATE = {"zone_edges_bpm": [65, 75], "statistics": ["mean_bpm", "share_worn", "zones"]}
+KINDS = ("heart-rate", *TABLES)
 
 
 def lock_of(kind, keys=None, **changes):
-    """A lock whose question 1 is named `q`."""
-    table = {"name": "q", **TABLES[kind], **(keys or {})}
-    return make_lock(question=[table], release__mechanism="independent", **changes)
+    """A lock whose last question is of this kind, and has half of the reports on each span.
+
+    Unless it is the heart rate, it is named `q`.
+    """
+    if kind == "heart-rate":
+        table = {"range_bpm": [40, 200], **HEART_RATE, **(keys or {})}
+        asked = {"heart_rate": table, "time__window": "12h"}
+    else:
+        asked = {"question": [{"name": "q", **TABLES[kind], **(keys or {})}]}
+    return make_lock(**asked, release__mechanism="independent", **changes)
 
 
 def question_of(kind, keys=None, **changes):
-    return lock_of(kind, keys, **changes).questions[1]
+    return lock_of(kind, keys, **changes).questions[-1]
 
 
 def wearing(minutes, **attributes):
@@ -35,7 +44,7 @@ def wearing(minutes, **attributes):
 
 
 def by_name(by_statistic):
-    """Estimates or truths by exported name. The parts of a span are `name@0`, `name@1` and so on."""
+    """Estimates or truths by exported name. The parts of a span are `name@0`, `name@1`, etc."""
     return {
         key.name if key.part is None else f"{key.name}@{key.part[0] // key.part[1]}": value
         for key, value in by_statistic.items()
@@ -53,13 +62,25 @@ def some_people(count=200, minutes=1440):
     return wearing(bpm, age=age, workout=workout)
 
 
-def surveyed(lock, observations, devices_each, runs=1):
-    """The real path from observations to noisy totals, with a row for each run."""
-    question, scale, rate = lock.questions[1], lock.noise_scales[1][0], lock.plan.sampling_rate(1)
+def decoded(aggregator, payloads, cohorts, nonces=None):
+    """Each report has a nonce of its own, unless they are given."""
+    if nonces is None:
+        nonces = np.arange(len(payloads), dtype="<u8").view(np.uint8).reshape(-1, 8)
+    return aggregator.decode(nonces, np.asarray(cohorts, np.uint16), payloads)
+
+
+def summed(question, answers, cohorts, cohort_count):
+    """The exact sums of fresh reports on these answers, with a row for each cohort."""
+    (payloads,), aggregator = question.client.encode(answers), question.aggregator
+    sums = aggregator.accumulate(decoded(aggregator, payloads, cohorts), cohort_count)
+    return sums.reshape(cohort_count, aggregator.width)
+
+
+def surveyed(lock, answers, devices_each, runs=1):
+    """The real path from answers to the last question's noisy totals, with a row for each run."""
+    scale, rate = lock.noise_scales[-1][0], lock.plan.sampling_rate(-1)
     random = np.random.default_rng()
-    reporting = random.binomial(devices_each, rate, runs * len(observations))
-    run, person = np.divmod(np.repeat(np.arange(len(reporting)), reporting), len(observations))
-    sums = question.aggregator.features.tally(
-        question.client.perturb(observations[person]), run, runs
-    )
+    reporting = random.binomial(devices_each, rate, runs * len(answers))
+    run, person = np.divmod(np.repeat(np.arange(len(reporting)), reporting), len(answers))
+    sums = summed(lock.questions[-1], answers[person], run, runs)
     return Totals(np.rint(random.normal(sums, scale)), np.full(runs, scale**2), rate)
