@@ -1,0 +1,24 @@
+"""Programs written from a released manual keep running."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("page", sorted(HERE.glob("python-examples-*.md")), ids=lambda p: p.stem)
+def test_the_released_examples_run_in_order(page, tmp_path):
+    (tmp_path / "examples/plans").mkdir(parents=True)
+    shutil.copy(HERE.parents[1] / "examples/plans/study.toml", tmp_path / "examples/plans")
+    programs = re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    assert programs
+    for code in programs:
+        command = [sys.executable, "-c", code]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
+        assert done.stdout, code
