@@ -19,6 +19,8 @@ from scipy.linalg import hadamard
 from hushbeat_device_sim.people import populate
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.local.oracles import Direct
+from hushbeat_privacy.local.sketch import Sketch
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.signals import Observations, SignalMeans
 
@@ -79,11 +81,11 @@ def derive_yes_no(question, observations, wearers):
 def derive_category(question, observations, wearers):
     oracle, inputs = question.oracle, observations[:, 0].astype(int)
     names = [f"share_{name}" for name in WORKOUTS]
-    if oracle.method == "direct":
+    if isinstance(oracle, Direct):
         yield from derive_direct(oracle.table, inputs, names)
         return
     contrast = 2 * oracle.table.probabilities[0, 0] - 1
-    if oracle.method == "sketch":
+    if isinstance(oracle, Sketch):
         codes = hadamard(oracle.columns)[oracle.hashes[:, :, 0]]  # rows, inputs, columns
         mean_scores = contrast * np.einsum("rvc,rjc->vj", codes, codes) / codes[:, 0].size
         offset = 0
@@ -95,7 +97,7 @@ def derive_category(question, observations, wearers):
         weights = np.linalg.solve(mean_scores, np.eye(len(mean_scores))[index])
         constant = offset * weights.sum() - np.mean(inputs == index)
         by_bit = np.einsum("j,rjb->rb", weights, codes)[:, None]
-        if oracle.method == "sketch":  # one bit is sent
+        if isinstance(oracle, Sketch):  # one bit is sent
             means = contrast * codes * by_bit + constant
             flips, drawn = (1 - contrast**2) * by_bit**2, (0, 2)
         else:  # every bit is sent, and flips on its own

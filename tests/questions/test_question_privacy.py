@@ -13,6 +13,8 @@ from scipy.linalg import hadamard
 from scipy.stats import chisquare
 
 from hushbeat_core.errors import UserError
+from hushbeat_privacy.local.oracles import Direct
+from hushbeat_privacy.local.sketch import Sketch
 from hushbeat_schemas.locks import Lock
 from support.questions import decoded, lock_of, question_of
 
@@ -51,12 +53,12 @@ def law(question, observation):
     if question.kind == "salient-points":
         return salient_law(question, observation)
     oracle, index = question.oracle, int(observation[0])
-    if oracle.method == "direct":
+    if isinstance(oracle, Direct):
         return chances(oracle.table, index)
     name, rows = (*question.candidates, "")[index].encode(), []
     for row in range(oracle.rows):
         digest = hashlib.sha256(bytes([row]) + name).digest()
-        if oracle.method == "sketch":
+        if isinstance(oracle, Sketch):
             signs = hadamard(oracle.columns)[digest[0] % oracle.columns]
             rows.append([chances(oracle.table, int(sign < 0)) / len(signs) for sign in signs])
         else:
