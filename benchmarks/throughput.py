@@ -1,6 +1,6 @@
 """The whole `run` and `simulate` processes on real Kafka, beside their peers in the same run.
 
-    python benchmarks/throughput.py [--scale 0.1] [--cpu] [--only single|packed|questions|live]
+    python benchmarks/throughput.py [--scale 0.1] [--cpu] [--only PART] [--against PYTHON]
 
 Prints Markdown tables, and exits with 1 on a missed target. The targets are for --scale 1.
 """
@@ -13,29 +13,41 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hushbeat.broker import Broker
 from hushbeat_core.times import format_time
 
-PLANS = Path(__file__).resolve().parents[1] / "examples" / "plans"
+ROOT = Path(__file__).resolve().parents[1]
+PLANS = ROOT / "examples" / "plans"
 DAY = ("--since", "2026-03-01", "--until", "2026-03-02")
-PARTS = ("single", "packed", "questions", "live")
+PARTS = ("single", "packed", "flink", "questions", "live")
 LIVE_SECONDS = 30
 
+# It reads the records and does nothing with them, at the best settings found: large fetches and
+# polls, no checksums, and no garbage collection. It prints its seconds from after its imports.
 BARE_CONSUMER = """
-import sys
+import gc, sys, time
 from kafka import KafkaConsumer, TopicPartition
 
+gc.disable()
 server, topic = sys.argv[1:]
-consumer = KafkaConsumer(bootstrap_servers=server, max_poll_records=10_000)
+wall, cpu = time.perf_counter(), time.process_time()
+consumer = KafkaConsumer(
+    bootstrap_servers=server,
+    max_poll_records=5_000,
+    max_partition_fetch_bytes=4 << 20,
+    check_crcs=False,
+)
 partitions = [TopicPartition(topic, p) for p in consumer.partitions_for_topic(topic)]
 consumer.assign(partitions)
 consumer.seek_to_beginning()
 left = sum(consumer.end_offsets(partitions).values())
 while left > 0:
     left -= sum(map(len, consumer.poll(1000).values()))
+print(time.perf_counter() - wall, time.process_time() - cpu)
 """
 # Timed from after its imports, which favours it. It prints wall and CPU seconds.
 PIPELINE_DP = """
@@ -115,6 +127,16 @@ class Bench:
             self.costs.append(cost)
         return cost
 
+    def peer(self, label: str, reports: int, *command: object) -> Cost:
+        """A process that prints its own wall and CPU seconds."""
+        cost = self.time(label, reports, *command)
+        cost.wall_seconds, cost.cpu_seconds = map(float, cost.output.split())
+        return cost
+
+    def bare_consumer(self, what: str, reports: int, topic: str) -> Cost:
+        command = (sys.executable, "-c", BARE_CONSUMER, self.broker.server, topic)
+        return self.peer(f"bare kafka-python consumer, {what}", reports, *command)
+
     def hushbeat(self, label: str, reports: int, *arguments: object) -> Cost:
         return self.time(label, reports, sys.executable, "-m", "hushbeat", *arguments)
 
@@ -125,20 +147,38 @@ class Bench:
         self.hushbeat("", 0, "init", plan, "--store", self.folder / f"{name}.db")
         return plan
 
-    def simulate(self, label: str, plan: Path, log: object, devices: int, pack: int) -> Cost:
+    def simulate(
+        self, label: str, plan: Path, log: object, devices: int, pack: int, *network: object
+    ) -> Cost:
         """A day, in which each device reports once."""
-        more = ("--devices", devices, "--pack", pack, "--seed", 1, *DAY)
+        more = ("--devices", devices, "--pack", pack, "--seed", 1, *DAY, *network)
         return self.hushbeat(label, devices, "simulate", plan, "--log", log, *more)
 
     def through(
-        self, what: str, millions: int, pack: int, example: str = "city-pulse"
+        self,
+        what: str,
+        millions: int,
+        pack: int,
+        example: str = "city-pulse",
+        beam: Sequence[str] = (),
     ) -> tuple[Cost, Cost]:
         """Fill a topic, then release it. Returns the fleet's cost and the job's."""
-        devices, name = int(millions * 1e6 * self.scale), f"{example}-{millions}-{pack}"
+        devices, name = (
+            int(millions * 1e6 * self.scale),
+            f"{example}-{millions}-{pack}{'-beam' if beam else ''}",
+        )
         plan, log = self.deploy(name, example), f"{self.broker.address}/{name}"
         fleet = self.simulate(f"`simulate` to Kafka, {what}", plan, log, devices, pack)
         metrics = self.folder / f"{name}.prom"
-        more = ("--store", self.folder / f"{name}.db", "--replay", "--metrics-file", metrics)
+        more = (
+            "--store",
+            self.folder / f"{name}.db",
+            "--replay",
+            "--metrics-file",
+            metrics,
+            "--",
+            *beam,
+        )
         job = self.hushbeat(f"`run`, {what}", devices, "run", plan, "--log", log, *more)
         counted = re.search(r'outcome="counted"} (\S+)', metrics.read_text())
         if not counted or float(counted[1]) != devices:
@@ -149,8 +189,7 @@ class Bench:
 def single(bench: Bench) -> float:
     """Returns the bare consumer's rate."""
     _, job = bench.through("one report a record", 2, 1)
-    command = (sys.executable, "-c", BARE_CONSUMER, bench.broker.server, "city-pulse-2-1")
-    bare = bench.rate(bench.time("bare kafka-python consumer", job.reports, *command))
+    bare = bench.rate(bench.bare_consumer("one report a record", job.reports, "city-pulse-2-1"))
     bench.at_least("one report a record, against the bare consumer", bench.rate(job) / bare, 0.6)
     return bare
 
@@ -161,16 +200,49 @@ def packed(bench: Bench, bare: float | None, peer_python: str) -> None:
     plan, log = bench.folder / "city-pulse.toml", bench.folder / "log"
     folder = bench.simulate("`simulate` to a folder", plan, log, large.reports, 1000)
     rows = int(50_000 * bench.scale)
-    peer = bench.time("PipelineDP on Beam, in process", rows, peer_python, "-c", PIPELINE_DP, rows)
-    peer.wall_seconds, peer.cpu_seconds = map(float, peer.output.split())
+    peer = bench.peer("PipelineDP on Beam, in process", rows, peer_python, "-c", PIPELINE_DP, rows)
     rate = bench.rate(large)
     bench.at_least("1,000 a record, against PipelineDP", rate / bench.rate(peer), 80, "{:,.0f}×")
+    limit = bench.rate(bench.bare_consumer("1,000 a record", large.reports, "city-pulse-10-1000"))
+    bench.targets.append(
+        (
+            "1,000 a record, against a bare consumer of those",
+            f"{rate / limit:.2f}×",
+            "the limit is 1×",
+            True,
+        )
+    )
     if bare:
-        bench.at_least("1,000 a record, against the bare consumer", rate / bare, 3)
+        bench.at_least("1,000 a record, against a bare consumer of single ones", rate / bare, 3)
     bench.at_least("the fleet to a folder", bench.rate(folder), 500_000, "{:,.0f} a second")
     bench.at_least("the fleet to Kafka, packed", bench.rate(fleet), 500_000, "{:,.0f} a second")
     bench.at_most("ten times the reports: time", bench.seconds(large) / bench.seconds(small), 11)
     bench.at_most("ten times the reports: memory", large.megabytes, 1000, "{:,.0f} MB")
+
+
+def flink(bench: Bench) -> None:
+    """From submission to the last release. CPU and memory are the Python worker's, not Java's."""
+    sys.path.insert(0, str(ROOT / "tests"))
+    from support.flink import starting_flink
+
+    with starting_flink(bench.folder / "flink") as cluster:
+        cluster.wait_until_ready()
+        bench.through("1,000 a record, on Flink", 10, 1000, beam=cluster.beam_options())
+
+
+def against(bench: Bench, python: str) -> None:
+    """Another installation's `run` and this one's in turn, on topics filled alike."""
+    devices, costs = int(1e7 * bench.scale), {python: [], sys.executable: []}
+    for index, interpreter in enumerate([*costs] * 3):
+        name, run = f"against-{index}", (interpreter, "-P", "-m", "hushbeat")
+        plan, log = bench.deploy(name), f"{bench.broker.address}/{name}"
+        bench.simulate("", plan, log, devices, 1000, "--late", 0.1, "--duplicates", 0.01)
+        more = ("--log", log, "--store", bench.folder / f"{name}.db", "--replay")
+        costs[interpreter].append(bench.time("", devices, *run, "run", plan, *more))
+    other, own = (min(runs, key=lambda cost: cost.cpu_seconds) for runs in costs.values())
+    other.label, own.label = "`run` of the other installation, 10% late", "`run`, 10% late"
+    bench.costs += [other, own]
+    bench.at_most("CPU against the other installation", own.cpu_seconds / other.cpu_seconds, 1.15)
 
 
 def live(bench: Bench) -> None:
@@ -214,8 +286,9 @@ def main() -> int:
     parser.add_argument("--cpu", action="store_true", help="rates by CPU time, on a busy machine")
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--pipelinedp-python", default=sys.executable, metavar="PYTHON")
+    parser.add_argument("--against", metavar="PYTHON", help="of an installation to compare with")
     options = parser.parse_args()
-    parts = options.only or PARTS
+    parts = options.only or (() if options.against else PARTS)
     probe = "import importlib.util as u, sys; sys.exit(not u.find_spec('pipeline_dp'))"
     if "packed" in parts and subprocess.run([options.pipelinedp_python, "-c", probe]).returncode:
         parser.error("PipelineDP is missing. Install pipeline-dp, or give --pipelinedp-python.")
@@ -228,6 +301,10 @@ def main() -> int:
         bare = single(bench) if "single" in parts else None
         if "packed" in parts:
             packed(bench, bare, options.pipelinedp_python)
+        if "flink" in parts:
+            flink(bench)
+        if options.against:
+            against(bench, options.against)
         if "questions" in parts:
             bench.through("1,000 a record, five questions", 10, 1000, "all-questions")
         if "live" in parts:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hushbeat.commands.options import KafkaConfig, LogOption, PlanFile, StoreOption
-from hushbeat.commands.terminal import libraries_to_log, show_notices, stop_on_signal
+from hushbeat.commands.terminal import log_what_workers_print, show_notices, stop_on_signal
 
 if TYPE_CHECKING:
     from hushbeat_releases.progress import Progress
@@ -69,8 +69,9 @@ def run(
 ) -> None:
     """Run the job: live until stopped, or up to --until or the end of a past span."""
     show_notices(verbose=verbose)
-    terminal = sys.stderr
-    with stop_on_signal() as stop, ExitStack() as starting, ExitStack() as streaming:
+    if beam_options:
+        log_what_workers_print()
+    with stop_on_signal() as stop, ExitStack() as starting:
         # Imports make no garbage, yet looking through them for some is a quarter of a short run.
         gc.disable()
         starting.callback(gc.enable)
@@ -86,12 +87,10 @@ def run(
         def watch(progress: "Progress") -> None:
             nonlocal told
             starting.close()
-            if beam_options and not told:  # by now Beam has said what it thinks of the options
-                streaming.enter_context(libraries_to_log())
             newest = newest_window_end(progress)
             news = f"Released up to {format_time(newest)}." if newest else "Reading the log."
             if news != told:
-                print(told := news, file=terminal)
+                print(told := news, file=sys.stderr)
 
         running.run(
             plan,

@@ -5,8 +5,9 @@ import logging
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
-from threading import Event
+from contextlib import contextmanager
+from threading import Event, current_thread, main_thread
+from typing import TextIO
 
 
 def show_notices(*, verbose: bool = False) -> None:
@@ -23,21 +24,26 @@ def show_notices(*, verbose: bool = False) -> None:
     logging.captureWarnings(True)
 
 
-class _LoggedText(io.TextIOBase):
+class _MainThreadOnly(io.TextIOBase):
+    """Standard error for the main thread. What other threads print goes to the log."""
+
+    def __init__(self, terminal: TextIO) -> None:
+        self._terminal = terminal
+
     def write(self, text: str) -> int:
+        if current_thread() is main_thread():
+            return self._terminal.write(text)
         if text.strip():
-            logging.getLogger("stderr").info("%s", text.rstrip())
+            logging.getLogger("worker").info("%s", text.rstrip())
         return len(text)
 
 
-@contextmanager
-def libraries_to_log() -> Iterator[None]:
-    """Take what libraries print as part of their log, which `show_notices` must have set up.
+def log_what_workers_print() -> None:
+    """For the rest of the command, which must have called `show_notices`.
 
     Beam's workers print a traceback for each bundle that is cut short, even by an orderly stop.
     """
-    with redirect_stderr(_LoggedText()):
-        yield
+    sys.stderr = _MainThreadOnly(sys.stderr)
 
 
 @contextmanager

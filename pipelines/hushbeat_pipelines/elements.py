@@ -19,6 +19,10 @@ class LogChunk:
     records: list[Records] = field(repr=False)
     cursor: Cursor  # where the read ended
 
+    @property
+    def nbytes(self) -> int:
+        return sum(sum(map(len, part.values)) for part in self.records)
+
 
 @dataclass(frozen=True)
 class ReportBatch:
@@ -32,6 +36,10 @@ class ReportBatch:
     # its copies.
     revisions: range
     contributions: Contributions = field(repr=False)
+
+    @property
+    def nbytes(self) -> int:
+        return self.contributions.nbytes
 
 
 @dataclass(frozen=True)

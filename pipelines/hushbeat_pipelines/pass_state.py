@@ -7,11 +7,12 @@ from pathlib import Path
 
 from hushbeat_core.errors import UserError
 from hushbeat_pipelines import spool
+from hushbeat_pipelines.copies import possible_copies
 from hushbeat_pipelines.elements import LogChunk, ReleaseTrigger, ReportBatch, SpanSums
 from hushbeat_pipelines.job import Job
 from hushbeat_privacy.deadlines import SeriesKey
+from hushbeat_privacy.roles import Contributions
 from hushbeat_releases.progress import Progress
-from hushbeat_transport.log import Cursor, Records
 
 _SpanKey = tuple[int, int]  # the question and the span's start
 
@@ -34,16 +35,16 @@ class PassFiles:
 def file_batch(batch: ReportBatch, files: PassFiles) -> None:
     span = batch.question, batch.span_start
     spool.append(files.reports(span), [batch])
-    spool.append(files.filed, [(span, batch.contributions.nbytes)])
+    spool.append(files.filed, [(span, batch.arrived_in, batch.nbytes)])
 
 
 @dataclass(frozen=True)
 class DueSpan:
-    """A span's file of reports, and the revisions of it that close in this pass."""
+    """A span's file of reports, and the revisions of it that have reports and close now."""
 
     path: Path
     batch_count: int
-    revisions: range
+    revisions: list[int]
 
     def batches(self) -> Iterator[ReportBatch]:
         batches = list(spool.read(self.path))
@@ -52,11 +53,20 @@ class DueSpan:
                 f"Something removed reports from the job's work folder {self.path.parent}. Nothing "
                 "partial was released. Set TMPDIR to a folder that is not cleaned, and run again."
             )
-        # Earlier batches only expose copies, so a revision with none of its own is skipped.
-        arrivals = [batch.arrived_in for batch in batches if batch.arrived_in in self.revisions]
-        for batch in batches if arrivals else ():
-            first = max(batch.arrived_in, min(arrivals))
-            yield replace(batch, revisions=range(first, max(arrivals) + 1))
+        for revision in self.revisions:
+            own = [batch for batch in batches if batch.arrived_in == revision]
+            earlier = [batch for batch in batches if batch.arrived_in < revision]
+            for batch in (*own, *_possible_copies(earlier, own)):
+                yield replace(batch, revisions=range(revision, revision + 1))
+
+
+def _possible_copies(earlier: list[ReportBatch], own: list[ReportBatch]) -> Iterator[ReportBatch]:
+    """Earlier reports serve only to expose copies, so most need not cross the shuffle again."""
+    late = Contributions.concatenate([batch.contributions for batch in own])
+    for shard in {batch.shard for batch in earlier}:
+        alike = [batch for batch in earlier if batch.shard == shard]
+        reports = Contributions.concatenate([batch.contributions for batch in alike])
+        yield replace(alike[0], contributions=possible_copies(reports, late))
 
 
 class PassState:
@@ -65,24 +75,23 @@ class PassState:
         self.unchecked = self.unchecked_bytes = 0  # records
         self._closed = 0  # deadlines up to here have been summed
         self._batches: Counter[_SpanKey] = Counter()
-        self._bytes: Counter[_SpanKey] = Counter()
+        self._bytes: dict[_SpanKey, Counter[int]] = defaultdict(Counter)  # by revision
         self._sums: dict[SeriesKey, list[SpanSums]] = defaultdict(list)
         for path in (files.chunks, files.filed):
             spool.overwrite(path)
 
-    def add_unchecked(self, records: list[Records], cursor: Cursor) -> int:
-        """Returns their size in bytes."""
-        size = sum(sum(map(len, part.values)) for part in records)
-        if records:
-            spool.append(self.files.chunks, [LogChunk(0, records, cursor)])
-        self.unchecked += sum(len(part.values) for part in records)
+    def add_unchecked(self, chunk: LogChunk) -> int:
+        """Returns its size in bytes."""
+        if size := chunk.nbytes or len(chunk.records):
+            spool.append(self.files.chunks, [chunk])
+        self.unchecked += sum(len(part.values) for part in chunk.records)
         self.unchecked_bytes += size
         return size
 
     def note_checked(self) -> None:
-        for span, size in spool.read(self.files.filed):
+        for span, revision, size in spool.read(self.files.filed):
             self._batches[span] += 1
-            self._bytes[span] += size
+            self._bytes[span][revision] += size
         self.unchecked = self.unchecked_bytes = 0
         for path in (self.files.chunks, self.files.filed):
             spool.overwrite(path)
@@ -90,8 +99,8 @@ class PassState:
     def reach(self, clock: int, max_bytes: int) -> int:
         """How far towards `clock` one pass may go without taking on too many reports at once."""
         size = 0
-        for deadline, span, _ in sorted(self._closing(clock)):
-            size += self._bytes[span]
+        for deadline, span, revision in sorted(self._closing(clock)):
+            size += self._bytes[span][revision]
             if size >= max_bytes:
                 return deadline
         return clock
@@ -102,8 +111,8 @@ class PassState:
         for _, span, revision in self._closing(clock):
             closing[span].append(revision)
         due = [
-            DueSpan(files.reports(span), self._batches[span], range(some[0], some[-1] + 1))
-            for span, some in closing.items()
+            DueSpan(files.reports(span), self._batches[span], revisions)
+            for span, revisions in closing.items()
         ]
         spool.overwrite(files.due_spans, due)
         spool.overwrite(files.triggers, triggers)
@@ -125,9 +134,9 @@ class PassState:
                 del self._batches[span], self._bytes[span]
 
     def _closing(self, until: int) -> Iterator[tuple[int, _SpanKey, int]]:
-        """Each deadline up to `until` that is still to be summed, with its span and revision."""
-        for span in self._batches:
-            for revision in self._job.revisions:
+        """Each deadline up to `until` with reports still to be summed, and its span and revision."""
+        for span, revisions in self._bytes.items():
+            for revision in revisions:
                 deadline = self._job.series[span[0], revision].deadline(span[1])
                 if self._closed < deadline <= until:
                     yield deadline, span, revision

@@ -65,9 +65,8 @@ def run_passes(job: Job, watch: Watcher | None = None) -> None:
         while not (job.control.stop.is_set() or job.is_done(progress, log.cursor.sealed_until)):
             read_bytes = 0
             if _has_more(log.cursor, job):
-                read_bytes = state.add_unchecked(
-                    log.read(_BYTES_A_PASS // 4, _READ_SECONDS), log.cursor
-                )
+                records = log.read(_BYTES_A_PASS // 4, _READ_SECONDS)
+                read_bytes = state.add_unchecked(LogChunk(0, records, log.cursor))
             clock, end = min(log.cursor.clock_ms // 1000, job.until), log.cursor.sealed_until
             due = bool(list(_triggers(job, progress.next_span, clock, end)))
             # In a backlog every read brings deadlines, and few large passes clear it soonest.
@@ -109,6 +108,7 @@ def _pipelines(job: Job, files: PassFiles) -> tuple[Callable[[], None], Callable
 
     def built(compose: Callable[[Any, Job, PassFiles], None]) -> Callable[[], None]:
         pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([]))
+        Path(pipeline.local_tempdir).rmdir()  # Beam removes it only in `Pipeline.run`
         compose(pipeline, job, files)
         pipeline.visit(group_by_key_input_visitor())
         graph = pipeline.to_runner_api(default_environment=EmbeddedPythonEnvironment.default())

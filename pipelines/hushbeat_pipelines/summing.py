@@ -15,8 +15,9 @@ import apache_beam as beam
 import numpy as np
 from apache_beam.transforms.window import FixedWindows, GlobalWindows, TimestampedValue
 
-from hushbeat_core.arrays import Bools
 from hushbeat_pipelines import metrics
+from hushbeat_pipelines.coders import SizedCoder
+from hushbeat_pipelines.copies import first_arrivals
 from hushbeat_pipelines.elements import ReportBatch, SpanSums
 from hushbeat_pipelines.job import Job
 from hushbeat_privacy.roles import Contributions
@@ -37,7 +38,7 @@ class SumDistinct(beam.PTransform):
     def expand(self, batches: Any) -> Any:
         job = self._job
         sums = [batches | f"Revision {r}" >> _SumRevision(job, r) for r in job.revisions]
-        return sums | "Gather revisions" >> beam.Flatten()
+        return sums | "Gather revisions" >> beam.Flatten() | "Drop the key" >> beam.Values()
 
 
 class _SumRevision(beam.PTransform):
@@ -54,7 +55,6 @@ class _SumRevision(beam.PTransform):
             >> beam.FlatMap(_stamp, job, revision).with_output_types(tuple[_Key, ReportBatch])
             | "Window" >> beam.WindowInto(FixedWindows(time.window, offset))
             | "Sum first arrivals" >> beam.CombinePerKey(FirstArrivals(job, revision))
-            | "Drop the key" >> beam.Values()
             # Nodes span many windows, so the release step keeps its state in none of them.
             | "Leave the window" >> beam.WindowInto(GlobalWindows())
         )
@@ -79,6 +79,9 @@ class FirstArrivals(beam.CombineFn):
     def create_accumulator(self) -> list[ReportBatch]:
         return []
 
+    def get_accumulator_coder(self) -> Any:
+        return beam.coders.ListCoder(SizedCoder())
+
     def add_input(self, batches: list[ReportBatch], batch: ReportBatch) -> list[ReportBatch]:
         batches.append(batch)
         return batches
@@ -94,31 +97,9 @@ class FirstArrivals(beam.CombineFn):
         own = [batch.contributions for batch in batches if batch.arrived_in == self._revision]
         values = aggregator.zeros(1, cohorts)
         if own:
-            fresh = _new_among(Contributions.concatenate(own), earlier)
+            fresh = first_arrivals(Contributions.concatenate(own), earlier)
             metrics.count("counted", len(fresh))
             metrics.count("duplicate", sum(map(len, own)) - len(fresh))
             metrics.VOLUME.count(lock, series, first.span_start, first.shard, fresh.cohorts)
             values = aggregator.accumulate(fresh, cohorts)
         return SpanSums(series, np.array([first.span_start]), values, np.array([len(batches)]))
-
-
-def _new_among(own: Contributions, earlier: list[Contributions]) -> Contributions:
-    """One of each report that is not among the earlier ones."""
-    is_new = _is_first(Contributions.concatenate([*earlier, own]))[-len(own) :]
-    return own if is_new.all() else own.take(np.flatnonzero(is_new))
-
-
-def _is_first(reports: Contributions) -> Bools:
-    """Only reports with equal hashes can be copies, so only those are compared in full."""
-    hashes = reports.hashes
-    ranked = np.sort(hashes)
-    repeated = ranked[1:][ranked[1:] == ranked[:-1]]
-    first = np.ones(len(reports), np.bool_)
-    if len(repeated):
-        nearest = repeated[np.minimum(np.searchsorted(repeated, hashes), len(repeated) - 1)]
-        suspects = np.flatnonzero(nearest == hashes)
-        identities = reports.identities[suspects]
-        _, originals = np.unique(identities.view(f"V{identities.shape[1]}"), return_index=True)
-        first[suspects] = False
-        first[suspects[originals]] = True
-    return first

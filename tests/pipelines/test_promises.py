@@ -1,81 +1,41 @@
-"""Promises 3 to 6, 8 and 9, through the real job on a log written record by record."""
+"""Promises 3 to 6, 8 and 9, through both drivers of the real job."""
 
 import logging
 import shutil
 import sqlite3
 from contextlib import closing
+from threading import Event
 
 import numpy as np
 import pytest
 
 import hushbeat
 from hushbeat_core.times import DAY
-from hushbeat_pipelines import metrics, passes
-from hushbeat_privacy import randomness
+from hushbeat_pipelines import passes
 from hushbeat_releases.store import Store
 from hushbeat_schemas.v1 import report as wire
-from hushbeat_transport.address import open_log
+from support.deployments import DRIVERS, GRACE, REVISION, SMALL, Deployment
 from support.plans import DAY_ONE, EXACT, write_plan
 from support.statistics import has_variance, uncorrelated
 
-GRACE, REVISION = 120, 3600
-SMALL = {"time__period": "1h", "time__revisions": ["1h"], "heart_rate__range_bpm": [60, 70]}
 
-
-class Deployment:
-    def __init__(self, folder, **changes):
-        self.plan = write_plan(folder / "plan.toml", **changes)
-        self.store, self.folder = folder / "store.db", folder / "log"
-        self.lock = hushbeat.init(self.plan, self.store)
-        self.log = open_log(str(self.folder))
-        self.log.prepare(replay=True, keep_seconds=0)
-        self.writer = self.log.writer()
-        self.mark(0)
-
-    def report(self, window=0, cohort=0, symbol=0, question=0):
-        number, symbols = DAY_ONE // 900 + window, np.array([[symbol]], np.uint8)
-        codec = wire.ReportCodec.of(self.lock)
-        return codec.encode(
-            np.array([cohort]), question, number, randomness.nonces(1), symbols
-        ).tobytes()
-
-    def send(self, second, *values):
-        self.writer.append(values, [round(1000 * (DAY_ONE + second))] * len(values))
-
-    def mark(self, second):
-        self.writer.mark(round(1000 * (DAY_ONE + second)))
-
-    def seal(self, second=3600):
-        self.writer.seal(DAY_ONE + second)
-
-    def run(self, until=None, **options):
-        """Run the job, and return what became of the reports."""
-        before = metrics.outcomes()
-        options = {"log": self.folder, "store": self.store, **options}
-        hushbeat.run(self.plan, until=until and DAY_ONE + until, **options)
-        return {
-            key: value - before[key]
-            for key, value in metrics.outcomes().items()
-            if value != before[key]
-        }
-
-    def counts(self, cohort="a", view="window", **filters):
-        rows = hushbeat.read_releases(self.store, view, cohort=cohort, **filters).to_pylist()
-        return [row["value"] for row in rows if row["statistic"] == "reports"]
+@pytest.fixture(params=DRIVERS.values(), ids=DRIVERS)
+def driver(request):
+    return request.param
 
 
 @pytest.fixture
-def exact(tmp_path):
-    return Deployment(tmp_path, **SMALL, **EXACT)
+def exact(tmp_path, driver):
+    return Deployment(tmp_path, driver, **SMALL, **EXACT)
 
 
 @pytest.fixture
-def noisy(tmp_path):
-    return Deployment(tmp_path, **SMALL)
+def noisy(tmp_path, driver):
+    return Deployment(tmp_path, driver, **SMALL)
 
 
 @pytest.mark.parametrize("shards", [1, 7])
-def test_a_report_counts_once_in_the_tier_of_its_first_arrival(exact, shards):
+def test_a_report_counts_once_in_the_revision_of_its_first_arrival(exact, shards):
     prompt, late = [exact.report() for _ in range(20)], exact.report()
     exact.send(901, *prompt, b"".join(prompt))
     exact.send(900 + GRACE, *prompt, late, late)
@@ -117,21 +77,22 @@ def test_a_forged_twin_does_not_push_a_report_out(exact):
     assert (exact.counts()[0], exact.counts("b")[0]) == (3, 1)
 
 
-def test_a_window_closes_at_a_mark_and_nothing_arrives_behind_one(exact):
-    class Quiet:
-        """A stop that comes once the job has had time to release."""
+def test_a_window_stays_open_until_a_watermark_record_passes_its_deadline(tmp_path):
+    job, stop = Deployment(tmp_path, **SMALL, **EXACT), Event()
+    job.send(1800 + GRACE - 0.001, job.report(window=1))
+    job.mark(1800 + GRACE - 0.001)
+    job.send(3000, job.report(window=2), b"the last record")  # a record's own time closes nothing
 
-        looks = 0
+    def stop_after_a_release(progress):
+        if progress.next_span[0, 0] > DAY_ONE:
+            stop.set()
 
-        def is_set(self):
-            self.looks += 1
-            return self.looks > 3
+    assert job.run(stop=stop, watch=stop_after_a_release) == {"rejected": 1}, "it read them all"
+    assert job.counts() == [0]
 
+
+def test_nothing_arrives_behind_a_watermark_record(exact):
     exact.send(900 + GRACE - 0.001, exact.report())
-    exact.mark(900 + GRACE - 0.001)
-    exact.send(2000, exact.report(window=1))  # a record's own time closes nothing
-    exact.run(stop=Quiet())
-    assert exact.counts() == []
     exact.mark(900 + GRACE)
     exact.send(901, exact.report())
     exact.run(until=900 + GRACE)
@@ -159,8 +120,8 @@ def test_until_releases_all_that_is_due_and_no_more(exact):
     assert len(exact.counts()) == 8
 
 
-def test_parents_hold_the_same_reports_after_a_restart(tmp_path):
-    job = Deployment(tmp_path, **SMALL, **EXACT, release__mechanism="binary-tree")
+def test_parents_hold_the_same_reports_after_a_restart(tmp_path, driver):
+    job = Deployment(tmp_path, driver, **SMALL, **EXACT, release__mechanism="binary-tree")
     for window in range(8):
         job.send(900 * window + 901, *(job.report(window) for _ in range(window + 1)))
         job.mark(900 * window + 900 + GRACE)
@@ -182,21 +143,21 @@ def test_running_again_changes_no_released_value(noisy):
     assert hushbeat.read_releases(noisy.store) == whole
 
 
-def test_stored_noise_has_the_stated_variance_and_is_never_reused(tmp_path):
+def test_stored_noise_has_the_stated_variance_and_is_never_reused(tmp_path, driver):
     cohorts = [str(number) for number in range(60)]
-    job = Deployment(tmp_path, cohorts=cohorts, time__revisions=["1h"])
+    job = Deployment(tmp_path, driver, cohorts=cohorts, time__revisions=["1h"])
     job.seal(2 * DAY)
     job.run()
     store, lock = Store(job.store), job.lock
     for level, scale in enumerate(lock.noise_scales[0]):
-        tiers = [store.nodes((0, tier), level, 0, 2**40).sums for tier in (0, 1)]
-        assert has_variance(tiers, scale**2)
-        assert not has_variance(tiers, (0.7 * scale) ** 2)
-        assert not has_variance(tiers, (1.3 * scale) ** 2)
-        assert uncorrelated(*tiers)
-        assert uncorrelated(*np.split(tiers[0], 2))
-        assert uncorrelated(tiers[0][:, :-4], tiers[0][:, 4:])
-        assert len(np.unique(np.vstack(tiers), axis=0)) == 2 * len(tiers[0])
+        revisions = [store.nodes((0, r), level, 0, 2**40).sums for r in (0, 1)]
+        assert has_variance(revisions, scale**2)
+        assert not has_variance(revisions, (0.7 * scale) ** 2)
+        assert not has_variance(revisions, (1.3 * scale) ** 2)
+        assert uncorrelated(*revisions)
+        assert uncorrelated(*np.split(revisions[0], 2))
+        assert uncorrelated(revisions[0][:, :-4], revisions[0][:, 4:])
+        assert len(np.unique(np.vstack(revisions), axis=0)) == 2 * len(revisions[0])
     spent = sum(
         lock.questions[0].aggregator.squared_sensitivity / (2 * s**2) for s in lock.noise_scales[0]
     )
