@@ -10,10 +10,6 @@ from hushbeat_core.errors import UserError
 UTF_8 = "utf-8-sig"
 """The codec for UTF-8, with or without a byte order mark."""
 WESTERN = ("cp1252",)
-CODE_PAGES = (*WESTERN, "cp1250", "cp1251", "cp932", "cp949", "gb18030")
-"""Every code page that a caller may offer. A few words are too little to tell them apart: offered
-all six, charset-normalizer takes most short Western files for something else. So offer only those
-that the file may well be in."""
 _UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32")
 
 
@@ -23,16 +19,19 @@ class Decoded(NamedTuple):
     """For the caller to show. None for UTF-8."""
 
 
-def decode(data: bytes, source: str, code_pages: Sequence[str] = WESTERN) -> Decoded:
+def decode(data: bytes, source: str) -> Decoded:
     """The text of a whole file. `source` names it in the note and in the error."""
-    encoding = encoding_of(data, code_pages)
+    encoding = encoding_of(data)
     if encoding is None:
         raise UserError(f"{source} is not text in a known encoding. Save it as UTF-8.")
     return Decoded(data.decode(encoding), encoding_note(source, encoding))
 
 
 def encoding_of(data: bytes, code_pages: Sequence[str] = WESTERN) -> str | None:
-    """The name of the Python codec that reads a whole file, or None if no codec does."""
+    """The name of the Python codec that reads a whole file, or None if no codec does.
+
+    A few words are too little to tell code pages apart, so offer only those that are likely.
+    """
     from charset_normalizer import from_bytes
 
     matches = from_bytes(
@@ -42,7 +41,11 @@ def encoding_of(data: bytes, code_pages: Sequence[str] = WESTERN) -> str | None:
     # So no match is too untidy, and of those that give text UTF-8 comes first and UTF-16 last.
     best = min(
         matches,
-        key=lambda m: ("\0" in str(m)[:64], m.encoding != "utf_8", m.encoding in _UNICODE),
+        key=lambda match: (
+            8 * str(match)[:64].count("\0") > len(str(match)[:64]),
+            match.encoding != "utf_8",
+            match.encoding in _UNICODE,
+        ),
         default=None,
     )
     if best is None:

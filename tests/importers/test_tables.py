@@ -85,9 +85,10 @@ def test_a_table_equals_the_clean_one(tmp_path, how):
     [
         ("Время;Пульс", "cp1251", "Windows-1251"),
         ("日時;心拍数", "cp932", "CP932"),
+        ("时间;心率", "gb18030", "GB18030"),
         ("시간;심박수", "cp949", "CP949"),
         ("Czas;Tętno", "cp1250", "Windows-1250"),
-        ("Heure;Fréquence cardiaque", "cp1252", "Windows-125"),
+        ("Heure;Fréquence cardiaque", "cp1252", "Windows-1252"),
         ("time;hr", "utf-16", "UTF-16"),
     ],
 )
@@ -99,7 +100,7 @@ def test_another_encoding_is_read_and_named(tmp_path, header, code, named):
 
 def test_a_western_code_page_keeps_people_apart(tmp_path):
     readings = read(tmp_path, CLEAN.encode("cp1252"))
-    assert (readings.persons[0], readings.person.tolist()) == ("Zoë", [0, 0, 1])
+    assert (list(readings.persons), readings.person.tolist()) == (["Zoë", "Åke"], [0, 0, 1])
 
 
 def test_bytes_of_another_encoding_far_down_get_a_note(tmp_path):

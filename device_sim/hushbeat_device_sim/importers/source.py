@@ -8,12 +8,20 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from hushbeat_core.text import CODE_PAGES, UTF_8, encoding_note, encoding_of, encoding_of_head
+from hushbeat_core.text import UTF_8, WESTERN, encoding_note, encoding_of, encoding_of_head
 from hushbeat_device_sim.importers.limits import HEAD_BYTES, MIB, PIECE_CHARACTERS
 from hushbeat_device_sim.importers.problems import LimitError
 
 Read = Callable[[int], bytes]
 
+# The code pages that tables come in besides the Western one, by their languages' words for a pulse.
+_CODE_PAGES = {
+    "cp1250": "tętno",
+    "cp1251": "пульс|чсс",
+    "cp932": "心拍|脈拍",
+    "cp949": "심박",
+    "gb18030": "心率|脉搏",
+}
 _REPLACED = (
     "Some characters cannot be read, so names that differ only in those count as one. "
     "Save the file as UTF-8."
@@ -68,7 +76,12 @@ class Source:
     def encoding(self) -> str | None:
         """The name of the file's codec, or None if the file is not text."""
         of = encoding_of_head if len(self.head) == HEAD_BYTES else encoding_of
-        return of(self.head, CODE_PAGES)
+        likely = [
+            page
+            for page, words in _CODE_PAGES.items()
+            if re.search(words, self.head.decode(page, "replace"), re.IGNORECASE)
+        ]
+        return of(self.head, likely or WESTERN)
 
     @property
     def encoding_remark(self) -> str | None:

@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from hushbeat import UserError, load_plan
-from hushbeat_core.text import CODE_PAGES, UTF_8, decode, encoding_of, encoding_of_head
+from hushbeat_core.text import UTF_8, decode, encoding_of, encoding_of_head
 from hushbeat_device_sim.people import load_scenario
 from support.plans import write_plan
 
@@ -18,9 +18,15 @@ def texts(words):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_utf_8_is_always_taken_as_utf_8(encoding):
-    for text in [*texts(WESTERN + OTHER), *WESTERN, "", FILES[2] + "\0" * 4096]:
+    for text in [
+        *texts(WESTERN + OTHER),
+        *WESTERN,
+        "",
+        FILES[2] + "\0" * 4096,
+        "time\0;" + FILES[2],
+    ]:
         assert decode(text.encode(encoding), "f") == (text, None)
-        assert encoding_of(text.encode(encoding), CODE_PAGES) == UTF_8
+        assert encoding_of(text.encode(encoding), ["cp1252", "cp932", "gb18030"]) == UTF_8
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
@@ -32,7 +38,7 @@ def test_short_and_odd_files_from_windows_are_read(encoding):
 @pytest.mark.parametrize(("word", "page"), [("Пульс", "cp1251"), ("心拍数", "cp932")])
 def test_a_caller_can_offer_another_code_page(word, page):
     for text in texts([word]):
-        assert decode(text.encode(page), "f", [page]).text == text
+        assert encoding_of(text.encode(page), [page]) == page
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
