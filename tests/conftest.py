@@ -1,4 +1,4 @@
-"""Real servers, shared by the tests of one process, and the rule that CI skips nothing."""
+"""Real servers, shared by the tests of one process; their marker; and that CI skips nothing."""
 
 import os
 from collections.abc import Iterator
@@ -37,6 +37,17 @@ def postgres() -> Iterator:
 def postgres_url(postgres) -> str:
     """The URL of an empty database."""
     return postgres.create_database()
+
+
+_SERVICE_FIXTURES = {"broker", "postgres", "browser", "tool", "host", "compose"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that reaches a service other than through these fixtures marks itself."""
+    for item in items:
+        if _SERVICE_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("service")
 
 
 def _fail_if_skipped_in_ci(report):

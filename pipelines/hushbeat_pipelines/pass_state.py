@@ -134,7 +134,7 @@ class PassState:
                 del self._batches[span], self._bytes[span]
 
     def _closing(self, until: int) -> Iterator[tuple[int, _SpanKey, int]]:
-        """Each deadline up to `until` with reports still to be summed, and its span and revision."""
+        """Each deadline up to `until` whose reports are not summed, with span and revision."""
         for span, revisions in self._bytes.items():
             for revision in revisions:
                 deadline = self._job.series[span[0], revision].deadline(span[1])

@@ -1,4 +1,4 @@
-"""A steps signal, added here alone: it goes from the fleet to exports with no edit to the project."""
+"""A steps signal, added here alone, from the fleet to exports with no edit to the project."""
 
 import numpy as np
 import pytest

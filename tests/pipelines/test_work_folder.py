@@ -1,4 +1,4 @@
-"""The files that passes keep: private, gone afterwards, and never taken for whole if they are not."""
+"""The files that passes keep: private, gone afterwards, and never wrongly taken for whole."""
 
 import stat
 import tempfile
@@ -56,6 +56,8 @@ def test_the_folder_is_private_and_keeps_nothing_past_its_use(exact, temporary):
 
 @pytest.mark.parametrize("copy_comes", [False, True])
 def test_removed_reports_stop_the_job_and_the_next_run_goes_on(exact, temporary, copy_comes):
+    exact.send(1100, exact.report())
+
     def clean():
         next(temporary.glob("*/reports-*")).unlink()
         exact.send(2000, exact.prompt if copy_comes else exact.report(window=1))
@@ -64,7 +66,7 @@ def test_removed_reports_stop_the_job_and_the_next_run_goes_on(exact, temporary,
     with pytest.raises(hushbeat.UserError, match=r"work folder .* Nothing partial .* again\.$"):
         exact.run(watch=after_the_first_release(clean))
     exact.run()
-    assert exact.counts()[0] == 1
+    assert exact.counts()[0] == 2
 
 
 def test_a_run_removes_what_a_killed_one_left_and_nothing_in_use(temporary):
