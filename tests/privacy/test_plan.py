@@ -40,7 +40,7 @@ def test_plans_from_windows_editors_load(tmp_path, encoding):
         ({"cohorts": ["a", "a"]}, "listed twice"),
         ({"cohorts": [""]}, "1 to 100 characters"),
         ({"cohorts": ["a\nb"]}, "control characters"),
-        ({"version": 2}, "`version` cannot be 2"),
+        ({"version": 2}, "`version` is 2, and this Hushbeat reads up to 1"),
         ({"device__epsilon_per_period": 10_001}, "It must be at most 10,000"),
         ({"device__epsilon_per_period": True}, "`device.epsilon_per_period` cannot be true"),
         ({"release__delta": 0}, "`release.delta` cannot be 0"),
