@@ -148,7 +148,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
     cohorts = tuple(f"district-{number}" for number in range(10))
-    lock = derive(load_plan(PLAN).model_copy(update={"cohorts": cohorts}))
+    lock = Lock.of(derive(load_plan(PLAN).model_copy(update={"cohorts": cohorts})))
     with (
         tempfile.TemporaryDirectory() as folder,
         fill(Path(folder, "week.db"), lock, 7) as week,

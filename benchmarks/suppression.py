@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.plans import make_lock
 from support.questions import TABLES, some_people, wearing
-from support.sweeps import cohort_rows, filled_store, judge
+from support.sweeps import cohort_rows, filled_store, judge, named
 
 COHORTS = [f"c{number}" for number in range(16)]
 JUDGED_FROM, LEAST_COVERAGE, MOST_BIAS_BPM = 0.05, 0.90, 2.0
@@ -76,7 +76,9 @@ def measure(case, devices, days, folder):
     number = len(lock.questions) - 1
     question = lock.questions[number]
     observations = question.client.observe(case.people)
-    truth = question.reference.truth(observations, np.ones(len(observations)))[case.statistic]
+    truth = question.reference.truth(observations, np.ones(len(observations)))[
+        named(question, case.statistic)
+    ]
     periods = [devices // len(COHORTS)] * (days * 24 // lock.plan.time.windows)
     store = Path(tempfile.mkdtemp(dir=folder), "store.db")
     filled_store(store, lock, observations, periods, number=number)

@@ -30,7 +30,11 @@ def simulate(
         Path | None, typer.Option(metavar="FILE", help="Cohorts, habits, outages and events.")
     ] = None,
     truth: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Write the true statistics here.")
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="Write the true statistics to this file, or to truth.csv in this folder/.",
+        ),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Fixes the people, never the privacy noise.")
@@ -60,6 +64,7 @@ def simulate(
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     from hushbeat import simulating
+    from hushbeat.files import file_in
     from hushbeat_core.times import format_time, parse_optional_time
 
     hints = (timezone, date_order, time_column, bpm_column, person_column, recorded)
@@ -84,7 +89,7 @@ def simulate(
                 until=end,
                 readings=real,
                 scenario=scenario,
-                truth=truth,
+                truth=None if truth is None else file_in(truth, "truth.csv"),
                 seed=seed,
                 late=late,
                 duplicates=duplicates,

@@ -1,7 +1,6 @@
 """`hushbeat synthesize`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,11 +29,14 @@ def synthesize(
         int | None, typer.Option(metavar="S", help="Draw the same people from the same releases.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+        str | None,
+        typer.Option(
+            metavar="PATH", help="Write to this file, or to synthetic.csv in this folder/."
+        ),
     ] = None,
 ) -> None:
     """Write synthetic heart-rate series as CSV, drawn from released statistics alone."""
-    from hushbeat.files import output, refuse_to_replace_store
+    from hushbeat.files import file_in, output, refuse_to_replace_store
     from hushbeat.synthesis.cohorts import fit
     from hushbeat.synthesis.series import write_csv
     from hushbeat_core.errors import UserError
@@ -46,13 +48,14 @@ def synthesize(
     if seed is not None and seed < 0:
         raise UserError("A seed cannot be negative. Give 0 or more.")
     with Store(store) as opened:
-        refuse_to_replace_store(out, opened.address)
         model = fit(opened, parse_optional_time(since), parse_optional_time(until), cohort)
     if people * len(model.minutes) > MAX_READINGS:
         raise UserError(
             f"That is over {MAX_READINGS:,} readings. Ask for fewer people or a shorter span."
         )
+    path = None if out is None else file_in(out, "synthetic.csv")
+    refuse_to_replace_store(path, opened.address)
     for note in model.notes:
         print(f"note: {note}", file=sys.stderr)
-    with output(out) as file:
+    with output(path) as file:
         write_csv(model, people, seed, file)

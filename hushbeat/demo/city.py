@@ -85,7 +85,7 @@ def running_city(
         log = open_log(str(place), None)
         log.prepare(replay=True, keep_seconds=time.keep_seconds)
         writer = stack.enter_context(closing(log.writer()))
-        truth = TrueMeans(stack.enter_context(create_text(folder.truth)), time.window)
+        truth = TrueMeans(stack.enter_context(create_text(folder.truth)), lock)
         network = Network(late=LATE_SHARE, pack=1000)
         simulation = Simulation(Fleet(lock, people), writer, start, network, truth)
         simulation.advance(start)

@@ -29,7 +29,7 @@ def listen(port: int | None) -> socket.socket:
 def go_live(city: City, listener: socket.socket, say: Callable[[str], object], stop: Event) -> None:
     """Returns once `stop` is set."""
     window, ended = city.store.lock.plan.time.window, Event()
-    simulated = Simulated(city.now, city.truth.mean_bpm, lambda: not ended.is_set())
+    simulated = Simulated(city.now, city.truth.mean, lambda: not ended.is_set())
     with server.serving(create_app(city.store, Access(), simulated), listener) as url:
         say(
             f"\nThe fleet goes on: {describe_duration(window)} every {SECONDS_A_WINDOW:g} seconds."

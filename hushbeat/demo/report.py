@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import pyarrow.compute as pc
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -51,11 +50,11 @@ def show_day(city: City, devices: int, console: Console) -> None:
 
 
 def _points(city: City) -> list[_Point]:
-    table = read_rows(city.store, Query(until=city.start + DAY))
+    query = Query(until=city.start + DAY, statistics=[city.truth.statistic.name])
     points = []
-    for row in table.filter(pc.field("statistic") == "mean_bpm").to_pylist():
+    for row in read_rows(city.store, query).to_pylist():
         start, end = (int(row[key].timestamp()) for key in ("window_start", "window_end"))
-        truth = city.truth.mean_bpm(row["cohort"], start, end)
+        truth = city.truth.mean(row["cohort"], start, end)
         numbers = (row["value"], row["low"], row["high"], truth)
         points.append(
             _Point(row["cohort"], start, *(math.nan if x is None else x for x in numbers))

@@ -7,7 +7,14 @@ from functools import cache
 import numpy as np
 
 from hushbeat.synthesis import distributions
-from hushbeat.synthesis.released import Rows, read_blocks, read_total, released_runs, show_wear
+from hushbeat.synthesis.released import (
+    Histograms,
+    Rows,
+    find_histograms,
+    read_blocks,
+    read_total,
+    released_runs,
+)
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, describe_duration, format_time
@@ -37,42 +44,35 @@ class Model:
 
 
 def fit(store: Store, since: int | None, until: int | None, wanted: Sequence[str] | None) -> Model:
-    plan = store.lock.plan
-    if "histogram" not in plan.heart_rate.wanted:
-        raise UserError(
-            f"The plan {plan.name!r} does not release the histogram statistic, which synthesis "
-            'needs. Add `statistics = ["mean_bpm", "histogram"]` under [heart_rate] '
-            "in a new plan, and release with that."
-        )
-    runs = released_runs(store.progress(), since, until)
-    show_wear(store)
+    plan, source = store.lock.plan, find_histograms(store)
+    runs = released_runs(source, since, until)
     minutes = np.arange(runs[0].start, runs[-1].stop, 60)
     names = list(dict.fromkeys(wanted or plan.cohorts))
     cohorts = [Cohort(name, np.full(len(minutes), -1)) for name in names]
     for run in runs:
-        _fit_run(store, run, cohorts, minutes)
+        _fit_run(source, run, cohorts, minutes)
     shown = [cohort for cohort in cohorts if cohort.quantiles]
     if not shown:
         raise UserError(
-            "The histograms in that span are suppressed, because the noise drowns so few reports. "
-            "Choose a longer span, or the whole fleet with --cohort ''."
+            "The histograms in that span are suppressed, because the noise would drown so few "
+            "reports. Choose a longer span, or the whole fleet with --cohort ''."
         )
     return Model(minutes, shown, _notes(store, runs, since, until, cohorts))
 
 
-def _fit_run(store: Store, run: range, cohorts: list[Cohort], minutes: Ints) -> None:
+def _fit_run(source: Histograms, run: range, cohorts: list[Cohort], minutes: Ints) -> None:
     """The whole run's row is the fallback. Blocks of windows then replace it where they exist."""
-    plan, names = store.lock.plan, [cohort.name for cohort in cohorts]
-    edges = np.array(plan.heart_rate.bin_bounds)
-    total, widening = read_total(store, names, run), _widening(plan.time.window)
+    plan, names = source.store.lock.plan, [cohort.name for cohort in cohorts]
+    edges = np.array(source.question.options.bin_bounds)
+    total, widening = read_total(source, names, run), _widening(plan.time.window)
     shortest = max(60, len(minutes) * 60 * len(cohorts) / _MOST_BLOCKS)
 
     @cache
     def blocks(seconds: int) -> list[Rows]:
-        whole = read_blocks(store, names, run, seconds)
+        whole = read_blocks(source, names, run, seconds)
         if run.stop % seconds == 0:
             return [total, whole]
-        return [total, read_total(store, names, range(run.stop - seconds, run.stop)), whole]
+        return [total, read_total(source, names, range(run.stop - seconds, run.stop)), whole]
 
     for index, cohort in enumerate(cohorts):
         shares, sds = total.shares[index, 0], total.share_sds[index, 0]

@@ -1,7 +1,7 @@
 """The released rows that synthesis reads, as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +11,15 @@ from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_time
 from hushbeat_privacy.estimates import Z_95
-from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import Query, read_rows
+from hushbeat_privacy.questions.number import Number
+from hushbeat_privacy.signals import HEART_RATE
+from hushbeat_privacy.statistics import Measure
+from hushbeat_releases.rows import Query, read_rows, statistics_of
 from hushbeat_releases.store import Store
 
 MAX_WINDOWS = 1_000_000
 MAX_DAYS = 366
-_HEART_RATE_IN_TIME = (0, 0)
+_MEASURES = ("reports", "coverage", "mean", "bin")
 
 
 @dataclass(frozen=True)
@@ -34,18 +36,51 @@ class Rows:
     share_sds: Floats
 
 
-def released_runs(progress: Progress, since: int | None, until: int | None) -> list[range]:
+@dataclass(frozen=True)
+class Histograms:
+    """A store's heart-rate histograms: the question that releases them, and its number."""
+
+    store: Store
+    number: int
+    question: Number
+
+
+def find_histograms(store: Store) -> Histograms:
+    """The question is a copy that also gives the share worn, whether or not the plan lists it.
+
+    That share is the denominator of every other, so the released nodes always hold it. Without it
+    the hours in which few wear a device would count as much as the rest.
+    """
+    for number, question in enumerate(store.lock.questions):
+        if (
+            isinstance(question, Number)
+            and [signal.name for signal in question.signals] == [HEART_RATE.name]
+            and question.span == "window"
+            and statistics_of(question, "bin")
+        ):
+            outputs = question.options.outputs | {"coverage"}
+            options = question.options.model_copy(update={"outputs": outputs})
+            return Histograms(store, number, question.model_copy(update={"options": options}))
+    raise UserError(
+        f"The plan {store.lock.plan.name!r} does not release the histogram statistic of heart "
+        'rate, which synthesis needs. Add `statistics = ["mean_bpm", "histogram"]` under '
+        "[heart_rate] in a new plan, and release with that."
+    )
+
+
+def released_runs(source: Histograms, since: int | None, until: int | None) -> list[range]:
     """The stretches of released windows within the span, in seconds.
 
     The span is by default the newest whole day or period, whichever is longer.
     """
+    progress, series = source.store.progress(), (source.number, 0)
     time = progress.lock.plan.time
-    if progress.since is None or progress.next_span[_HEART_RATE_IN_TIME] == progress.since:
+    if progress.since is None or progress.next_span[series] == progress.since:
         raise UserError("The store has released nothing yet. Run `hushbeat run` on it first.")
     if since is not None and until is not None and since >= until:
         raise UserError("The span is empty. Make `--until` later than `--since`.")
-    oldest, newest = progress.since, progress.next_span[_HEART_RATE_IN_TIME]
-    gaps = [gap for gap in progress.gaps if gap.series == _HEART_RATE_IN_TIME]
+    oldest, newest = progress.since, progress.next_span[series]
+    gaps = [gap for gap in progress.gaps if gap.series == series]
     edges = [oldest, *(edge for gap in gaps for edge in (gap.start, gap.stop)), newest]
     runs = [run for run in map(range, edges[::2], edges[1::2]) if run]
     unit = -(-DAY // time.period) * time.period
@@ -69,34 +104,24 @@ def released_runs(progress: Progress, since: int | None, until: int | None) -> l
     return inside
 
 
-def show_wear(store: Store) -> None:
-    """Make this reader give `share_worn` among its rows, whether or not the plan lists it.
-
-    It is the denominator of every share, so the released nodes always hold it. Without it the
-    hours in which few wear a device would count as much as the rest.
-    """
-    ask, (heart_rate, *others) = store.lock.plan.heart_rate, store.lock.questions
-    wider = ask.model_copy(update={"statistics": (*ask.wanted, "share_worn")})
-    store.lock.questions = (heart_rate.model_copy(update={"ask": wider}), *others)
-
-
-def read_total(store: Store, cohorts: Sequence[str], span: range) -> Rows:
+def read_total(source: Histograms, cohorts: Sequence[str], span: range) -> Rows:
     """One row a cohort, for the whole span."""
-    last = span.stop - store.lock.plan.time.window
-    return _read(store, Query(f"trailing:{len(span)}s", last, span.stop, cohorts))
+    last = span.stop - source.store.lock.plan.time.window
+    return _read(source, Query(f"trailing:{len(span)}s", last, span.stop, cohorts))
 
 
-def read_blocks(store: Store, cohorts: Sequence[str], span: range, seconds: int) -> Rows:
+def read_blocks(source: Histograms, cohorts: Sequence[str], span: range, seconds: int) -> Rows:
     """Rows for the whole blocks of that length that end within the span."""
-    return _read(store, Query(f"every:{seconds}s", span.start, span.stop, cohorts))
+    return _read(source, Query(f"every:{seconds}s", span.start, span.stop, cohorts))
 
 
-def _read(store: Store, query: Query) -> Rows:
+def _read(source: Histograms, query: Query) -> Rows:
     cohorts = list(query.cohorts or ())
-    bins = [name for name in store.lock.plan.heart_rate.shares if name.startswith("share_bin_")]
-    names = pa.array(["reports", "share_worn", "mean_bpm", *bins])
-    table = read_rows(store, query)
-    table = table.filter(pc.is_in(table["statistic"], names))
+    question = source.question
+    wanted = [one for one in question.collector.statistics if one.measure in _MEASURES]
+    query = replace(query, statistics=[one.name for one in wanted])
+    names = pa.array(query.statistics)
+    table = read_rows(source.store, query, {source.number: question.collector})
     starts, stops = (table[c].cast(pa.int64()).to_numpy() for c in ("window_start", "window_end"))
     _, firsts, span = np.unique(stops, return_index=True, return_inverse=True)
     cohort = pc.index_in(table["cohort"], pa.array(cohorts)).to_numpy()
@@ -106,13 +131,19 @@ def _read(store: Store, query: Query) -> Rows:
     values[cohort, span, statistic] = value
     # Intervals are clipped to what is possible, so only the longer side tells the noise.
     sds[cohort, span, statistic] = np.maximum(high - value, value - low) / Z_95
+    measures = np.array([one.measure for one in wanted])
+
+    def single(grid: Floats, measure: Measure) -> Floats:
+        found = grid[..., measures == measure]
+        return found[..., 0] if found.shape[-1] else np.full(grid.shape[:-1], np.nan)
+
     return Rows(
         starts=starts[firsts],
         stops=stops[firsts],
-        reports=values[..., 0],
-        share_worn=values[..., 1],
-        mean_bpm=values[..., 2],
-        mean_sd=sds[..., 2],
-        shares=values[..., 3:],
-        share_sds=sds[..., 3:],
+        reports=single(values, "reports"),
+        share_worn=single(values, "coverage"),
+        mean_bpm=single(values, "mean"),
+        mean_sd=single(sds, "mean"),
+        shares=values[..., measures == "bin"],
+        share_sds=sds[..., measures == "bin"],
     )

@@ -1,4 +1,4 @@
-"""From stored nodes to one question's statistics, with the rows that the noise drowns hidden."""
+"""From stored nodes to one question's statistics, with suppressed rows left empty."""
 
 from dataclasses import dataclass, replace
 
@@ -7,6 +7,7 @@ import numpy as np
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy import suppression
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
@@ -71,9 +72,9 @@ class QuestionReader:
             lock.plan.sampling_rate(self.question),
         )
 
-    def estimates(self, ranges: Ranges) -> dict[Statistic, Estimate]:
-        """Each statistic, with NaN in its suppressed rows."""
-        collector, totals = self.store.lock.questions[self.question].collector, self.totals(ranges)
+    def estimates(self, ranges: Ranges, collector: Collector) -> dict[Statistic, Estimate]:
+        """Each of the collector's statistics, with NaN in its suppressed rows."""
+        totals = self.totals(ranges)
         estimates, count = collector.estimate(totals), len(self.cohorts)
         least = np.min([estimate.clarity for estimate in estimates.values()], axis=0)
         in_doubt = ~(least.reshape(-1, count) >= suppression.BEYOND_DOUBT).all(axis=1)
@@ -96,7 +97,7 @@ class QuestionReader:
         return np.where(self.cohorts == count, count, 1)
 
     def _forecast_sums(self, ranges: Ranges) -> tuple[Floats, Floats]:
-        """What each row's sums should be, and the history behind that as `suppression` takes it.
+        """A forecast of each row's sums, and its history's length as a multiple of the row's.
 
         The history is the stretch just before the first node that the range's own sum uses, at
         the same revision. It is released before the range is, so a row is decided once for all.

@@ -1,4 +1,4 @@
-"""Series as CSV, JSON and Parquet, each able to carry how it was made."""
+"""Rows as CSV, JSON and Parquet, optionally with the written privacy guarantee."""
 
 import csv
 import io

@@ -1,7 +1,7 @@
-"""Released series: statistics with intervals, as Arrow rows. All of it is post-processing."""
+"""Queries on a store, and the Arrow rows that answer them. All of it is post-processing."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,8 @@ import pyarrow as pa
 from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.question import Question
+from hushbeat_privacy.roles import Collector
+from hushbeat_privacy.statistics import Measure, Statistic
 from hushbeat_releases.estimation import QuestionReader, Ranges
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
@@ -48,12 +50,20 @@ class Query:
     fleet_name: str = FLEET  # what the fleet's rows hold as their cohort
 
 
-def read_rows(store: Store, query: Query) -> pa.Table:
-    return pa.concat_tables([SCHEMA.empty_table(), *row_chunks(store, query)])
+def read_rows(
+    store: Store, query: Query, collectors: Mapping[int, Collector] | None = None
+) -> pa.Table:
+    return pa.concat_tables([SCHEMA.empty_table(), *row_chunks(store, query, collectors)])
 
 
-def row_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
-    """The rows in order of time, a bounded number at once. A bad query is refused at once."""
+def row_chunks(
+    store: Store, query: Query, collectors: Mapping[int, Collector] | None = None
+) -> Iterator[pa.Table]:
+    """The rows in order of time, a bounded number at once. A bad query is refused at once.
+
+    `collectors` reads some questions, by number, with other collectors than the lock's: for
+    statistics that the released sums hold but the plan does not list.
+    """
     lock, progress = store.lock, store.progress()
     view = View.parse(query.view, lock.plan.time)
     cohorts = _cohort_indexes(lock.plan.cohorts, query)
@@ -67,23 +77,23 @@ def row_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
     step = max(1, _CELLS_A_CHUNK // cells) * lock.plan.time.window
     revisions = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
     wanted = None if query.statistics is None else set(query.statistics)
-    numbers = [
-        number
-        for number, question in enumerate(lock.questions)
-        if wanted is None or wanted.intersection(statistic_names(question))
-    ]
+    own = {number: question.collector for number, question in enumerate(lock.questions)}
+    asked = {
+        number: collector
+        for number, collector in {**own, **(collectors or {})}.items()
+        if wanted is None or any(statistic.name in wanted for statistic in collector.statistics)
+    }
 
     def chunks() -> Iterator[pa.Table]:
         for start in range(since, until, step):
             tables = []
-            for number in numbers:
+            for number, collector in asked.items():
                 span, period = lock.span_seconds(number), lock.plan.time.period
                 ranges = view.ranges(span, period, start, min(start + step, until))
                 grain = view.seconds if view.kind == "every" else span
                 reader = QuestionReader(store, progress, number, cohorts, grain)
-                tables += _rows(
-                    reader, reader.released(*ranges, revisions), wanted, query.fleet_name
-                )
+                released = reader.released(*ranges, revisions)
+                tables += _rows(reader, collector, released, wanted, query.fleet_name)
             if tables:
                 rows = pa.concat_tables(tables)
                 order = [("window_end", "ascending"), ("order", "ascending")]
@@ -95,6 +105,11 @@ def row_chunks(store: Store, query: Query) -> Iterator[pa.Table]:
 def statistic_names(question: Question) -> list[str]:
     """The exported name of each row that one cohort has for one span. Parts repeat theirs."""
     return [statistic.name for statistic in question.collector.statistics]
+
+
+def statistics_of(question: Question, measure: Measure) -> list[Statistic]:
+    """Those of a question's statistics that have this measure, in order."""
+    return [one for one in question.collector.statistics if one.measure == measure]
 
 
 def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
@@ -129,7 +144,11 @@ def _final(progress: Progress, number: int, ranges: Ranges) -> Bools:
 
 
 def _rows(
-    reader: QuestionReader, ranges: Ranges, wanted: set[str] | None, fleet_name: str
+    reader: QuestionReader,
+    collector: Collector,
+    ranges: Ranges,
+    wanted: set[str] | None,
+    fleet_name: str,
 ) -> list[pa.Table]:
     """One table for each statistic of one question."""
     if not len(ranges.starts):
@@ -140,7 +159,7 @@ def _rows(
     order = np.tile(reader.cohorts, len(ranges.starts))
     names = pa.array([*lock.plan.cohorts, fleet_name]).take(order)
     tables = []
-    for statistic, estimate in reader.estimates(ranges).items():
+    for statistic, estimate in reader.estimates(ranges, collector).items():
         name, begin, end = statistic.name, each.starts, each.stops
         if wanted is not None and name not in wanted:
             continue

@@ -22,6 +22,7 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
     lock, time = progress.lock, progress.lock.plan.time
     newest, due, spent = newest_window_end(progress), progress.next_deadline, progress.spent
     gaps = [gap for gap in progress.gaps if gap.series[0] == lock.leading_question]
+    missing_seconds = sum(gap.stop - gap.start for gap in gaps if gap.series[1] == 0)
 
     def instant(seconds: int | None) -> str | None:
         return None if seconds is None or seconds >= _YEAR_10000 else format_time(seconds)
@@ -33,11 +34,13 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
         "stop": instant(progress.stop),
         "device_cap_at": instant(progress.device_cap_at),
         "release_cap_at": instant(progress.release_cap_at),
-        "newest_window_start": instant(newest and newest - time.window),
+        "newest_window_start": instant(
+            newest and newest - lock.span_seconds(lock.leading_question)
+        ),
         "newest_window_end": instant(newest),
         "next_deadline": instant(due),
         "overdue_seconds": max(0, int(now) - due) if due else 0,
-        "missing_windows": sum((g.stop - g.start) // time.window for g in gaps if not g.series[1]),
+        "missing_windows": missing_seconds // time.window,
         "gaps": [
             {
                 "start": instant(gap.start),

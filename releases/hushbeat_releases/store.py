@@ -161,7 +161,7 @@ class Store:
         )
 
     def begin(self, since: int) -> None:
-        """Fix the first period to release. The first value wins."""
+        """Set the first period to release, unless it is already set."""
         since = self.lock.plan.time.period_start(since)
         with self._database.transaction(write=True) as connection:
             if self._progress(connection, exclusive=True).since is None:
@@ -252,7 +252,7 @@ class Store:
     def scan(
         self, series: SeriesKey, level: int, start: int, stop: int, cohorts: Sequence[range]
     ) -> Iterator[Level]:
-        """Those nodes in order, a bounded number at once, cut down to some runs of cohorts."""
+        """The nodes due with the spans [start, stop), in batches, for these runs of cohorts."""
         nodes, size = self._tables.nodes, 8 * self.lock.questions[series[0]].aggregator.width
         slices = [func.substr(nodes.c.sums, r.start * size + 1, len(r) * size) for r in cohorts]
         row_bytes = size * sum(map(len, cohorts))

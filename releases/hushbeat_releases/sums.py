@@ -41,11 +41,12 @@ def finest_level(lock: Lock, question: int, grain_seconds: int) -> int:
 
 
 class RangeSumReader:
-    """Reads ranges whose ends are multiples of `grain_seconds`, skipping levels finer than that.
+    """Adds up one series' nodes over ranges whose ends are multiples of `grain_seconds`.
 
-    A range uses only nodes that were due by its own end, so its sum never changes. The nodes are
-    read a few periods at a time, and only the cohorts asked for are kept, so memory does not grow
-    with a range's length. `cohorts` holds places in the plan; one past the last is the fleet.
+    Levels finer than that grain are skipped. A range uses only nodes that were due by its own end,
+    so its sum never changes. The nodes are read a few periods at a time, and only the cohorts asked
+    for are kept, so memory does not grow with a range's length. `cohorts` holds places in the plan;
+    one past the last is the fleet.
     """
 
     def __init__(self, store: Store, series: SeriesKey, grain_seconds: int, cohorts: Ints) -> None:

@@ -135,6 +135,19 @@ def test_mistakes_are_named(store, arguments, words):
         synthesize(store, "--people", 1, *arguments)
 
 
+def test_a_final_slash_names_a_folder(store, tmp_path):
+    assert synthesize(store, "--people", 1, "--out", f"{tmp_path}/new/").exit_code == 0
+    assert (tmp_path / "new" / "synthetic.csv").read_text().startswith("person,time,bpm")
+
+
+def test_fitting_leaves_the_lock_as_it_was(store):
+    with Store(store) as opened:
+        before = opened.lock.questions[0].collector.statistics
+        fit(opened, None, None, None)
+        assert opened.lock.questions[0].collector.statistics == before
+    assert "coverage" not in {statistic.measure for statistic in before}
+
+
 def test_the_store_is_never_overwritten(store):
     with pytest.raises(UserError, match="the store itself"):
         synthesize(store, "--people", 1, "--out", store)

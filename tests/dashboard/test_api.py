@@ -110,6 +110,19 @@ def test_it_is_described_limited_and_read_only(api, varied_url):
     assert api.get(f"{varied_url}static/..%2Fapp.py").status_code == 404
 
 
+def test_the_plan_says_what_each_statistic_measures(api):
+    plan = api.get("plan").json()
+    (question,) = plan["questions"]
+    records = {record["name"]: record for record in question["statistic_records"]}
+    assert list(records) == question["statistics"]
+    assert (records["mean_bpm"]["measure"], records["mean_bpm"]["unit"]) == ("mean", "bpm")
+    assert records["share_zone_60_100"]["between"] == [60, 100]
+    assert records["p95_bpm"]["level"] == 0.95
+    assert (question["kind"], question["featured"]) == ("heart-rate", True)
+    assert plan["flags"]["smallest_change_bpm"] == 1
+    assert plan["limits"]["numbers"] == 100_000_000
+
+
 def test_scripts_are_compressed_and_cached_under_a_strict_policy(api, varied_url):
     script = api.get(f"{varied_url}static/plotly.min.js")
     assert script.num_bytes_downloaded < len(script.content) / 2

@@ -125,6 +125,18 @@ def test_guarantees_budget_and_overdue_banner(page):
     assert "at most 1% per day" in page.text_content("#changes-method")
 
 
+def test_the_cap_meter_counts_periods_after_the_devices_fell_silent(browser, tmp_path):
+    lock = make_lock(time__window="6h", device__lifetime_epsilon=4.0, release__lifetime_epsilon=5.0)
+    with Store.create(tmp_path / "store.db", lock) as store:
+        store.begin(DAY_ONE)
+        release(store, DAY_ONE + 4 * 24 * HOUR)
+    spent = hushbeat.status(store.address)["budget_spent"]
+    with served(store.address) as url, visit(browser, url) as page:
+        shown = page.eval_on_selector("#trust-budget meter", "meter => meter.value")
+    assert shown == pytest.approx(spent["release_epsilon_charged"])
+    assert shown > 1.5 * spent["release_epsilon"]
+
+
 def test_controls_live_in_the_url_and_the_download_matches(browser, varied_url, varied_store):
     with visit(browser, varied_url, timezone_id="Asia/Kolkata") as page:
         page.wait_for_selector("#board[data-version]")

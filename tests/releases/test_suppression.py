@@ -12,7 +12,7 @@ from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, make_lock
 from support.questions import TABLES, some_people, wearing
 from support.stores import write_period
-from support.sweeps import cohort_rows, filled_store, judge, report_features
+from support.sweeps import cohort_rows, filled_store, judge, named, report_features
 
 COHORTS = [f"c{number}" for number in range(16)]
 RESTING = np.array([[64.0]])
@@ -53,7 +53,8 @@ def size_at_the_edge(lock, observations, statistic, number=0):
     features, chances = report_features(question, observations)
     rate, noise = lock.plan.sampling_rate(number), lock.noise_scales[number][0] ** 2
     totals = Totals(np.outer(sizes * rate, chances @ features), np.full(600, noise), rate)
-    return int(sizes[np.argmax(question.collector.estimate(totals)[statistic].clarity > 1.13)])
+    estimate = question.collector.estimate(totals)[named(question, statistic)]
+    return int(sizes[np.argmax(estimate.clarity > 1.13)])
 
 
 def test_a_rule_on_the_row_itself_would_fail_that_test(tmp_path, monkeypatch):
@@ -81,7 +82,8 @@ def test_other_ratios_at_the_edge_are_honest(tmp_path, kind, statistic):
     rows = cohort_rows(
         filled_store(tmp_path / "s.db", lock, people, [size] * 60, number=1), statistic
     )
-    assert is_honest(rows, question.reference.truth(people, np.ones(len(people)))[statistic])
+    truth = question.reference.truth(people, np.ones(len(people)))
+    assert is_honest(rows, truth[named(question, statistic)])
 
 
 def test_zone_shares_at_the_edge_are_honest(tmp_path):

@@ -14,6 +14,11 @@ from support.plans import DAY_ONE
 POOL = 400_000
 
 
+def named(question, name):
+    """The record of the statistic that is exported under this name."""
+    return next(one for one in question.collector.statistics if one.name == name)
+
+
 def report_features(question, observations):
     """The distinct features that reports from these people have, and each one's chance."""
     symbols = question.client.perturb(observations[np.arange(POOL) % len(observations)])

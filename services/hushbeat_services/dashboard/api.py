@@ -83,7 +83,9 @@ def api_router(follower: Follower) -> APIRouter:
             parse_view(view, plan.time)
             check_fleet_name(fleet_name, plan.cohorts)
             check_names("cohort", cohort or (), [*plan.cohorts, FLEET, fleet_name])
-            check_names("statistic", statistic or (), (n for own in source.statistics for n in own))
+            check_names(
+                "statistic", statistic or (), (n for own in source.statistic_names for n in own)
+            )
             query = RowQuery(
                 view, *parse_span(since, until), cohort, revision, statistic, fleet_name
             )

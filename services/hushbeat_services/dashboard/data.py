@@ -21,7 +21,7 @@ MAX_COHORTS_DRAWN = 24
 _LEAST_PERIODS = 14
 
 
-class Series(BaseModel):
+class StatisticSeries(BaseModel):
     """One statistic of one cohort, in Unix seconds. A missing window has no entry."""
 
     cohort: str
@@ -43,15 +43,19 @@ class DashboardData(BaseModel):
     until: int
     step_seconds: int
     ends: list[int] = Field(description="Where each point of the span ends, released or missing.")
-    series: list[Series]
-    latest: list[Series] = Field(description="The span's last release, in the view asked for.")
-    questions: list[Series]
+    series: list[StatisticSeries]
+    latest: list[StatisticSeries] = Field(
+        description="The span's last release, in the view asked for."
+    )
+    questions: list[StatisticSeries]
     changes: Flags
     truth: dict[str, list[float | None]] | None = Field(description="In the demo only.")
 
 
 @dataclass(frozen=True)
 class Tables:
+    """The rows behind the fields of `DashboardData` that have these names."""
+
     series: pa.Table
     latest: pa.Table
     questions: pa.Table
@@ -65,7 +69,11 @@ class Tables:
 
 
 def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables:
-    plan, own = source.lock.plan, source.statistics[0]
+    lock, plan = source.lock, source.lock.plan
+    featured = (
+        () if source.featured is None else lock.questions[source.featured].collector.statistics
+    )
+    own = [statistic.name for statistic in featured]
     # Nothing newer than `progress` is read, so that the parts agree with each other.
     until = min(chosen.until, newest_window_end(progress) or 0)
     step = _step_seconds(View.parse(chosen.asked_view, plan.time), plan.time.window)
@@ -79,33 +87,37 @@ def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables
     def read(
         view: str, since: int, until: int, cohorts: Sequence[str] | None, names: Sequence[str]
     ) -> pa.Table:
-        if since >= until:
+        if since >= until or not names:
             return SCHEMA.empty_table()
         query = Query(view, since, until, cohorts, statistics=names)
         if not within_limit(source, progress, query):
             raise ReadTooLargeError
         table = read_rows(source.store, query)
-        wanted = (pc.field("cohort") == chosen.cohort) | (pc.field("statistic") == "mean_bpm")
+        wanted = pc.field("cohort") == chosen.cohort
+        if source.featured_mean is not None:
+            wanted |= pc.field("statistic") == source.featured_mean.name
         return table.filter(wanted)
 
     drawn = None if len(plan.cohorts) <= MAX_COHORTS_DRAWN else [chosen.cohort, FLEET]
-    over_time = [name for name in own if not name.startswith(("share_bin", "cdf", "p"))]
+    over_time = [one.name for one in featured if one.measure not in ("bin", "cdf", "quantile")]
     series = read(chosen.view, chosen.since, until, drawn, over_time)
     end = until
     if chosen.view == chosen.asked_view:
         end = pc.max(series["window_end"].cast(pa.int64())).as_py() or 0
-    shown = [name for name in own if not name.startswith("cdf")]
+    shown = [one.name for one in featured if one.measure != "cdf"]
     latest = read(chosen.asked_view, max(0, end - step), end, None, shown)
 
     questions = [SCHEMA.empty_table()]
-    for number, question in enumerate(source.lock.questions[1:], start=1):
+    for number, question in enumerate(lock.questions):
+        if number == source.featured:
+            continue
         view, since, stop, period = chosen.view, chosen.since, until, plan.time.period
         if question.span == "period":
             view, stop = "window", min(chosen.until, progress.next_span.get((number, 0), 0))
             since = max(min(since, stop - _LEAST_PERIODS * period), stop - MAX_POINTS * period)
-        if question.kind == "salient-points":
+        if any(statistic.part for statistic in question.collector.statistics):
             since = stop - period
-        questions.append(read(view, since, stop, [chosen.cohort], source.statistics[number]))
+        questions.append(read(view, since, stop, [chosen.cohort], source.statistic_names[number]))
     return Tables(series, latest, pa.concat_tables(questions))
 
 
@@ -119,7 +131,7 @@ def read_data(source: Source, progress: Progress, chosen: Selection) -> Dashboar
     series, truth = _columns(rows.series), None
     if simulated := source.simulated:
         cohorts = {one.cohort for one in series}
-        truth = {name: [simulated.mean_bpm(name, *span) for span in spans] for name in cohorts}
+        truth = {name: [simulated.mean(name, *span) for span in spans] for name in cohorts}
     return DashboardData(
         version=version_of(progress),
         cohort=chosen.cohort,
@@ -140,11 +152,11 @@ def _step_seconds(view: View, window: int) -> int:
     return view.seconds if view.kind == "every" else window
 
 
-def _columns(table: pa.Table) -> list[Series]:
+def _columns(table: pa.Table) -> list[StatisticSeries]:
     for name in ("start", "end"):
         table = table.append_column(name, table[f"window_{name}"].cast(pa.int64()))
     keys = ["cohort", "statistic"]
-    lists = [(name, "list") for name in Series.model_fields if name not in keys]
+    lists = [(name, "list") for name in StatisticSeries.model_fields if name not in keys]
     grouped = table.group_by(keys, use_threads=False).aggregate(lists)
     names = [name.removesuffix("_list") for name in grouped.column_names]
-    return [Series(**row) for row in grouped.rename_columns(names).to_pylist()]
+    return [StatisticSeries(**row) for row in grouped.rename_columns(names).to_pylist()]

@@ -1,4 +1,4 @@
-"""What a deployment is, and how far it has come."""
+"""The API's description of the plan, and of the store's status."""
 
 from datetime import datetime
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from hushbeat_privacy.guarantee import guarantee
+from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.status import describe
 from hushbeat_services.dashboard import parameters
-from hushbeat_services.dashboard.flags import Method
+from hushbeat_services.dashboard.flags import FlagMethod
 from hushbeat_services.dashboard.selection import default_range_seconds
 from hushbeat_services.dashboard.source import Source, version_of
 
@@ -16,11 +17,22 @@ from hushbeat_services.dashboard.source import Source, version_of
 _ALLOWANCE_SECONDS = (15, 300)
 
 
-class Asked(BaseModel):
+class SignalDescription(BaseModel):
+    name: str
+    title: str
+    unit: str
+
+
+class QuestionDescription(BaseModel):
     name: str = Field(description="Empty for heart rate.")
+    signals: list[SignalDescription]
     kind: str
+    featured: bool = Field(description="Whether `series` and `latest` of /board hold its rows.")
     span_seconds: int
     statistics: list[str]
+    statistic_records: list[Statistic] = Field(
+        description="What each name measures. A name has a record for each `part` of the span."
+    )
     settings: dict[str, Any] = Field(description="The question's table in the plan.")
 
 
@@ -32,9 +44,9 @@ class Description(BaseModel):
     period_seconds: int
     revision_delays_seconds: list[int]
     default_range_seconds: int
-    questions: list[Asked]
+    questions: list[QuestionDescription]
     guarantee: dict[str, Any]
-    flags: Method
+    flags: FlagMethod
     limits: dict[str, int]
     simulated: bool
 
@@ -91,18 +103,25 @@ def describe_plan(source: Source) -> Description:
         revision_delays_seconds=list(plan.time.delays),
         default_range_seconds=default_range_seconds(plan.time),
         questions=[
-            Asked(
+            QuestionDescription(
                 name=question.name,
-                kind=question.kind,
+                signals=[
+                    SignalDescription(name=one.name, title=one.title, unit=one.unit)
+                    for one in question.signals
+                ],
+                kind="heart-rate" if plan.specs[number] is plan.heart_rate else question.kind,
+                featured=number == source.featured,
                 span_seconds=lock.span_seconds(number),
-                statistics=list(dict.fromkeys(source.statistics[number])),
+                statistics=list(dict.fromkeys(source.statistic_names[number])),
+                statistic_records=list(question.collector.statistics),
                 settings=plan.specs[number].model_dump(),
             )
             for number, question in enumerate(lock.questions)
         ],
         guarantee=guarantee(lock),
-        flags=Method.of(plan),
+        flags=FlagMethod.of(plan),
         limits={
+            "numbers": parameters.MAX_NUMBERS,
             "page_rows": parameters.MAX_PAGE_ROWS,
             "points": parameters.MAX_POINTS,
             "windows": parameters.MAX_WINDOWS,

@@ -37,7 +37,7 @@ def within_limit(source: Source, progress: Progress, query: Query) -> bool:
         cohorts = len(set(query.cohorts))
     revisions = len(time.delays[: None if query.revision is None else query.revision + 1])
     numbers = 0
-    for number, names in enumerate(source.statistics):
+    for number, names in enumerate(source.statistic_names):
         span = lock.span_seconds(number)
         wanted = query.statistics is None or set(names).intersection(query.statistics)
         if wanted and view.seconds % span == 0:

@@ -21,7 +21,7 @@ class Row(BaseModel):
     window_start: datetime
     window_end: datetime
     statistic: str
-    value: float | None = Field(description="Null where the noise drowns it.")
+    value: float | None = Field(description="Null where the noise would drown it.")
     low: float | None = Field(description="The 95% interval's lower end.")
     high: float | None
     revision: int
@@ -69,7 +69,7 @@ def _stretch(source: Source, query: Query, limit: int) -> tuple[int, int]:
     view = View.parse(query.view, lock.plan.time)
     cohorts = len(lock.plan.cohorts) + 1 if query.cohorts is None else len(set(query.cohorts))
     rows: Counter[int] = Counter()
-    for number, names in enumerate(source.statistics):
+    for number, names in enumerate(source.statistic_names):
         step = view.seconds if view.kind == "every" else lock.span_seconds(number)
         for name in names:
             if query.statistics is None or name in query.statistics:

@@ -1,4 +1,4 @@
-"""The store as many readers share it: one look at its progress, one computation an answer."""
+"""The store behind the dashboard, with its progress and answers cached for all requests."""
 
 import hashlib
 import logging
@@ -9,8 +9,10 @@ from functools import lru_cache
 from threading import Lock
 from typing import Any, TypeVar, cast
 
+from hushbeat_privacy.questions.number import Number
+from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import statistic_names
+from hushbeat_releases.rows import statistic_names, statistics_of
 from hushbeat_releases.store import Store, StoreChangedError
 
 _Answer = TypeVar("_Answer")
@@ -24,7 +26,7 @@ class Simulated:
     """What only the demo has: a clock of its own, and the truth."""
 
     now: Callable[[], int]
-    mean_bpm: Callable[[str, int, int], float | None]  # of a cohort, from a start to an end
+    mean: Callable[[str, int, int], float | None]  # the featured one, by cohort, start and end
     running: Callable[[], bool]
 
 
@@ -37,7 +39,14 @@ class _Slot:
 class Source:
     def __init__(self, store: Store, simulated: Simulated | None = None) -> None:
         self.store, self.lock, self.simulated = store, store.lock, simulated
-        self.statistics = [statistic_names(question) for question in store.lock.questions]
+        self.statistic_names = [statistic_names(question) for question in store.lock.questions]
+        # The question in the page's main panels, by number. Every other question gets a card.
+        self.featured: int | None = None
+        self.featured_mean: Statistic | None = None
+        leading = self.lock.questions[self.lock.leading_question]
+        if isinstance(leading, Number) and leading.span == "window":
+            self.featured = self.lock.leading_question
+            self.featured_mean = next(iter(statistics_of(leading, "mean")), None)
         self._slot = lru_cache(_ANSWERS_KEPT)(lambda _: _Slot())
         self._looking = Lock()
         self._progress, self._looked_at = store.progress(), -float("inf")
@@ -52,7 +61,7 @@ class Source:
         return self.simulated.now() if self.simulated else time.time()
 
     def once(self, key: Hashable, compute: Callable[[], _Answer]) -> _Answer:
-        """Readers who ask for the same key wait for the first one's answer."""
+        """Compute an answer once for each key. Concurrent requests for it wait, and share it."""
         slot = self._slot(key)
         with slot.lock:
             if slot.answer is None:
@@ -61,7 +70,7 @@ class Source:
 
 
 class Follower:
-    """The source for whichever store lies at the address now, should it be made again."""
+    """Holds the current `Source`, and opens a new one if the store is replaced or migrated."""
 
     def __init__(self, store: Store, simulated: Simulated | None = None) -> None:
         self._source, self._reopening = Source(store, simulated), Lock()
@@ -77,7 +86,7 @@ class Follower:
 
 
 def version_of(progress: Progress) -> str:
-    """Changes whenever anything is released, and says nothing about when."""
+    """A hash that changes with every release. It holds no time of writing."""
     released = sorted(progress.next_span.items())
     state = (progress.lock.fingerprint, progress.log_id, progress.since, released)
     return hashlib.sha256(repr(state).encode()).hexdigest()[:16]

@@ -2,8 +2,12 @@
 
 import { perText, secondsOf, spanText, timeText } from "./clock.js";
 import { byId, el, fill } from "./dom.js";
-import { BPM } from "./figures.js";
-import { cohortLabel } from "./series.js";
+import { tenths } from "./figures.js";
+import { cohortLabel, statisticsOf } from "./series.js";
+
+// The server searches only the mean heart rate, and its keys say so.
+const BPM = tenths("bpm");
+export const hasChanges = (plan) => statisticsOf(plan, "mean").some((mean) => mean.unit === BPM.unit);
 
 export function showChanges(plan, data) {
   const { flags, compared, since } = data.changes;

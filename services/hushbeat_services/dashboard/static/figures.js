@@ -8,10 +8,11 @@ const fixed = (digits) => {
   return (value) => format.format(value).replace("-", "−");
 };
 
-export const BPM = { text: fixed(1), unit: "bpm" };
-export const WHOLE_BPM = { text: fixed(0), unit: "bpm" };
-export const COUNT = { text: fixed(0), unit: "" };
-export const SHARE = { text: (value) => `${BPM.text(100 * value)}%`, unit: "", tickformat: ".1~%" };
+export const tenths = (unit) => ({ text: fixed(1), unit });
+export const whole = (unit) => ({ text: fixed(0), unit });
+export const COUNT = whole("");
+const PERCENT = tenths("%");
+export const SHARE = { text: (value) => `${PERCENT.text(100 * value)}%`, unit: "", tickformat: ".1~%" };
 export const precise = (unit) => ({
   text: (value) => value.toLocaleString(undefined, { maximumSignificantDigits: 3 }).replace("-", "−"),
   unit,
@@ -33,7 +34,7 @@ export function figure(title, point, kind, remark = "") {
   const number = shown
     ? el("p.number", kind.text(point.value), el("small", kind.unit))
     : el("p.number.none", absenceText(point));
-  const why = point?.state === "suppressed" ? "the noise drowns it" : "no release in this span";
+  const why = point?.state === "suppressed" ? "the noise would drown it" : "no release in this span";
   const below = [shown ? intervalText(point, kind) : why, remark].filter(Boolean).join(" · ");
   return el("div.figure", el("h2", title), number, el("p.quiet", below));
 }

@@ -1,45 +1,46 @@
-// The main panel: headline figures, and mean heart rate by cohort.
+// The main panel: headline figures, and the featured question's mean by cohort.
 
 import { perText, secondsOf, spanText } from "./clock.js";
 import { byId, el, fill, legendItem } from "./dom.js";
-import { BPM, COUNT, SHARE, WHOLE_BPM, figure } from "./figures.js";
+import { COUNT, SHARE, figure, tenths, whole } from "./figures.js";
 import { MAX_COLOURED_COHORTS, cohortColour, colour, faded } from "./palette.js";
-import { FLEET, cohortLabel, latest, overTime } from "./series.js";
+import { FLEET, cohortLabel, featured, latest, overTime, statisticsOf } from "./series.js";
 import { choice } from "./state.js";
 import { column, columnsTrace, drawTimeline, lineTraces } from "./timeline.js";
 
 export function showHeadline(plan, data) {
-  const has = (statistic) => plan.questions[0].statistics.includes(statistic);
-  const reports = latest(data, "reports");
+  const { title: signal, unit } = featured(plan).signals[0];
+  const [count] = statisticsOf(plan, "reports");
+  const reports = latest(data, count.name);
   const when = reports && spanText(reports.start, reports.end) + (reports.state === "provisional" ? " · provisional" : "");
   const figures = [
-    ["mean_bpm", "Mean heart rate", BPM],
-    ["p50_bpm", "Median", WHOLE_BPM],
-    ["share_worn", "Devices worn", SHARE],
-    ["reports", "Reports", COUNT],
+    [statisticsOf(plan, "mean")[0], `Mean ${signal}`, tenths(unit)],
+    [statisticsOf(plan, "quantile").find(({ level }) => level === 0.5), "Median", whole(unit)],
+    [statisticsOf(plan, "coverage")[0], "Devices worn", SHARE],
+    [count, "Reports", COUNT],
   ]
-    .filter(([statistic]) => has(statistic))
-    .map(([statistic, title, kind], index) => figure(title, latest(data, statistic), kind, index ? "" : when));
+    .filter(([statistic]) => statistic)
+    .map(([statistic, title, kind], index) => figure(title, latest(data, statistic.name), kind, index ? "" : when));
   figures[0].classList.add("lead");
   figures[0].firstChild.append(" ", el("small", el("bdi", cohortLabel(data.cohort))));
   fill(byId("headline"), figures);
 }
 
 export function showMeans(plan, data) {
-  const released = plan.questions[0].statistics.includes("mean_bpm");
+  const [mean] = statisticsOf(plan, "mean");
   const [chart, note] = [byId("means"), byId("means-note")];
-  chart.hidden = !released;
-  if (!released) {
-    note.textContent = "This plan releases no mean heart rate.";
+  chart.hidden = !mean;
+  if (!mean) {
+    note.textContent = `This plan releases no mean ${featured(plan).signals[0].title}.`;
     return;
   }
   const few = plan.cohorts.length <= MAX_COLOURED_COHORTS;
   const line = (cohort, style) => ({
     cohort,
-    statistic: "mean_bpm",
+    statistic: mean.name,
     label: cohortLabel(cohort),
     colour: cohortColour(plan, cohort, data.cohort),
-    points: overTime(data, "mean_bpm", cohort),
+    points: overTime(data, mean.name, cohort),
     ...style,
   });
   // A plan's only cohort is the fleet over again.
@@ -61,7 +62,7 @@ export function showMeans(plan, data) {
   note.textContent = remark(data, lines);
   drawTimeline(chart, data, {
     lines: [...lines, ...truths],
-    kind: BPM,
+    kind: tenths(mean.unit),
     traces: [
       // The trace is faded as a whole, so that flags that overlap do not darken each other.
       { ...columnsTrace("flags", flagged, { color: colour("flag") }), opacity: 0.13 },
@@ -96,7 +97,7 @@ function remark(data, lines) {
     remarks.push(`This range is drawn with one point per ${perText(data.step_seconds)}. Zoom in for the chosen view.`);
   }
   if (lines.some((line) => line.points.some((point) => point.state === "suppressed"))) {
-    remarks.push("Dots mark windows with too few readings to rise above the noise. A longer view may show them.");
+    remarks.push("Dots mark suppressed windows: earlier windows or the plan forecast too few readings to rise above the noise, or far fewer came than forecast. A longer view may show them.");
   }
   return remarks.join(" ");
 }

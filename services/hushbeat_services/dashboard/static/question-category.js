@@ -4,8 +4,9 @@ import { el, fill } from "./dom.js";
 import { SHARE, absenceText, hasValue, intervalText } from "./figures.js";
 
 export function showCategory({ card, question, read }) {
-  const { attribute, candidates } = question.settings;
-  const shares = candidates.map((candidate) => ({ candidate, ...read(`share_${candidate}`).at(-1) }));
+  const { attribute } = question.settings;
+  const statistics = question.statistic_records.filter(({ measure }) => measure === "share");
+  const shares = statistics.map((one) => ({ candidate: one.label, ...read(one).at(-1) }));
   const most = Math.max(0.01, ...shares.map((share) => share.high));
   shares.sort((a, b) => b.value - a.value);
   card.subject.textContent = `share of devices, by ${attribute}`;

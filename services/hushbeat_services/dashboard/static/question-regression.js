@@ -1,20 +1,21 @@
-// A regression question: the latest line of heart rate against an attribute.
+// A regression question: the latest line of a signal against an attribute.
 
 import { el, fill } from "./dom.js";
-import { BPM, figure, hasValue, precise } from "./figures.js";
+import { figure, hasValue, precise, tenths } from "./figures.js";
 import { colour } from "./palette.js";
 import { draw } from "./plot.js";
 import { valueLine } from "./readout.js";
 
 const STOPS = 8;
 
-export function showRegression({ card, question, read }) {
+export function showRegression({ card, question, find, read }) {
   const { attribute, attribute_range: range } = question.settings;
-  const [slope, intercept] = [read("slope").at(-1), read("intercept").at(-1)];
-  card.subject.textContent = `heart rate against ${attribute}`;
+  const [slope, intercept] = [read(find("slope")).at(-1), read(find("intercept")).at(-1)];
+  const kind = tenths(find("intercept").unit);
+  card.subject.textContent = `${question.signals[0].title} against ${attribute}`;
   fill(card.figures, [
-    figure("Slope", slope, precise(`bpm per unit of ${attribute}`)),
-    figure(`Intercept, at ${attribute} 0`, intercept, BPM),
+    figure("Slope", slope, precise(find("slope").unit)),
+    figure(`Intercept, at ${attribute} 0`, intercept, kind),
   ]);
   card.chart.hidden = !hasValue(slope);
   if (card.chart.hidden) return;
@@ -30,6 +31,6 @@ export function showRegression({ card, question, read }) {
     traces: [{ type: "scatter", mode: "lines", meta: { role: "regression" }, x, y, line: { color: ink, width: 2, dash } }],
     xaxis: { range, nticks: 8 },
     yaxis: { range: [Math.min(...y) - room, Math.max(...y) + room] },
-    stops: x.map((at, index) => ({ x: at, describe: () => [el("ul", valueLine(ink, place(at), { value: y[index] }, BPM))] })),
+    stops: x.map((at, index) => ({ x: at, describe: () => [el("ul", valueLine(ink, place(at), { value: y[index] }, kind))] })),
   });
 }

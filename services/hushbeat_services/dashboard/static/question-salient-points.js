@@ -1,7 +1,7 @@
 // A salient-points question: the latest period's curve, and where its peaks and troughs lie.
 
 import { fill, legendItem } from "./dom.js";
-import { BPM, SHARE, hasValue } from "./figures.js";
+import { SHARE, hasValue, tenths } from "./figures.js";
 import { colour, faded } from "./palette.js";
 import { column, drawTimeline, lineTraces } from "./timeline.js";
 
@@ -10,24 +10,25 @@ const SIDES = [
   { side: "trough", label: "Troughs", symbol: "triangle-down", shade: "series-1" },
 ];
 
-export function showSalientPoints({ card, question, read, data }) {
-  const points = read("curve_bpm");
-  const curve = { cohort: data.cohort, statistic: `${question.name}.curve_bpm`, label: "Curve", colour: colour("series-0"), points };
-  const turns = SIDES.map((one) => ({ ...one, colour: colour(one.shade), heights: read(`${one.side}_bpm`), shares: read(`${one.side}_share`) }));
+export function showSalientPoints({ card, question, find, read, data }) {
+  const { name, unit } = find("mean");
+  const points = read(find("mean"));
+  const curve = { cohort: data.cohort, statistic: name, label: "Curve", colour: colour("series-0"), points };
+  const turns = SIDES.map((one) => ({ ...one, colour: colour(one.shade), heights: read(find("mean", one.side)), shares: read(find("share", one.side)) }));
   const largest = Math.max(1e-9, ...turns.flatMap((turn) => column(turn.shares, "value")));
   const alongCurve = (slots) => points.map(({ x }) => slots.find((slot) => slot.start <= x && x < slot.end));
   const lines = turns.flatMap(({ label, colour: ink, heights, shares }) => [
-    { label: `${label}, bpm`, colour: ink, points: alongCurve(heights) },
+    { label: `${label}, ${unit}`, colour: ink, points: alongCurve(heights) },
     { label: `${label}, share`, colour: ink, points: alongCurve(shares), kind: SHARE },
   ]);
-  card.subject.textContent = `each wearer’s curve in ${question.settings.points} points, averaged, in bpm`;
+  card.subject.textContent = `each wearer’s curve in ${question.settings.points} points, averaged, in ${unit}`;
   fill(card.legend, [
     legendItem(curve.colour, "Reconstructed curve"),
     ...turns.map((turn) => legendItem(turn.colour, `${turn.label}, sized by their share`, turn.side)),
   ]);
   const span = { since: points[0].start, until: points.at(-1).end, step_seconds: points[0].end - points[0].start };
   const traces = [...lineTraces(curve), ...turns.map((turn) => turnTrace(turn, largest))];
-  drawTimeline(card.chart, span, { lines: [curve, ...lines], kind: BPM, traces, zooms: false });
+  drawTimeline(card.chart, span, { lines: [curve, ...lines], kind: tenths(unit), traces, zooms: false });
 }
 
 function turnTrace({ side, symbol, colour: ink, heights, shares }, largest) {

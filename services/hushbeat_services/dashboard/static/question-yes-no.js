@@ -7,16 +7,17 @@ import { colour } from "./palette.js";
 import { onGrid } from "./series.js";
 import { drawTimeline } from "./timeline.js";
 
-export function showYesNo({ card, question, read, data, byPeriod }) {
+export function showYesNo({ card, question, find, read, data, byPeriod }) {
   const { above_bpm: above, below_bpm: below, for_at_least: length } = question.settings;
   const bounds = [above !== null && `above ${above}`, below !== null && `below ${below}`].filter(Boolean);
   const minutes = parseDuration(length) / 60;
   card.subject.textContent = `${bounds.join(" and ")} bpm for at least ${minutes === 1 ? "a minute" : `${minutes} minutes`}`;
-  const shares = read("share_yes");
+  const yes = find("share", "yes");
+  const shares = read(yes);
   fill(card.figures, [figure("Share of yes", shares.at(-1), SHARE)]);
   const span = byPeriod ? periodsOf(shares, question.span_seconds) : data;
   const points = onGrid(shares, span.ends, span.step_seconds);
-  const line = { cohort: data.cohort, statistic: `${question.name}.share_yes`, label: "Yes", colour: colour("series-0"), points };
+  const line = { cohort: data.cohort, statistic: yes.name, label: "Yes", colour: colour("series-0"), points };
   const range = [0, 1.25 * Math.max(0.01, ...shares.map((point) => point.high))];
   drawTimeline(card.chart, span, { lines: [line], kind: SHARE, yaxis: { range }, zooms: !byPeriod });
 }

@@ -1,4 +1,4 @@
-// A card for each further question of the plan. Each kind draws its own.
+// A card for each question apart from the featured one. Each kind draws its own.
 
 import { spanText } from "./clock.js";
 import { byId, el } from "./dom.js";
@@ -18,19 +18,20 @@ const KINDS = {
 const cards = new Map();
 
 export function showQuestions(plan, data) {
-  const questions = plan.questions.slice(1);
+  const questions = plan.questions.filter((question) => !question.featured);
   // All cards are placed first, since a chart takes the width that its card has when it is drawn.
   for (const question of questions) if (!cards.has(question)) cards.set(question, makeCard(question));
   for (const question of questions) {
     const card = cards.get(question);
-    const read = (statistic) => released(data.questions, data.cohort, `${question.name}.${statistic}`);
-    const reports = read("reports").at(-1);
+    const find = (measure, label = null) => question.statistic_records.find((one) => one.measure === measure && one.label === label);
+    const read = (statistic) => released(data.questions, data.cohort, statistic.name);
+    const reports = read(find("reports")).at(-1);
     const span = question.span_seconds === plan.period_seconds ? "period" : "window";
     card.body.hidden = !reports;
     card.note.textContent = reports
       ? `${spanText(reports.start, reports.end)} · about ${COUNT.text(Math.max(reports.value, 0))} reports · ${reports.state}`
       : `No answers in this span yet. They are released once a ${span} has ended.`;
-    if (reports) KINDS[question.kind]({ card, question, read, data, byPeriod: span === "period" });
+    if (reports) KINDS[question.kind]?.({ card, question, find, read, data, byPeriod: span === "period" });
   }
 }
 

@@ -41,8 +41,8 @@ export function runs(points, test) {
   return found;
 }
 
-/** The heart-rate statistics whose names match, with the numbers in those names. */
-export function statisticsLike(plan, pattern) {
-  const matches = plan.questions[0].statistics.map((name) => name.match(pattern)).filter(Boolean);
-  return matches.map(([name, ...numbers]) => ({ name, numbers: numbers.map(Number) }));
-}
+/** The question in the main panels, if the plan has one. */
+export const featured = (plan) => plan.questions.find((question) => question.featured);
+
+/** The records of the featured question's statistics that have this measure. */
+export const statisticsOf = (plan, measure) => (featured(plan)?.statistic_records ?? []).filter((one) => one.measure === measure);

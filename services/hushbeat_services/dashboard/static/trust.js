@@ -27,9 +27,10 @@ export function showTrust(plan, status) {
       `ε ≤ ${epsilonText(spent.local_epsilon)}`,
       el("small", "local "),
       ` ε ≤ ${epsilonText(spent.release_epsilon)}`,
-      el("small", cap ? `of ${cap} in releases` : "in releases"),
+      el("small", "in releases"),
     ),
-    cap && Object.assign(el("meter"), { max: cap, value: spent.release_epsilon, ariaLabel: "Share of the lifetime cap spent" }),
+    cap && Object.assign(el("meter"), { max: cap, value: spent.release_epsilon_charged, ariaLabel: "Share of the lifetime cap spent" }),
+    cap && prose(`The release cap counts every period, whoever reported in it: ${epsilonText(spent.release_epsilon_charged)} of ε = ${cap} per device for life is spent.`),
     prose(words.totals),
   ]);
   const plain = [

@@ -3,15 +3,15 @@
 import { byId, fill, legendItem } from "./dom.js";
 import { SHARE } from "./figures.js";
 import { ramp } from "./palette.js";
-import { overTime, statisticsLike } from "./series.js";
+import { overTime, statisticsOf } from "./series.js";
 import { column, drawTimeline } from "./timeline.js";
 
-export const zonesOf = (plan) => statisticsLike(plan, /^share_zone_(.+)_(.+)$/);
+export const zonesOf = (plan) => statisticsOf(plan, "zone");
 
 export function showZones(plan, data) {
   const zones = zonesOf(plan);
   if (!zones.length) return;
-  const lines = zones.map(({ name, numbers: [low, high] }, index) => ({
+  const lines = zones.map(({ name, between: [low, high] }, index) => ({
     statistic: name,
     label: !index ? `under ${high}` : index === zones.length - 1 ? `${low} and over` : `${low}–${high}`,
     colour: ramp(index, zones.length),
