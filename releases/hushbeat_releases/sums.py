@@ -51,7 +51,7 @@ class RangeSumReader:
 
     def __init__(self, store: Store, series: SeriesKey, grain_seconds: int, cohorts: Ints) -> None:
         lock = store.lock
-        self._store, self._stream = store, series
+        self._store, self._series = store, series
         self._period, span = lock.plan.time.period, lock.span_seconds(series[0])
         self._features = lock.questions[series[0]].aggregator.width
         strategy = lock.strategy_of(series[0])
@@ -92,7 +92,7 @@ class RangeSumReader:
     def _nodes(self, level: int, start: int, stop: int) -> tuple[Ints, Floats]:
         """The spans with which a level's nodes were due, and their sums for the cohorts."""
         spans, sums = [np.zeros(0, np.int64)], [np.zeros((0, self._width))]
-        for part in self._store.scan(self._stream, level, start, stop, self._slices):
+        for part in self._store.scan(self._series, level, start, stop, self._slices):
             by_cohort = part.sums.reshape(len(part.sums), -1, self._features)
             chosen = by_cohort.take(self._places, axis=1).astype(np.float64)
             if self._is_fleet.any():

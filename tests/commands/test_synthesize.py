@@ -76,7 +76,8 @@ def store(tmp_path_factory):
 
 
 def test_the_newest_whole_day_is_written_as_csv_that_readings_reads(store, tmp_path):
-    result = synthesize(store, "--people", 30, "--out", tmp_path / "people.csv")
+    # Unseeded, one in twenty of a half-worn cohort has no reading all day, and so no row.
+    result = synthesize(store, "--people", 30, "--seed", 1, "--out", tmp_path / "people.csv")
     assert (result.exit_code, result.stdout) == (0, "")
     for words in ("Kept:", "Only modelled: one person's course", "'nobody' is left out"):
         assert words in result.stderr
