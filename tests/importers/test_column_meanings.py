@@ -6,6 +6,7 @@ import random
 import pytest
 
 from hushbeat_device_sim.importers import read_readings
+from hushbeat_device_sim.importers.averages import DATE_ONLY
 from hushbeat_device_sim.importers.tally import SUMMARY
 from support.reading_files import BOTH, NOON, read, sample, since_noon, write, zipped
 
@@ -90,9 +91,29 @@ def test_ordinary_other_columns_get_no_note(tmp_path, people, shuffled):
 
 def test_two_inputs_with_one_study_id_get_a_note(tmp_path):
     paths = [
-        write(tmp_path, table("study_id,t,hr", f"S,{NOON},{bpm}"), bpm) for bpm in ("60", "70")
+        write(tmp_path, table("study_id,t,hr", f"S-417,{NOON},{bpm}"), bpm) for bpm in ("60", "70")
     ]
-    assert "--person-column none" in read_readings(paths).notes()[0]
+    (note,) = read_readings(paths).notes()
+    assert "--person-column none" in note and "S-417" not in note
+
+
+@pytest.mark.parametrize("inner", ['{"samples": %s}', '{"user": 1, "samples": %s}', "%s"])
+@pytest.mark.parametrize(
+    "rows",
+    [[{"t": NOON, "hr": 64}, {"t": NOON + 60, "hr": 88}], {"t": [NOON, NOON + 60], "hr": [64, 88]}],
+)
+def test_people_who_are_keys_of_a_json_object_are_named(tmp_path, inner, rows):
+    each = inner % json.dumps(rows)
+    text = f'{{"ada": {each}, "ben": {each}}}'
+    assert "--person-column 'list name'" in read(tmp_path, text).notes()[-1]
+    settled = read(tmp_path, text, person_column="list name")
+    assert (len(settled.persons), len(settled.bpm)) == (2, 4)
+
+
+def test_a_json_list_of_resting_rates_is_left_out(tmp_path):
+    samples = [{"t": NOON, "bpm": 64}, {"t": NOON + 60, "bpm": 88}]
+    text = json.dumps({"samples": samples, "resting": [{"t": NOON, "bpm": 50}]})
+    assert since_noon(read(tmp_path, text)) == BOTH
 
 
 @pytest.mark.parametrize(
@@ -314,3 +335,26 @@ def test_an_ambiguous_list_of_workouts_does_not_stop_an_export(tmp_path):
 def test_a_file_that_is_passed_over_is_not_said_to_hold_nothing(tmp_path, content, why):
     (note,) = read(tmp_path, zipped({"odd": content, "run": sample("gpx")})).notes()
     assert why in note and "no heart-rate readings" not in note
+
+
+@pytest.mark.parametrize(
+    ("date", "clock"), [("2025-06-14", " 12:0"), ("14.06.2025", " 12:0"), ("2025-06-14", "T12:0")]
+)
+@pytest.mark.parametrize("days_first", [0, 300])
+def test_a_bare_date_among_timed_rows_is_no_reading(tmp_path, date, clock, days_first):
+    day = f"{date},95"
+    rows = [*[day] * days_first, f"{date}{clock}0,64", f"{date}{clock}1,88", day]
+    readings = read(tmp_path, table("time,hr", *rows))
+    assert (since_noon(readings), readings.skipped) == (BOTH, {DATE_ONLY: days_first + 1})
+
+
+def test_a_bare_date_is_midnight_only_where_it_fills_a_gap(tmp_path):
+    rows = ["2025-06-14 23:58,61", "2025-06-14 23:59,62", "2025-06-15,63", "2025-06-15 00:01,64"]
+    readings = read(tmp_path, table("time,hr", *rows))
+    assert (readings.bpm.tolist(), readings.notes()) == ([61, 62, 63, 64], [])
+    assert 63 not in read(tmp_path, table("time,hr", *rows, "2025-06-15 00:00,65")).bpm
+
+
+def test_a_bare_date_among_rare_readings_is_kept_with_a_note(tmp_path):
+    readings = read(tmp_path, "time,hr\n2025-06-13 08:00,61\n2025-06-14,62\n2025-06-15 09:00,63\n")
+    assert len(readings.bpm) == 3 and "stand at midnight" in readings.notes()[0]

@@ -130,6 +130,15 @@ FILES = {
         codec="xz",
         sync_interval=1,
     ),
+    "avro with zstandard": avro(
+        avro_record(
+            "R",
+            key=["null", avro_record("K", userId="int")],
+            value=avro_record("V", time="double", heartRate=MAYBE_BPM),
+        ),
+        NESTED,
+        codec="zstandard",
+    ),
     "sqlite": database(
         users=[["id", "name"], [7, "Kim"]],
         weight=[["id", "time", "value"], [1, NOON, 70]],
@@ -276,6 +285,10 @@ OVERSIZED = {
     "parquet columns": lambda: parquet(pa.table({f"c{i}": [1] for i in range(1100)})),
     "avro block": lambda: avro(avro_record("R", x="string"), [{"x": PAD}]),
     "avro packed block": lambda: avro(avro_record("R", x="string"), [{"x": PAD}], codec="bzip2"),
+    "avro zstandard block": lambda: avro(
+        avro_record("R", x="string"), [{"x": "x" * (limits.MIB + 1)}], codec="zstandard"
+    ),
+    "json number": lambda: json.dumps([{"t": NOON, "hr": 64, "x": 2**64}]),
     "sqlite cell": lambda: database(t=[["t", "hr", "x"], [NOON, 64, PAD * 2]]),
     "json cell": lambda: json.dumps([{"t": NOON, "hr": 64, "x": PAD * 2}]),
 }

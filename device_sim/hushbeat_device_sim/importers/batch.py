@@ -53,11 +53,12 @@ class Series(NamedTuple):
     zoned: bool
     """Whether the times are true instants."""
     averaged: bool
+    date_only: bool
     rows: Floats
     """Time and bpm."""
 
 
-_SeriesKey = tuple[str, bool, AmbiguousDate | None, tzinfo | None, bool]
+_SeriesKey = tuple[str, bool, AmbiguousDate | None, tzinfo | None, bool, bool]
 
 
 class Batch:
@@ -82,6 +83,8 @@ class Batch:
         """The zone that the current row gives apart from its time."""
         self.averaged = False
         """Whether the current row is an average, which may span a whole workout or day."""
+        self.date_only = False
+        """Whether the current row has a date and no time of day."""
         self.skipped: Counter[str] = Counter()
         self.first_skipped_line: dict[str, int] = {}
         self.remarks: list[str] = []
@@ -100,7 +103,7 @@ class Batch:
             self.skip(f"the heart rate is {NOT_MEASURED}, which means not measured")
         elif 0 < bpm <= HIGHEST_BPM:
             seconds, zoned, day = stamp
-            series = self._series[person, zoned, day, self.row_zone, self.averaged]
+            series = self._series[person, zoned, day, self.row_zone, self.averaged, self.date_only]
             series.append(seconds + later)
             series.append(bpm)
         elif math.isnan(bpm):
@@ -131,7 +134,7 @@ class Batch:
         """The readings, with ambiguous dates settled and local times placed in their zone."""
         self.line = 0
         order = self._date_order()
-        for (person, zoned, day, row_zone, averaged), series in self._series.items():
+        for (person, zoned, day, row_zone, averaged, date_only), series in self._series.items():
             rows = np.frombuffer(series).reshape(-1, 2)
             if day:
                 rows[:, 0] += day.midnight(order) or math.nan
@@ -142,11 +145,11 @@ class Batch:
             if (zone := row_zone or self._zone) and not zoned and len(rows):
                 zoned, rows = True, self._placed(rows, zone)
             if len(rows):
-                yield Series(person, zoned, averaged, rows)
+                yield Series(person, zoned, averaged, date_only, rows)
         self._series.clear()
 
     def _date_order(self) -> str:
-        days = list(dict.fromkeys(day for _, _, day, _, _ in self._series if day))
+        days = list(dict.fromkeys(day for _, _, day, *_ in self._series if day))
         if not days:
             return "ymd"
         order = settle_order(days, self.options.date_order, self.usual_date_order)

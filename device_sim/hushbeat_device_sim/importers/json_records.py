@@ -97,7 +97,11 @@ def json_events(source: Source) -> Iterator[tuple[str, Any]]:
             yield from events
             events.clear()
         parser.close()
-    except (ijson.JSONError, ValueError):
+    except (ijson.JSONError, ValueError) as error:
+        if "integer overflow" in str(error).partition("\n")[0]:
+            raise LimitError(
+                "has a whole number of more than 63 bits", "Write such numbers in quotes."
+            ) from None
         raise DamagedError("its JSON is unfinished or not valid") from None
     yield from events
 

@@ -42,7 +42,7 @@ class Tally:
 
     def add(self, batch: Batch, name: str, owner: str) -> int:
         """Take a file's readings and say how many. Those that name no person are the owner's."""
-        settled = list(batch.settled())
+        settled = list(averages.without_day_rows(batch))
         seconds = averages.averaged_seconds(settled)
         for series in settled:
             long = series.averaged and seconds > averages.SAMPLE_SECONDS
@@ -123,8 +123,8 @@ class Tally:
             if len(found) == 1 and lone[min(found)] > 1:
                 self.remark(
                     owner,
-                    f"These all name the person {printable(min(found), 40)!r}, so they count as "
-                    "one. If they are different people, give --person-column none.",
+                    "These all name the same person, so they count as one. "
+                    "If they are different people, give --person-column none.",
                 )
 
     def _distinct(self, person: str) -> tuple[Floats, Floats]:

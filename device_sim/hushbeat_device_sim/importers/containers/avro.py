@@ -2,6 +2,7 @@
 
 import bz2
 import lzma
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,11 +25,21 @@ from hushbeat_device_sim.importers.problems import (
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.tables.sheets import Row, Sheet
 
+
+def _zstandard_decompressor() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd.ZstdDecompressor()
+
+
 # The codecs that can expand a thousandfold and more. fastavro unpacks a block without any bound.
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "deflate": lambda: zlib.decompressobj(-zlib.MAX_WBITS),
     "bzip2": bz2.BZ2Decompressor,
     "xz": lzma.LZMADecompressor,
+    "zstandard": _zstandard_decompressor,
 }
 _SYNC_MARKER_BYTES = 16
 
@@ -120,6 +131,6 @@ def _avro_errors(stream: _BoundedStream) -> Iterator[None]:
         if isinstance(error, ValueError) and "codec" in str(error).split():
             raise FileError(
                 f"is packed with the codec {printable(stream.codec, 20)!r}, which is not "
-                "installed. Save it with deflate or snappy."
+                "installed. Save it with deflate, snappy or zstandard."
             ) from None
         raise DamagedError("its Avro blocks cannot be read to the end") from None

@@ -43,11 +43,14 @@ def _rows(node: Any) -> Iterable[Record] | None:
         return (
             {_key_name(i): i, **{k: v.get(i) for k, v in objects.items()}} for i in objects[bpm]
         )
-    if all(_bpm_key(row, headers.AVERAGE) for row in objects.values()) and len(objects) > 1:
-        return (
-            {_key_name(key): key, **row} for key, row in objects.items()
-        )  # {"0": {"bpm": 62}, ...}
+    if len(objects) > 1 and all(map(_is_row, objects.values())):  # {"0": {"bpm": 62}, ...}
+        return ({_key_name(key): key, **row} for key, row in objects.items())
     return None
+
+
+def _is_row(fields: Record) -> bool:
+    bpm = _bpm_key(fields, headers.AVERAGE)
+    return bpm is not None and not isinstance(fields[bpm], list)
 
 
 def _key_name(key: str) -> str:

@@ -20,7 +20,7 @@ from hushbeat_device_sim.importers.problems import LimitError
 from hushbeat_device_sim.importers.source import Source
 
 LIST_KEY = "list name"
-"""The field that gives the key under which a record's array stands."""
+"""The field that gives the keys under which a record's array stands, joined with dots."""
 _WAITING_RECORDS = 2000
 _MOST_LISTS = 1000
 
@@ -139,10 +139,11 @@ class _Splitter:
                     inner.enclosing[own] = None
 
     def _add(self, path: tuple[str, ...], fields: Record) -> RecordList:
+        key = ".".join(filter(None, path))
         if (own := self._by_path.get(path)) is None:
             own = self.lists.setdefault(frozenset(fields), RecordList(self._spool))
             self._by_path[path] = own
-            own.keys[".".join(filter(None, path))] = None
+            own.keys[key] = None
             if len(self.lists) > _MOST_LISTS:
                 raise LimitError(f"has more than {_MOST_LISTS:,} different lists of records")
         if len(own.columns) <= limits.TABLE_COLUMNS:
@@ -150,7 +151,7 @@ class _Splitter:
         for outer in self._open_records:
             outer.inner.add(own)
         around = tuple(outer.fields for outer in self._open_records)
-        own.waiting.append((path[-1] if path else "", fields, around))
+        own.waiting.append((key, fields, around))
         self._waiting += 1
         if self._waiting == _WAITING_RECORDS:
             self._flush()

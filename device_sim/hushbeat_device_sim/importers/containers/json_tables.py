@@ -8,7 +8,7 @@ from hushbeat_device_sim.importers.containers.typed_rows import cell_text, typed
 from hushbeat_device_sim.importers.problems import NotReadingsError, UnknownLayoutError
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.tables import headers
-from hushbeat_device_sim.importers.tables.sheets import Sheet
+from hushbeat_device_sim.importers.tables.sheets import Row, Sheet
 
 _JSON = re.compile(r'\s*[\[{]\s*(["{\[\]}]|$)')
 _NAME = re.compile(r'"([^"\\]{2,60})"')
@@ -62,11 +62,24 @@ def _sheet(source: Source, records: RecordList, titled: bool) -> Sheet:
     if len(keys) > 1 or (headers.mentions_heart_rate(keys[0]) and "value" in own):
         inherited.append(LIST_KEY)
     header = own + [f"outer {name}" if name in own else name for name in inherited]
-    rows = (
-        [*map(cell_text, map(fields.get, own)), *map(cell_text, map(around.get, inherited))]
-        for fields, around in records.records()
-    )
-    return typed_sheet(source, header, rows, keys[0] if titled and len(keys) == 1 else "")
+    title = keys[0] if titled and len(keys) == 1 else ""
+    return typed_sheet(source, header, _rows(records, own, inherited), title)
+
+
+def _rows(records: RecordList, own: list[str], inherited: list[str]) -> Iterator[Row]:
+    """Lists of resting rates and the like are left out, if others have the same fields."""
+    last = {key: key.rpartition(".")[2] for key in records.keys}
+    wanted = [key for key in last if not headers.names_other_measure(last[key])] or list(last)
+    # `ada.samples` and `ben.samples` need their whole keys to stay apart.
+    unique = len(set(last.values())) == len(last)
+    names = {key: last[key] if unique else key for key in wanted}
+    for fields, around in records.records():
+        if around[LIST_KEY] in names:
+            around[LIST_KEY] = names[around[LIST_KEY]]
+            yield [
+                *map(cell_text, map(fields.get, own)),
+                *map(cell_text, map(around.get, inherited)),
+            ]
 
 
 def _unknown_layout() -> UnknownLayoutError:

@@ -55,6 +55,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
             database = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
             database.text_factory = lambda data: data.decode(errors="backslashreplace")
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.PIECE_CHARACTERS)
+            database.execute("PRAGMA query_only = ON")
             database.execute("PRAGMA trusted_schema = OFF")
             database.execute("PRAGMA cell_size_check = ON")
             if path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:

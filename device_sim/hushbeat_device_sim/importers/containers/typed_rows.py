@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, time, timedelta
 from itertools import chain, islice
 from typing import Any
 
@@ -36,8 +36,6 @@ def cell_text(value: object) -> str:
     if isinstance(value, float):
         # A column of whole numbers turns into floats as soon as it has a gap.
         return "" if math.isnan(value) else repr(value).removesuffix(".0")
-    if isinstance(value, datetime) and value.timetz() == time():
-        return value.date().isoformat()
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):

@@ -32,5 +32,6 @@ def read(source: Source, batch: Batch) -> None:
 
 
 def _is_heart_rate(point: Record, around: Record) -> bool:
-    in_metric = around[LIST_KEY] == "data" and around.get("name") == "heart_rate"
-    return "date" in point and (in_metric or around[LIST_KEY] in _WORKOUT_LISTS)
+    key = around[LIST_KEY].rpartition(".")[2]
+    in_metric = key == "data" and around.get("name") == "heart_rate"
+    return "date" in point and (in_metric or key in _WORKOUT_LISTS)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.batch import Batch, parse_bpm, person_name
 from hushbeat_device_sim.importers.problems import (
     DamagedError,
@@ -70,6 +71,7 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
             batch.row_zone = layout.zone.parse(zone := cell(row, layout.zone.column))
             if not (batch.row_zone or stamp[1]):
                 unknown_zone = unknown_zone or zone
+        batch.date_only = bool(stamp and stamp[0] % DAY == 0 and layout.time.lacks_clock(row))
         if sample and stamp:
             sample.offer(stamp, row)
         batch.add(stamp, parse_bpm(cell(row, layout.bpm)), person)

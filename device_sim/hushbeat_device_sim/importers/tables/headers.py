@@ -46,7 +46,8 @@ _COMPOUND = re.compile(
 _OTHER_MEASURE = re.compile(
     rf"\b({_EXTREMES}|{_RESTING}|поко\w+|variab\w+|hrv|zones?|walking|recovery|reserve|target"
     r"|confidence|quality|accuracy|status|source|context|sd|std|ms|time(stamp)?|date|id|units?"
-    r"|threshold|limit|alert|link|has|count|percent(age)?|baseline)\b"
+    r"|threshold|limit|alert|link|has|count|percent(age)?|baseline|cadence|steps|strokes"
+    r"|resp(irat\w+)?|breath\w*|k?cal(ories)?|km|liters?|litres?|ml)\b"
     r"|最大|最高|最小|最低|安静|静息|変動|变异|최대|최고|최소|최저|안정"
 )
 _AVERAGE = re.compile(rf"\b({_AVERAGES})\b|平均|평균")
@@ -70,15 +71,20 @@ _PERSON = (
     r"|persona|usuario|participante|paciente|sujet|deelnemer|deltager)"
 )
 _ID = r"(id(entifier)?|[ug]?uid|code|number|num|no|nr|key|pk|ref(erence)?|hash|label)"
+# What may stand between the two, as in `participant_full_id`. A `patient_visit_id` is a visit's.
+_ID_KIND = (
+    r"(full|short|study|trial|unique|global|local|public|[ei][xn]ternal|anon\w*|pseudo\w*|hashed"
+    r"|account|profile|record|id)"
+)
 _NOT_A_PERSON = re.compile(
     r"\b(device|sensor|source|session|workout|activity|group|arm|cohort|site|project|type|zip|post)\b"
+    r"|^user label$"
 )
 # Names that may hold persons, but also rows, studies or devices; the likeliest last.
 _MAYBE_PERSON = ("device id", "(full )?name|who", "u?id|eid", "(study|record) ?id")
 _ZONE = re.compile(r"\b(time ?zone|tz(name|id)?|zeitzone|fuseau|zona horaria|tijdzone|tidszone)")
-_OFFSET = re.compile(
-    r"\b(utc|gmt|zone) ?(offset|diff|shift)|\boffset (from )?(utc|gmt)\b|^zone id$"
-)
+_HEART_RATE_ZONE = re.compile(r"time ?zone ?\d")
+_OFFSET = re.compile(r"\b(utc|gmt|zone) ?(offset|diff|shift)|\boffset (from )?(utc|gmt)\b")
 _UNITS = {
     0.001: r"ms|msec|milli\w*",
     3600: r"h|hrs?|hours?|stunden?|heures?|horas?|uur|timme",
@@ -126,7 +132,11 @@ def person_rank(header: str) -> int:
     """An identifier ranks above a name, which two people may share."""
     name = words(header)
     if not _NOT_A_PERSON.search(name):
-        if re.fullmatch(rf"(\w+ )*({_PERSON}( \w+)? ?{_ID}|{_ID} {_PERSON})|{_PERSON}|p?pid", name):
+        identifier = rf"({_PERSON}( {_ID_KIND})? ?{_ID}|{_ID} {_PERSON})"
+        if re.fullmatch(rf"{identifier}|{_PERSON}|p?pid", name):
+            # A client may also be the app that sent the row.
+            return SURE_PERSON if name.startswith("client") else SURE_PERSON + 2
+        if re.fullmatch(rf"(\w+ )+{identifier}", name):
             return SURE_PERSON + 1
         if re.fullmatch(rf"{_PERSON} ?name|study {_PERSON}|health code|mrn", name):
             return SURE_PERSON
@@ -156,7 +166,9 @@ def is_summary(text: str) -> bool:
     """Whether a table's name, or a row's kind, says that it sums up other readings."""
     if re.search(r"\b(workouts|activities|sessions|exercises|laps)\b", words(text)):
         return True
-    return bool(re.search(r"\b(daily|day|summar\w+|aggregated?|average|avg|mean)\b", words(text)))
+    return bool(
+        re.search(r"\b(daily|day(?! \d)|summar\w+|aggregated?|average|avg|mean)\b", words(text))
+    )
 
 
 def names_other_measure(name: str) -> bool:
@@ -167,7 +179,8 @@ def names_other_measure(name: str) -> bool:
 
 
 def is_zone(header: str) -> bool:
-    return bool(_ZONE.search(words(header)) or _OFFSET.search(words(header)))
+    name = words(header)
+    return bool(_ZONE.search(name) or _OFFSET.search(name)) and not _HEART_RATE_ZONE.search(name)
 
 
 def is_offset(header: str) -> bool:

@@ -69,7 +69,8 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
 
     asked = options.time_column
     asked_time = _column(header, asked, "--time-column") if asked else None
-    time = find_time_columns(header, data, bpm, asked_time, remarks)
+    persons = _likely_persons(header, data, bpm, options.person_column)
+    time = find_time_columns(header, data, bpm, asked_time, persons, remarks)
     if time is None:
         raise NotReadingsError(
             f"has no column of times that can be read; {_columns(header)}. Write times like "
@@ -93,6 +94,17 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
     unused = [i for i in unused if i != person]
     averaged = _are_averages(sheet, header, data, bpm, time)
     return Layout(index, header, time, bpm, person, kind, zone, averaged, unused, remarks)
+
+
+def _likely_persons(header: Row, data: list[Row], bpm: int, asked: str | None) -> list[str]:
+    """Each row's person, as far as it can be told before the times are known."""
+    if asked and asked.lower() != "none":
+        column: int | None = _column(header, asked, "--person-column")
+    else:
+        column = find_person_column(
+            header, data, [i for i in range(len(header)) if i != bpm], [], []
+        )
+    return ["" if column is None else cell(row, column) for row in data]
 
 
 def _header_row(sheet: Sheet, options: ReadOptions) -> int:
@@ -169,7 +181,9 @@ def _kind_column(header: Row, data: list[Row], bpm: int) -> int | None:
     others = [i for i in range(len(header)) if i != bpm]
     named = [i for i in others if headers.is_kind(header[i])]
     if headers.bpm_rank(header[bpm]) != headers.VALUE:
-        return next(iter(named), None)
+        # Beside these, `day` and `average` are grades, and no spans of time.
+        grades = {"night", "low", "high"}
+        return next((i for i in named if grades.isdisjoint(map(str.lower, filled(data, i)))), None)
     # A column of units is the last resort, since resting rates are in bpm too.
     ranked = sorted(others, key=lambda i: (i not in named, "unit" in headers.words(header[i])))
     naming = [i for i in ranked if any(map(headers.mentions_heart_rate, set(filled(data, i))))]

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.batch import Batch
@@ -32,6 +33,9 @@ from hushbeat_device_sim.importers.timestamps import (
 
 _SAMPLE_ROWS = 40
 _CHOOSE = "--time-column chooses another."
+
+_Distinct = Callable[[list[int]], int]
+"""How many of the rows differ in their person or in these columns."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,12 @@ class TimeColumns:
             text = date_and_clock(date, text)
         return text if self.half_day is None else f"{text} {cell(row, self.half_day)}"
 
+    def lacks_clock(self, row: Row) -> bool:
+        """Whether the row's time is one cell, which holds only a date."""
+        if self.undated or len(self.columns) != 1:
+            return False
+        return kind_of_cell(text := self.text(row)) == "date" and not NUMBER.fullmatch(text)
+
     def parser(self, header: Row, batch: Batch) -> Callable[[Row], Stamp | None]:
         main = self.main
         base: Callable[[Row], Stamp | None]
@@ -105,9 +115,18 @@ class TimeColumns:
 
 
 def find_time_columns(
-    header: Row, data: list[Row], bpm: int, asked: int | None, remarks: list[str]
+    header: Row,
+    data: list[Row],
+    bpm: int,
+    asked: int | None,
+    persons: list[str],
+    remarks: list[str],
 ) -> TimeColumns | None:
-    """The columns that give each sample's own time. `asked` is the user's --time-column."""
+    """The columns that give each sample's own time. `asked` is the user's --time-column.
+
+    `persons` has each row's person: rows of different people may share a time that is their own.
+    """
+    distinct = partial(_distinct, data, persons)
     found = _columns_by_kind(header, data, bpm, asked)
     instants, clocks = found["instant"], found["clock"]
     free = [i for i in range(len(header)) if i != bpm]
@@ -119,7 +138,7 @@ def find_time_columns(
     midnights = [i for i in instants if all(map(_is_midnight, filled(data, i)))]
     dates = found["date"] + midnights * bool(clocks or has_hour)
     instants = [i for i in instants if i not in dates]
-    date = (_most_detailed(header, data, dates),) if dates else date_parts(header, data, free)
+    date = (_most_detailed(header, distinct, dates),) if dates else date_parts(header, data, free)
     if date and not has_hour:
         clocks += [i for i in found["number"] if _are_day_fractions(header[i], filled(data, i))]
     if date and asked is None:
@@ -132,18 +151,18 @@ def find_time_columns(
     elif asked is not None:
         instants, date = [], (asked,)
 
-    main = _most_detailed(header, data, instants) if instants else None
-    clock = _most_detailed(header, data, clocks) if clocks else None
+    main = _most_detailed(header, distinct, instants) if instants else None
+    clock = _most_detailed(header, distinct, clocks) if clocks else None
     split = None
     if date and clock is not None:
-        split = TimeColumns(clock, date, _missing_parts(parts, data, clock))
+        split = TimeColumns(clock, date, _missing_parts(parts, data, distinct, clock, date))
     elif date and has_hour:
         split = TimeColumns(None, date, parts, half_day)
 
-    if split and (main is None or _beats(split, main, header, data)):
+    if split and (main is None or _beats(split, main, header, distinct)):
         time = split
     elif main is not None:
-        time = TimeColumns(main, (), _missing_parts(parts, data, main))
+        time = TimeColumns(main, (), _missing_parts(parts, data, distinct, main, ()))
     elif date:
         time = TimeColumns(None, date)
     elif undated := clocks + found["number"] * (not has_hour):
@@ -155,11 +174,11 @@ def find_time_columns(
         time = replace(time, half_day=half_day)
     if not time.spans and (asked is None or time.dates_only):
         others = [i for i in free if i not in time.columns + instants + dates]
-        time = _plus_elapsed(time, header, data, others, asked, remarks)
+        time = _plus_elapsed(time, header, data, persons, others, asked, remarks)
     if time.dates_only:
         remarks.append(_midnight_remark(header, [i for i in free if i not in time.columns]))
     rivals = [i for i in instants + clocks * (time is split) if i not in time.columns]
-    if any(_is_rival(i, time, header, data) for i in rivals):
+    if any(_is_rival(i, time, header, data, distinct) for i in rivals):
         remarks.append(f"Took the times from {_names(header, time.columns)}. {_CHOOSE}")
     return time
 
@@ -212,40 +231,56 @@ def _is_midnight(text: str) -> bool:
     return is_midnight(text)
 
 
-def _distinct(data: list[Row], columns: list[int]) -> int:
-    return len({tuple(cell(row, column) for column in columns) for row in data})
+def _distinct(data: list[Row], persons: list[str], columns: list[int]) -> int:
+    rows = zip(persons, data, strict=True)
+    return len({(person, *(cell(row, i) for i in columns)) for person, row in rows})
 
 
-def _most_detailed(header: Row, data: list[Row], columns: list[int]) -> int:
+def _most_detailed(header: Row, distinct: _Distinct, columns: list[int]) -> int:
     """The likeliest column by name, unless it repeats where another tells the rows apart."""
     first = min(
         columns, key=lambda i: (-headers.time_rank(header[i]), headers.is_session_time(header[i]))
     )
     measured = [i for i in columns if not headers.is_bookkeeping(header[i])]
     ordered = sorted(measured, key=lambda i: headers.is_end(header[i]))
-    finest = max(ordered, key=lambda i: _distinct(data, [i]), default=first)
-    return finest if _distinct(data, [finest]) > 1.2 * _distinct(data, [first]) else first
+    finest = max(ordered, key=lambda i: distinct([i]), default=first)
+    return finest if distinct([finest]) > 1.2 * distinct([first]) else first
 
 
-def _beats(split: TimeColumns, instant: int, header: Row, data: list[Row]) -> bool:
+def _beats(split: TimeColumns, instant: int, header: Row, distinct: _Distinct) -> bool:
     """Whether separate columns of date and time of day are a better choice than the instants."""
     name = header[instant]
-    finer = _distinct(data, split.columns) - _distinct(data, [instant])
+    finer = distinct(split.columns) - distinct([instant])
     if headers.time_rank(name) < headers.USUAL_TIME or headers.is_session_time(name):
         return finer >= 0 or headers.time_rank(name) == headers.OTHER_TIME
     return finer > 0
 
 
-def _missing_parts(parts: tuple[Span, ...], data: list[Row], main: int) -> tuple[Span, ...]:
-    """The columns of minutes and seconds that the main column's cells do not already hold."""
+def _missing_parts(
+    parts: tuple[Span, ...], data: list[Row], distinct: _Distinct, main: int, date: tuple[int, ...]
+) -> tuple[Span, ...]:
+    """The columns of minutes and seconds that the main column's cells do not already hold.
+
+    Beside whole times that need no telling apart, `min` or `seconds` is some other measure.
+    """
     texts = filled(data, main)
     times = [(parse_stamp(text) or [parse_clock(text) or 0])[0] for text in texts]
+    repeats = distinct([main, *date, *(span.column for span in parts)]) > distinct([main, *date])
+    lacks_seconds = all(text.count(":") == 1 for text in texts)
     return tuple(
         span
         for span in parts
         if span.column != main
         and 0 < span.part_of < DAY
         and not any(time % span.part_of for time in times)
+        and (
+            repeats
+            or (
+                lacks_seconds
+                and span.unit == 1
+                and all((span.seconds(row) or 0) < 60 for row in data)
+            )
+        )
     )
 
 
@@ -253,6 +288,7 @@ def _plus_elapsed(
     time: TimeColumns,
     header: Row,
     data: list[Row],
+    persons: list[str],
     others: list[int],
     asked: int | None,
     remarks: list[str],
@@ -260,7 +296,7 @@ def _plus_elapsed(
     """Where rows share the start of their day or recording, adds the column that counts from it."""
     if asked in others:
         return replace(time, spans=(named_span(header, data, asked),))
-    span = elapsed_column(header, data, others, [time.text(row) for row in data])
+    span = elapsed_column(header, data, others, [time.text(row) for row in data], persons)
     if span is None:
         return time
     start = parse_stamp(time.text(data[0]))
@@ -281,13 +317,15 @@ def _plus_elapsed(
     return replace(time, spans=(span,))
 
 
-def _is_rival(column: int, time: TimeColumns, header: Row, data: list[Row]) -> bool:
+def _is_rival(
+    column: int, time: TimeColumns, header: Row, data: list[Row], distinct: _Distinct
+) -> bool:
     """Whether an unused column of times could well be the one that the user means."""
     if all(parse_stamp(cell(row, column)) == parse_stamp(time.text(row)) for row in data):
         return False
     if max(headers.time_rank(header[i]) for i in time.columns) < headers.USUAL_TIME:
         return True
-    own, other = _distinct(data, time.columns), _distinct(data, [column])
+    own, other = distinct(time.columns), distinct([column])
     if headers.time_rank(header[column]) == headers.OTHER_TIME:
         return own == 1 < other
     return other >= own

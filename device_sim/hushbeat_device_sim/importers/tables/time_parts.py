@@ -1,6 +1,8 @@
 """Finds columns that hold only a part of a time: the year, the hour, the seconds since a start."""
 
 import re
+from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 from hushbeat_core.times import DAY
@@ -26,7 +28,7 @@ _CLOCK_PARTS = (
     (r"seconds?|secs?|ss?|sekunde?|second[eo]|segundo|秒", 1, 60),
 )
 _ELAPSED = re.compile(r"\b(elapsed|offset|since|from|of( the)? day|t|time|timer)\b")
-_LENGTH = re.compile(r"\b(duration|interval|rr|ibi|active|asleep|total|moving|zone|per)\b")
+_LENGTH = re.compile(r"\b(duration|interval|rr|ibi|active|a?sleep|total|moving|zone|per)\b")
 
 
 class Span(NamedTuple):
@@ -80,7 +82,7 @@ def clock_parts(header: Row, data: list[Row], columns: list[int]) -> tuple[Span,
         hour = _named(header, data, columns, "time", 24)
         spans = spans if hour is None else [Span(hour, 3600, DAY), *spans]
     # `hours` or `minutes` alone is how long something took.
-    if len(spans) == 1 and names[spans[0].column] in ("hours", "hrs", "minutes", "mins"):
+    if len(spans) == 1 and names[spans[0].column] in ("hours", "hrs", "h", "minutes", "mins"):
         return ()
     return tuple(spans)
 
@@ -91,9 +93,9 @@ def half_day_column(data: list[Row], columns: list[int]) -> int | None:
 
 
 def elapsed_column(
-    header: Row, data: list[Row], columns: list[int], starts: list[str]
+    header: Row, data: list[Row], columns: list[int], starts: list[str], persons: list[str]
 ) -> Span | None:
-    """A column, named as a time, that tells apart the rows which have the same start."""
+    """A column, named as a time, that tells apart a person's rows which have the same start."""
     for column in columns:
         name, texts = headers.words(header[column]), filled(data, column)
         unit = headers.unit_seconds(name)
@@ -107,11 +109,24 @@ def elapsed_column(
             continue
         if not (clocks or unit or re.search("elapsed|offset", name)) and ":" not in starts[0]:
             continue  # beside a date, a bare `time` of 730 has too many meanings
-        pairs = {(start, cell(row, column)) for start, row in zip(starts, data, strict=True)}
+        span = Span(column, unit or 1)
         of_day = ":" not in starts[0] and re.search(r"^minute$|of( the)? day|midnight", name)
-        if of_day or len(pairs) > 1.2 * len(set(starts)):
-            return Span(column, unit or 1)
+        if of_day or _counts_from_each_start(span, data, starts, persons):
+            return span
     return None
+
+
+def _counts_from_each_start(
+    span: Span, data: list[Row], starts: list[str], persons: list[str]
+) -> bool:
+    """Not so if it runs on from one start to the next: then those are the rows' rounded times."""
+    seconds: dict[tuple[str, str], set[float]] = defaultdict(set)
+    for person, start, row in zip(persons, starts, data, strict=True):
+        seconds[person, start].add(span.seconds(row) or 0)
+    ranges = sorted((person, min(own), max(own)) for (person, _), own in seconds.items())
+    runs_on = [a[2] < b[1] for a, b in pairwise(ranges) if a[0] == b[0]]
+    tells_apart = sum(map(len, seconds.values())) > 1.2 * len(seconds)
+    return tells_apart and not (runs_on and all(runs_on))
 
 
 def named_span(header: Row, data: list[Row], column: int) -> Span:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from hushbeat_device_sim.importers.problems import printable
@@ -20,7 +21,7 @@ _UNCLEAR_ZONE = re.compile(
     r"\((UTC|GMT)[+\d:-]*\) .+|.+ (Standard|Daylight|Summer) Time|C[SD]T|[BI]ST"
 )
 _PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,8})([.,]\d+)?")
-_UNITS = (3600, 60, 1, 0.001)
+_UNITS = {3600: "hours", 60: "minutes", 1: "seconds", 0.001: "milliseconds"}
 _FARTHEST_OFFSET = 14 * 3600
 
 
@@ -54,10 +55,11 @@ def find_zone_column(
         unit = next((unit for unit in _UNITS if all(_offset(unit, t) for t in texts)), None)
         if unit is None:
             return ZoneColumn(column, lambda text: None)
-        if unit == 60:  # JavaScript counts minutes to the west
+        # JavaScript counts minutes to the west, and a mere `offset` may be from anything.
+        if unit == 60 or not (headers.is_zone(header[column]) or set(texts) == {"0"}):
             remarks.append(
-                f"Took the column {name!r} for minutes ahead of UTC. If it means something else, "
-                "give --timezone, which then replaces it."
+                f"Took the column {name!r} for {_UNITS[unit]} ahead of UTC. If it means something "
+                "else, give --timezone, which then replaces it."
             )
     return ZoneColumn(column, partial(_offset, unit))
 
@@ -66,9 +68,18 @@ def _is_bare_offset(name: str, texts: list[str]) -> bool:
     """Whether a column called only `offset` or `time offset` holds offsets from UTC."""
     if not headers.is_offset(name) or len(set(texts)) > 30:
         return False
+    if len(texts) > 2 and _counts_from_the_start(texts):
+        return False
     units = [headers.unit_seconds(name) or unit for unit in _UNITS]
     plain = re.fullmatch(r"((start|local|time) )*offset( in)?( \w+)?", headers.words(name))
     return bool(plain) and any(all(_offset(unit, text) for text in texts) for unit in units)
+
+
+def _counts_from_the_start(texts: list[str]) -> bool:
+    """Whether the cells go 0, 60, 120 or the like."""
+    numbers = [int(text) for text in texts if text.isdecimal() and len(text) < 10]
+    steps = {b - a for a, b in pairwise(numbers)}
+    return len(numbers) == len(texts) and numbers[0] <= 1 and len(steps) == 1 and min(steps) > 0
 
 
 def _are_zones(texts: list[str]) -> bool:
