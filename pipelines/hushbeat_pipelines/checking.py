@@ -37,7 +37,7 @@ class CheckReports(beam.PTransform):
         super().__init__()
         self._job = job
 
-    def expand(self, chunks: Any) -> dict[str, Any]:
+    def expand(self, chunks: Any) -> Any:
         checked = chunks | beam.FlatMap(_check_chunk, self._job).with_outputs(
             "receipts", main="good"
         )

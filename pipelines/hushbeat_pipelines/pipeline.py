@@ -24,7 +24,7 @@ class PublishReleases(beam.PTransform):
         super().__init__()
         self._job = job
 
-    def expand(self, chunks: Any) -> dict[str, Any]:
+    def expand(self, chunks: Any) -> Any:
         job = self._job
         checked = chunks | CheckReports(job)
         sums = checked["batches"] | SumDistinct(job)

@@ -33,7 +33,7 @@ class ReleaseNodes(beam.PTransform):
         super().__init__()
         self._job = job
 
-    def expand(self, sums_and_triggers: tuple[Any, Any]) -> Any:
+    def expand(self, sums_and_triggers: Any) -> Any:
         keyed = [
             elements | f"Key {name} by series" >> beam.Map(_by_series).with_output_types(_Keyed)
             for name, elements in zip(("sums", "triggers"), sums_and_triggers, strict=True)
