@@ -40,13 +40,15 @@ def postgres_url(postgres) -> str:
 
 
 _SERVICE_FIXTURES = {"broker", "postgres", "browser", "tool", "host", "compose"}
+_SERVICE_PARAMETERS = {"kafka", "postgres"}  # which make a fixture ask for one of those
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A test that reaches a service other than through these fixtures marks itself."""
     for item in items:
-        if _SERVICE_FIXTURES.intersection(item.fixturenames):
+        parameters = item.callspec.id.split("-") if hasattr(item, "callspec") else ()
+        if _SERVICE_FIXTURES & {*item.fixturenames} or _SERVICE_PARAMETERS & {*parameters}:
             item.add_marker("service")
 
 

@@ -13,9 +13,6 @@ from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
 from hushbeat_releases.sums import RangeSumReader, released
 
-# A forecast goes by up to this many times the row's length, and at most this many periods.
-_HISTORY = 8
-
 
 @dataclass(frozen=True)
 class Ranges:
@@ -109,7 +106,7 @@ class QuestionReader:
             (ranges.starts - period_starts) // span,
             np.minimum(ranges.stops - period_starts, period) // span,
         )
-        wanted = np.clip(_HISTORY * period // lengths, 1, _HISTORY)
+        wanted = np.clip(suppression.HISTORY * period // lengths, 1, suppression.HISTORY)
         multiples = np.minimum(wanted, (ends - self._unbroken_since(ranges)) // lengths)
 
         reports = lock.plan.expected_reports(self.question) * lengths / span
