@@ -26,7 +26,7 @@ def assess(plan: File, target_bpm: float | None) -> tuple[dict[str, Any], Error 
         raise UserError("--target-bpm is an error in bpm. Give a number above 0, such as 1.")
     lock = lock_of(plan)
     errors, load, mean = forecast(lock), Load.of(lock), advice.mean_of(lock, HEART_RATE)
-    mean_error = mean and next(error for error in errors if error.statistic == mean.statistic.name)
+    mean_error = next((e for e in errors if mean and e.statistic == mean.statistic.name), None)
     levers, target = advice.levers(lock, mean) if mean else [], None
     if target_bpm is not None:
         if mean is None:
