@@ -23,6 +23,7 @@ from support.sweeps import cohort_rows, filled_store, judge, named
 COHORTS = [f"c{number}" for number in range(16)]
 JUDGED_FROM, LEAST_COVERAGE, MOST_BIAS_BPM = 0.05, 0.90, 2.0
 HOURLY = (8_000, 16_000, 18_000, 20_000, 22_000, 24_000, 32_000, 48_000)
+NIGHTS = (48_000, 60_000, 66_000, 72_000, 96_000)
 ZONES = {"heart_rate__zone_edges_bpm": [60, 100, 140]}
 
 
@@ -33,6 +34,7 @@ class Case:
     people: object
     plan: dict
     sizes: tuple
+    dip: int = 1  # the fleet is this many times smaller from 00:00 to 08:00, whose rows are judged
 
 
 def everyone_at(bpm):
@@ -47,6 +49,7 @@ def asking(kind):
 
 CASES = [
     Case("mean, all at 64 bpm", "mean_bpm", everyone_at(64), {}, HOURLY),
+    Case("mean, at night with a third", "mean_bpm", everyone_at(64), {}, NIGHTS, dip=3),
     Case("mean, all at 150 bpm", "mean_bpm", everyone_at(150), {}, HOURLY[1:-1]),
     Case("mean, mixed people", "mean_bpm", some_people(), {}, HOURLY[2:]),
     Case("zone share", "share_zone_60_100", some_people(), ZONES, (*HOURLY[3:], 64_000)),
@@ -79,10 +82,13 @@ def measure(case, devices, days, folder):
     truth = question.reference.truth(observations, np.ones(len(observations)))[
         named(question, case.statistic)
     ]
-    periods = [devices // len(COHORTS)] * (days * 24 // lock.plan.time.windows)
+    windows = lock.plan.time.windows
+    judged = np.arange(windows) < (8 if case.dip > 1 else windows)
+    sizes = np.where(judged, devices // case.dip, devices)[:, None] // len(COHORTS)
     store = Path(tempfile.mkdtemp(dir=folder), "store.db")
-    filled_store(store, lock, observations, periods, number=number)
-    return judge(cohort_rows(store, case.statistic), truth)
+    filled_store(store, lock, observations, [sizes] * (days * 24 // windows), number=number)
+    rows = cohort_rows(store, case.statistic).reshape(3, -1, windows, len(COHORTS))
+    return judge(rows[:, :, judged].reshape(3, -1), truth)
 
 
 def main():

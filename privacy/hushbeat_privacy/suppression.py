@@ -20,8 +20,9 @@ _CLEAR_OF_NOISE = 5.0
 _DEVIATION = 1 / _CLEAR_OF_NOISE
 # A forecast from earlier windows is marked down by this many deviations of its own noise.
 _FORECAST_MARGIN = 2.0
-# A forecast goes by earlier windows of up to this many times the row's length.
-HISTORY = 8
+# A forecast goes by earlier windows of up to this many times the row's length. A second goes by
+# the same hours on up to this many earlier days.
+HISTORY, EARLIER_DAYS = 8, 4
 # A row is hidden whatever the forecast if it falls this many deviations short of it, and is also
 # fewer than `_EMPTY` clear of the noise, which an empty cohort passes once in 30,000 rows.
 _SHORTFALL, _EMPTY = 3.0, 4.0
@@ -40,17 +41,21 @@ def clarity_above_zero(value: Floats, variance: Floats) -> Floats:
     return clarity
 
 
-def shown(own: Floats, forecast: Floats, history: Floats) -> Bools:
-    """Which rows to show, given their own clarity and that of their forecasts.
+def marked_down(forecast: Floats, history: Floats) -> Floats:
+    """A forecast's clarity, less a margin for its own noise.
 
     `history` is the length of the earlier windows behind each forecast, as a multiple of the
     row's length. It is infinite for a forecast from the plan, which has no noise.
     """
-    expected = forecast - _FORECAST_MARGIN * _DEVIATION / np.sqrt(history)
+    return forecast - _FORECAST_MARGIN * _DEVIATION / np.sqrt(history)
+
+
+def shown(own: Floats, expected: Floats) -> Bools:
+    """Which rows to show, given their own clarity and the least of their marked-down forecasts."""
     least = np.minimum(_EMPTY * _DEVIATION, expected - _SHORTFALL * _DEVIATION)
     return ((expected >= 1) & (own >= least)) | (own >= BEYOND_DOUBT)
 
 
 def usually_shown(clarity: Floats) -> Bools:
     """Whether most rows of this mean clarity are shown, in a steady fleet with a full history."""
-    return shown(clarity, clarity, np.full(len(clarity), float(HISTORY)))
+    return shown(clarity, marked_down(clarity, np.full(len(clarity), float(EARLIER_DAYS))))

@@ -1,29 +1,22 @@
 """From stored nodes to one question's statistics, with suppressed rows left empty."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.times import DAY
 from hushbeat_privacy import suppression
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import Statistic
+from hushbeat_releases import history
 from hushbeat_releases.progress import Progress
+from hushbeat_releases.ranges import Ranges
 from hushbeat_releases.store import Store
 from hushbeat_releases.sums import RangeSumReader, released
-
-
-@dataclass(frozen=True)
-class Ranges:
-    """Released ranges of one question's spans, each with the newest revision to read."""
-
-    starts: Ints
-    stops: Ints
-    revisions: Ints
-
-    def __getitem__(self, rows: Ints) -> "Ranges":
-        return Ranges(self.starts[rows], self.stops[rows], self.revisions[rows])
 
 
 @dataclass(frozen=True)
@@ -78,13 +71,15 @@ class QuestionReader:
         if not in_doubt.any():
             return estimates
         rows = np.repeat(in_doubt, count)
-        sums, history = self._forecast_sums(ranges[np.flatnonzero(in_doubt)])
-        forecasts = collector.estimate(
-            replace(totals, sums=sums, noise_variance=totals.noise_variance[rows])
-        )
+        noise = totals.noise_variance[rows]
+        forecasts = [
+            (collector.estimate(replace(totals, sums=sums, noise_variance=noise)), multiples)
+            for sums, multiples in self._forecasts(ranges[np.flatnonzero(in_doubt)])
+        ]
         for key, estimate in estimates.items():
+            expected = [suppression.marked_down(f[key].clarity, length) for f, length in forecasts]
             shown = ~rows
-            shown[rows] = suppression.shown(estimate.clarity[rows], forecasts[key].clarity, history)
+            shown[rows] = suppression.shown(estimate.clarity[rows], np.min(expected, axis=0))
             estimates[key] = estimate.only_where(shown)
         return estimates
 
@@ -93,38 +88,32 @@ class QuestionReader:
         count = len(self.store.lock.plan.cohorts)
         return np.where(self.cohorts == count, count, 1)
 
-    def _forecast_sums(self, ranges: Ranges) -> tuple[Floats, Floats]:
-        """A forecast of each row's sums, and its history's length as a multiple of the row's.
-
-        The history is the stretch just before the first node that the range's own sum uses, at
-        the same revision. It is released before the range is, so a row is decided once for all.
-        """
-        lock, count = self.store.lock, len(self.cohorts)
-        period, span = lock.plan.time.period, lock.span_seconds(self.question)
-        lengths, period_starts = ranges.stops - ranges.starts, ranges.starts // period * period
-        ends = period_starts + span * lock.strategy_of(self.question).first_window_read(
-            (ranges.starts - period_starts) // span,
-            np.minimum(ranges.stops - period_starts, period) // span,
+    def _forecasts(self, ranges: Ranges) -> Iterator[tuple[Floats, Floats]]:
+        """Forecasts of each row's sums, with their history's length as a multiple of the row's."""
+        lock = self.store.lock
+        spans = (ranges.stops - ranges.starts) / lock.span_seconds(self.question)
+        reports = np.outer(lock.plan.expected_reports(self.question) * spans, self._cohorts_summed)
+        planned = np.outer(reports, lock.questions[self.question].reference.typical_features())
+        recent = self._improved(
+            planned,
+            np.full(len(planned), np.inf),
+            history.just_before(self.progress, self.question, ranges),
         )
-        wanted = np.clip(suppression.HISTORY * period // lengths, 1, suppression.HISTORY)
-        multiples = np.minimum(wanted, (ends - self._unbroken_since(ranges)) // lengths)
+        yield recent
+        if DAY % math.gcd(self.grain_seconds, lock.plan.time.period) == 0:
+            same_hours = history.on_earlier_days(self.progress, self.question, ranges)
+            if len(same_hours.rows):
+                yield self._improved(*recent, same_hours)
 
-        reports = lock.plan.expected_reports(self.question) * lengths / span
-        typical = lock.questions[self.question].reference.typical_features()
-        sums = np.outer(np.outer(reports, self._cohorts_summed), typical)
-        known = np.flatnonzero(multiples > 0)
-        earlier = Ranges(ends - multiples * lengths, ends, ranges.revisions)[known]
-        history = np.repeat(np.where(multiples > 0, multiples, np.inf), count)
-        rows = np.isfinite(history)
-        sums[rows] = self.totals(earlier).sums / history[rows, None]
-        return sums, history
-
-    def _unbroken_since(self, ranges: Ranges) -> Ints:
-        """The store's start, or the end of the last gap before each range in its revisions."""
-        since = np.full(len(ranges.starts), self.progress.since)
-        for gap in self.progress.gaps:
-            question, revision = gap.series
-            if question == self.question:
-                behind = (revision <= ranges.revisions) & (gap.stop <= ranges.starts)
-                since[behind] = np.maximum(since[behind], gap.stop)
-        return since
+    def _improved(
+        self, sums: Floats, multiples: Floats, earlier: history.History
+    ) -> tuple[Floats, Floats]:
+        """A forecast, with the mean of `earlier` in its place for the rows that have any."""
+        count, width = len(self.cohorts), sums.shape[1]
+        totals = np.zeros((len(earlier.multiples), count * width))
+        np.add.at(totals, earlier.rows, self.totals(earlier.ranges).sums.reshape(-1, count * width))
+        lengths = np.repeat(earlier.multiples, count)
+        means = totals.reshape(-1, width) / np.maximum(lengths, 1)[:, None]
+        return np.where(lengths[:, None] > 0, means, sums), np.where(
+            lengths > 0, lengths, multiples
+        )

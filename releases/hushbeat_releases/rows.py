@@ -12,8 +12,9 @@ from hushbeat_core.errors import UserError
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import Measure, Statistic
-from hushbeat_releases.estimation import QuestionReader, Ranges
+from hushbeat_releases.estimation import QuestionReader
 from hushbeat_releases.progress import Progress
+from hushbeat_releases.ranges import Ranges
 from hushbeat_releases.store import Store
 from hushbeat_releases.sums import given_up
 from hushbeat_releases.views import View

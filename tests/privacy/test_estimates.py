@@ -78,7 +78,7 @@ def test_an_empty_cohort_has_a_count_and_no_mean():
     estimates = release(make_lock(**EVERYTHING), people(78, 15, 1), 0, 1 / 96)
     for name in ("mean_bpm", "p50_bpm"):
         forecast_of_many = np.full(RUNS, 10.0)
-        assert shown(estimates[name].clarity, forecast_of_many, np.full(RUNS, 8)).mean() < 0.001
+        assert shown(estimates[name].clarity, forecast_of_many).mean() < 0.001
     assert 0.45 < np.mean(estimates["reports"].value < 0) < 0.55
     assert 0.92 < coverage(estimates["reports"], 0) < 0.98
 

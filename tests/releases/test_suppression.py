@@ -15,6 +15,7 @@ from support.stores import write_period
 from support.sweeps import cohort_rows, filled_store, judge, named, report_features
 
 COHORTS = [f"c{number}" for number in range(16)]
+EDGE = 1.22  # the clarity at which about half of the rows are shown
 RESTING = np.array([[64.0]])
 
 
@@ -54,11 +55,11 @@ def size_at_the_edge(lock, observations, statistic, number=0):
     rate, noise = lock.plan.sampling_rate(number), lock.noise_scales[number][0] ** 2
     totals = Totals(np.outer(sizes * rate, chances @ features), np.full(600, noise), rate)
     estimate = question.collector.estimate(totals)[named(question, statistic)]
-    return int(sizes[np.argmax(estimate.clarity > 1.13)])
+    return int(sizes[np.argmax(estimate.clarity > EDGE)])
 
 
 def test_a_rule_on_the_row_itself_would_fail_that_test(tmp_path, monkeypatch):
-    monkeypatch.setattr(suppression, "shown", lambda own, *_: own >= 1.13)
+    monkeypatch.setattr(suppression, "shown", lambda own, *_: own >= EDGE)
     lock = hourly(24_000)
     rows = means(tmp_path, lock, [size_at_the_edge(lock, RESTING, "mean_bpm")] * 25)
     assert not is_honest(rows, 64)
@@ -94,6 +95,15 @@ def test_zone_shares_at_the_edge_are_honest(tmp_path):
     assert is_honest(cohort_rows(store, "share_zone_40_100"), 0.75)
 
 
+@pytest.mark.parametrize("at_night", [500, 1000])
+def test_a_nightly_dip_is_not_judged_by_the_evening(tmp_path, at_night):
+    """Judged by the hours before alone, 6% and 54% of these rows show, up to 22 bpm too high."""
+    sizes = np.where(np.arange(24) < 8, at_night, 3000)[:, None]
+    rows = means(tmp_path, hourly(48_000), [sizes] * 12).reshape(3, 12, 24, 16)[:, 1:]
+    assert judge(rows[:, :, :8].reshape(3, -1), 64)[0] < 0.02  # 28 rows, where under 3 are usual
+    assert judge(rows[:, :, 16:].reshape(3, -1), 64)[0] > 0.95
+
+
 def test_a_cohort_that_is_large_enough_keeps_its_rows(tmp_path):
     assert judge(means(tmp_path, hourly(48_000), [3000] * 2), 64)[0] > 0.95
 
@@ -126,12 +136,18 @@ def test_history_stops_at_a_gap(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "strategy", [Tree(sizes=(1, 2, 6)), SquareRoot.over(12)], ids=["tree", "sqrt"]
+    ("strategy", "most"),
+    [(Tree(sizes=(1, 4, 24)), 0), (SquareRoot.over(48), 0.05)],
+    ids=["tree", "sqrt"],
 )
-def test_the_noise_of_a_range_is_independent_of_all_before_its_first_window_read(strategy):
-    counts = [12 // size for size in strategy.sizes]
+def test_a_range_shares_next_to_no_noise_with_its_history(strategy, most):
+    counts = [48 // size for size in strategy.sizes]
     nodes = np.split(np.eye(sum(counts)), np.cumsum(counts)[:-1])
-    starts, stops = np.triu_indices(13, 1)
+    starts, stops = np.triu_indices(49, 1)
     weights, _ = strategy.read(nodes, [1.0] * len(nodes), starts, stops)
-    for row, first in zip(weights, strategy.first_window_read(starts, stops), strict=True):
-        assert not (weights[stops <= first] * row).any()
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    earlier = stops <= strategy.independent_before(starts, stops)[:, None]
+    correlations = np.abs(weights @ weights.T)
+    assert earlier.any()
+    assert correlations[earlier].max() <= most + 1e-12
+    assert correlations[stops == starts[:, None]].max() > 0.06, "a neighbour would not do"

@@ -63,9 +63,12 @@ class SquareRoot(Section):
             inverse[lag] = -(weights[lag:0:-1] @ inverse[:lag]) / weights[0]
         return np.cumsum(inverse)
 
-    def first_window_read(self, starts: Ints, stops: Ints) -> Ints:
-        """Every range is read from all the nodes of its period so far."""
-        return np.zeros_like(starts)
+    def independent_before(self, starts: Ints, stops: Ints) -> Ints:
+        """For each range, a window before which sums share next to none of its noise.
+
+        All of a period's sums share some, but at this distance the correlation is below 0.05.
+        """
+        return np.maximum(starts - 4 * (stops - starts), 0)
 
     def read(
         self, nodes: Sequence[Floats], variances: Sequence[float], starts: Ints, stops: Ints

@@ -44,7 +44,7 @@ class Tree(Section):
             loads.append(((2 * rank + 1) * released).sum(axis=1))
         return np.column_stack(loads)
 
-    def first_window_read(self, starts: Ints, stops: Ints) -> Ints:
+    def independent_before(self, starts: Ints, stops: Ints) -> Ints:
         """For each range, the first window of any node that `read` uses for it."""
         first = starts
         for size in self.sizes:
