@@ -20,8 +20,9 @@ and system columns are the operator's side (docs/privacy.md).
 """
 
 import logging
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from hushbeat_core.arrays import Ints
@@ -30,7 +31,7 @@ from hushbeat_core.retry import retry_until_stopped
 from hushbeat_core.times import format_time
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.elements import SpanSums
-from hushbeat_pipelines.job import Job
+from hushbeat_pipelines.job import Control, Job
 from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.roles import ExactSums
@@ -39,6 +40,7 @@ from hushbeat_releases.store import Level, LostNodesError, Store
 from hushbeat_transport.log import Claim, Log
 
 _NUMBERS_A_COMMIT = 50_000
+_ADVANCING = threading.Lock()
 _LOGGER = logging.getLogger(__name__)
 
 
@@ -62,9 +64,12 @@ def claim(
     store.bind_log(won.log_id)
 
 
+def _is_behind(progress: Progress, won: Claim) -> bool:
+    return progress.next_deadline is not None and progress.next_deadline <= won.released_until
+
+
 def _refuse_older_copy(store: Store, won: Claim, *, replay: bool, accept_gap: bool) -> None:
-    deadline = store.progress().next_deadline
-    if deadline is None or deadline > won.released_until:
+    if not _is_behind(store.progress(), won):
         return
     if not accept_gap:
         raise UserError(
@@ -100,9 +105,11 @@ def release(job: Job, series: SeriesKey, sums: list[SpanSums], start: int, stop:
     aggregator, cohorts = job.aggregator(series[0]), len(lock.plan.cohorts)
     span = job.series[series].span_seconds
     longest = max(1, _NUMBERS_A_COMMIT // (cohorts * aggregator.width)) * span
+    if not control.committed:
+        _confirm_as_new_worker(job)
     # A runner may replay old triggers. The store refuses a write that starts past its position,
     # so starting no earlier than this keeps nodes that a failover has lost from being drawn again.
-    start = max(start, min(stop, control.committed.get(series, start)))
+    start = max(start, min(stop, control.committed[series]))
     while start < stop and not control.stop.is_set():
         period = plan_time.period_start(start)
         end = min(stop, period + plan_time.period, start + longest)
@@ -115,7 +122,7 @@ def release(job: Job, series: SeriesKey, sums: list[SpanSums], start: int, stop:
             for level, due, noisy in noisy_nodes(lock, series[0], leaves, (start - period) // span)
         ]
         write = partial(job.store.write, series, start, end, levels)
-        control.committed[series] = retry_until_stopped(write, control.stop)
+        _advance(control, {series: retry_until_stopped(write, control.stop)})
         metrics.VOLUME.close(lock, series, end - span)
         start = end
     confirm(job)
@@ -124,11 +131,12 @@ def release(job: Job, series: SeriesKey, sums: list[SpanSums], start: int, stop:
 
 def confirm(job: Job) -> Progress:
     """The store's progress, once it is known not to have gone back, and is noted beside the log."""
-    control, committed = job.control, dict(job.control.committed)
+    control, committed = job.control, {**job.next_span, **job.control.committed}
     progress = retry_until_stopped(job.store.progress, control.stop)
     for series, position in committed.items():
         if progress.next_span[series] < position:
             raise LostNodesError(job.store.address, progress.next_span[series])
+    _advance(control, progress.next_span)
     newest, due = progress.newest_deadline, progress.next_deadline
     whole_until = min(newest, due - 1) if newest and due else newest or 0
     if whole_until > control.noted_until:
@@ -138,3 +146,21 @@ def confirm(job: Job) -> Progress:
         except UnavailableError as error:
             _LOGGER.debug("The release was not noted beside the log. %s", error)
     return progress
+
+
+def _confirm_as_new_worker(job: Job) -> None:
+    """A process that has seen nothing of the store yet has only the log's note to go by."""
+    stop, bid = job.control.stop, partial(job.log.claim, job.lock.fingerprint, job.store.store_id)
+    won = retry_until_stopped(bid, stop)
+    progress = retry_until_stopped(job.store.progress, stop)
+    if _is_behind(progress, won):
+        raise LostNodesError(job.store.address, min(progress.next_span.values()))
+    confirm(job)
+
+
+def _advance(control: Control, positions: Mapping[SeriesKey, int]) -> None:
+    with _ADVANCING:
+        known = control.committed
+        control.committed = known | {
+            key: max(at, known.get(key, at)) for key, at in positions.items()
+        }

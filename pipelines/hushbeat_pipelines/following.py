@@ -16,10 +16,10 @@ _LAG_EVERY_SECONDS = 5.0
 
 
 class Follower:
-    """A reader that marks a live log whenever a deadline has passed on the local clock.
+    """A reader that appends a watermark record to a live log whenever a deadline has passed.
 
-    The local clock only prompts the marks. Their stamps decide what closes, so a job whose clock
-    is wrong is late, or marks too often, and releases the same.
+    The local clock only says when to append one. The log stamps it, and that stamp decides what
+    closes. So a job whose clock is wrong is late, or appends too many, and releases the same.
     """
 
     def __init__(self, job: Job, cursor: Cursor) -> None:

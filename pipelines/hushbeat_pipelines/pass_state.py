@@ -34,7 +34,7 @@ class PassFiles:
 
 def file_batch(batch: ReportBatch, files: PassFiles) -> None:
     span = batch.question, batch.span_start
-    spool.append(files.reports(span), [batch])
+    spool.append(files.reports(span), [batch], create=True)  # `DueSpan` counts them
     spool.append(files.filed, [(span, batch.arrived_in, batch.nbytes)])
 
 

@@ -4,6 +4,7 @@ It holds checked reports and exact sums, so only its owner can open it. Nothing 
 run, since a restart rebuilds it all from the log. The next run removes what a killed one left.
 """
 
+import os
 import pickle
 import shutil
 import tempfile
@@ -39,8 +40,10 @@ def _remove_abandoned() -> None:
                     shutil.rmtree(folder)
 
 
-def append(path: Path, elements: Iterable[object]) -> None:
-    with _explained(path.parent), path.open("ab") as file:
+def append(path: Path, elements: Iterable[object], *, create: bool = False) -> None:
+    """Without `create`, a missing file is an error: to start it again would hide what it held."""
+    with _explained(path.parent), path.open("ab" if create else "r+b") as file:
+        file.seek(0, os.SEEK_END)
         for element in elements:
             pickle.dump(element, file, pickle.HIGHEST_PROTOCOL)
 
@@ -54,7 +57,7 @@ def read(path: Path) -> Iterator[Any]:
 
 def overwrite(path: Path, elements: Iterable[object] = ()) -> None:
     path.unlink(missing_ok=True)
-    append(path, elements)
+    append(path, elements, create=True)
 
 
 @contextmanager

@@ -2,11 +2,13 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 import hushbeat
 from hushbeat_pipelines import commit
+from hushbeat_pipelines.job import Control
 from support.deployments import SMALL, Deployment
 from support.plans import DAY_ONE
 
@@ -47,4 +49,22 @@ def test_passes_notice_it_between_releases(noisy):
 
     with pytest.raises(hushbeat.UserError, match=r"has lost nodes .* run again\.$"):
         noisy.run(watch=fail_over)
+    assert noisy.counts() == []
+
+
+def test_a_run_notices_it_before_its_own_first_write(noisy):
+    noisy.mark(2000)
+    noisy.run(until=2000)
+    job = hushbeat.open_job(noisy.plan, log=noisy.folder, store=noisy.store)
+    go_back(noisy.store)
+    with job.store, pytest.raises(hushbeat.UserError, match="has lost nodes"):
+        commit.confirm(job)
+
+
+def test_a_restarted_worker_goes_by_the_note_beside_the_log(noisy):
+    job = hushbeat.open_job(noisy.plan, log=noisy.folder, store=noisy.store)
+    commit.release(job, (0, 0), [], DAY_ONE, DAY_ONE + 2 * 900)
+    go_back(noisy.store)
+    with job.store, pytest.raises(hushbeat.UserError, match="has lost nodes"):
+        commit.release(replace(job, control=Control()), (0, 0), [], DAY_ONE, DAY_ONE + 900)
     assert noisy.counts() == []

@@ -69,11 +69,19 @@ def test_removed_reports_stop_the_job_and_the_next_run_goes_on(exact, temporary,
     assert exact.counts()[0] == 2
 
 
+def test_a_removed_input_is_not_started_again(temporary):
+    with spool.work_folder() as folder:
+        spool.overwrite(folder / "chunks", ["first"])
+        (folder / "chunks").unlink()
+        with pytest.raises(hushbeat.UserError, match="Nothing partial"):
+            spool.append(folder / "chunks", ["second"])
+
+
 def test_a_run_removes_what_a_killed_one_left_and_nothing_in_use(temporary):
     left = temporary / "hushbeat-passes-killed"
     left.mkdir()
-    spool.append(left / "chunks", ["reports"])
+    spool.append(left / "chunks", ["reports"], create=True)
     with spool.work_folder() as first:
-        spool.append(first / "chunks", ["reports"])
+        spool.append(first / "chunks", ["reports"], create=True)
         with spool.work_folder() as second:
             assert set(temporary.iterdir()) == {first, second}
