@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 
 import hushbeat
+from hushbeat.plans import lock_of
 from hushbeat_core.times import DAY, parse_time
 from hushbeat_device_sim.importers import read_readings
 from hushbeat_privacy.forecast import forecast, noise_of
 from hushbeat_privacy.local.optimal import plain_table
-from hushbeat_schemas.files import lock_of
 
 START, WINDOW = parse_time("2026-03-01"), 900
 EVERYTHING = '["mean_bpm", "share_worn", "zones", "histogram", "quantiles"]'

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from hushbeat.audit.findings import run_audit
 from hushbeat.audit.page import render
-from hushbeat_schemas.files import lock_of
+from hushbeat.plans import lock_of
 
 MOST_SECONDS = 60
 LEAST_SHARE = 0.9

@@ -5,22 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hushbeat.plans import lock_of, warn_about, warn_about_deployment
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import Instant, parse_optional_time, parse_time
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_releases.status import describe
 from hushbeat_releases.store import Address, Store
 from hushbeat_releases.succession import create_successor
-from hushbeat_schemas.files import (
-    File,
-    is_lock_file,
-    load_plan,
-    lock_of,
-    lock_path,
-    save_lock,
-    warn_about,
-    warn_about_deployment,
-)
+from hushbeat_schemas.files import File, is_lock_file, load_plan, lock_path, save_lock
 from hushbeat_schemas.locks import Lock
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from hushbeat.plans import lock_of
 from hushbeat_core.errors import UserError
 from hushbeat_privacy import advice
 from hushbeat_privacy.capacity import Load
@@ -12,7 +13,7 @@ from hushbeat_privacy.forecast import Error, forecast, running_total_variance
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.spend import Spend
-from hushbeat_schemas.files import File, lock_of
+from hushbeat_schemas.files import File
 
 
 def assess_plan(plan: File, *, target_bpm: float | None = None) -> dict[str, Any]:

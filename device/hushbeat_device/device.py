@@ -77,6 +77,12 @@ class Device:
         if cohort not in plan.cohorts:
             raise UserError(f"The plan has no cohort {cohort!r}. Use one of {list(plan.cohorts)}.")
         lock.check_local()
+        for signal in (signal for question in lock.questions for signal in question.signals):
+            if signal.name != HEART_RATE.name:
+                raise UserError(
+                    f"The plan asks about {signal.title}, which this device cannot record. "
+                    "Refuse the plan, or upgrade the device."
+                )
         daily = plan.device.epsilon_per_period * math.ceil(DAY / plan.time.period)
         if not daily <= max_epsilon_per_day:
             raise UserError(

@@ -34,8 +34,8 @@ def audit(
     from hushbeat.audit.heart_rate import heart_rate_number
     from hushbeat.audit.page import render
     from hushbeat.files import output
+    from hushbeat.plans import lock_of, warn_about
     from hushbeat_core.errors import UserError
-    from hushbeat_schemas.files import lock_of, warn_about
 
     lock = lock_of(plan)
     heart_rate_number(lock)  # refuses a plan without one before any file is read or made

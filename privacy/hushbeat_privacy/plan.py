@@ -136,6 +136,11 @@ class Plan(Section):
         return (self.heart_rate, *self.question) if self.heart_rate else self.question
 
     @property
+    def asks(self) -> tuple[QuestionSpec, ...]:
+        """Another name for `specs`."""
+        return self.specs
+
+    @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """By signal, the range that a question clips to unless it names its own."""
         return {HEART_RATE.name: self.heart_rate.range_bpm} if self.heart_rate else {}

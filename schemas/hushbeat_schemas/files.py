@@ -6,10 +6,7 @@ from pathlib import Path
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.files import atomic_write
-from hushbeat_privacy.capacity import Load
-from hushbeat_privacy.caps import cap_warnings
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.documents import MAX_DOCUMENT_BYTES
 from hushbeat_schemas.locks import MAX_LOCK_BYTES, Lock
 from hushbeat_schemas.plans import parse_plan
@@ -50,16 +47,6 @@ def load_lock(path: File) -> Lock:
     return lock
 
 
-def lock_of(path: File) -> Lock:
-    """The plan's lock file if it has one, and otherwise what `init` would derive."""
-    if is_lock_file(path) or (Path(path).name and lock_path(path).exists()):
-        return load_lock(path)
-    plan = load_plan(path)
-    from hushbeat_privacy.derive import derive
-
-    return Lock.of(derive(plan))
-
-
 def save_lock(plan: File, lock: Lock) -> None:
     """Write the lock file whole or not at all. One that is already there is kept."""
     path = lock_path(plan)
@@ -72,17 +59,6 @@ def save_lock(plan: File, lock: Lock) -> None:
         raise UserError(
             f"Cannot write {path}: {error.strerror}. Move the plan to a folder that you can write."
         ) from None
-
-
-def warn_about(plan: Plan) -> None:
-    for warning in plan.warnings():
-        _LOGGER.warning("%s", warning)
-
-
-def warn_about_deployment(lock: Lock, inherited: Spend) -> None:
-    """Warn of caps that end the data soon, and of a load that the job cannot carry."""
-    for warning in (*cap_warnings(lock, inherited), *Load.of(lock).warnings()):
-        _LOGGER.warning("%s", warning)
 
 
 def _read(path: Path, limit: int, what: str) -> bytes:

@@ -59,6 +59,11 @@ class Lock(Design):
                 return cls(json.dumps({"fingerprint": _fingerprint(document), **document}))
         raise UserError(f"No lock format holds the plan {design.plan.name}. Upgrade Hushbeat.")
 
+    @property
+    def symbols(self) -> int:
+        """Another name for `payload_bytes`."""
+        return self.payload_bytes
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.text,)
 

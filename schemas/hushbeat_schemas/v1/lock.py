@@ -12,6 +12,7 @@ from hushbeat_privacy.release.tree import Tree
 from hushbeat_schemas.v1.plan import PlanV1
 from hushbeat_schemas.v1.questions import LockedQuestion, write_question
 
+_MAX_SYMBOLS = 63  # so that Avro writes their length in one byte
 _Positive = Annotated[float, Field(gt=0)]
 
 
@@ -41,22 +42,25 @@ class LockV1(Section):
 
 def read(document: dict[str, Any]) -> Design:
     lock = LockV1.model_validate(document)
-    return Design(
+    design = Design(
         plan=Plan.model_validate(lock.plan.as_plan_document()),
         rho=lock.rho,
         strategy=lock.strategy.read(),
         questions=tuple(question.read() for question in lock.questions),
         noise_scales=lock.noise_scales,
     )
+    if design.payload_bytes > _MAX_SYMBOLS:
+        raise ValueError("a report would have too many symbols")
+    return design
 
 
 def write(design: Design) -> dict[str, Any] | None:
     plan, strategy = PlanV1.of(design.plan), design.strategy
-    if plan is None:
+    if plan is None or design.payload_bytes > _MAX_SYMBOLS:
         return None
     try:
-        asks = (plan.heart_rate, *plan.question)
-        questions = tuple(map(write_question, design.questions, asks))
+        specs = (plan.heart_rate, *plan.question)
+        questions = tuple(map(write_question, design.questions, specs))
     except ValueError:
         return None
     return LockV1(

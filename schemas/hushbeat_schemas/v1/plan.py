@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, StrictBool
 
-from hushbeat_privacy.fields import Duration, Label, Section
+from hushbeat_privacy.fields import Section
 from hushbeat_privacy.plan import Plan
+from hushbeat_schemas.v1.fields import BloomBits, Duration, Label, SketchColumns
 
 _MAX_WINDOWS, _MAX_SQRT_WINDOWS, _MAX_COHORT_WINDOWS = 86_400, 2_880, 1_000_000
 
@@ -88,8 +89,8 @@ class CategoryV1(_QuestionV1):
     ]
     method: Literal["direct", "sketch", "rappor"] = "direct"
     hash_rows: Annotated[int, Field(ge=1, le=256, strict=True)] | None = None
-    sketch_columns: Literal[2, 4, 8, 16, 32, 64, 128, 256] | None = None
-    bloom_bits: Literal[8, 16, 32, 64, 128, 256] | None = None
+    sketch_columns: SketchColumns | None = None
+    bloom_bits: BloomBits | None = None
     bloom_hashes: Annotated[int, Field(ge=1, le=4, strict=True)] | None = None
 
 

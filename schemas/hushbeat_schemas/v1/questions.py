@@ -7,8 +7,7 @@ from pydantic import Field
 from hushbeat_privacy.fields import Section
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.questions.category import Category
-from hushbeat_privacy.questions.heart_rate import HeartRateSpec
-from hushbeat_privacy.questions.number import Number
+from hushbeat_privacy.questions.number import Number, NumberOptions, Output
 from hushbeat_privacy.questions.regression import Regression
 from hushbeat_privacy.questions.salient_points import SalientPoints
 from hushbeat_privacy.questions.turning_points import TurningPoints
@@ -23,6 +22,27 @@ from hushbeat_schemas.v1.tables import (
     TableV1,
     write_oracle,
 )
+
+_OUTPUTS: dict[str, Output] = {
+    "mean_bpm": "mean",
+    "share_worn": "coverage",
+    "zones": "zones",
+    "histogram": "histogram",
+    "quantiles": "quantiles",
+}
+
+
+def _options(ask: plan.HeartRateV1) -> NumberOptions:
+    usual = ("mean_bpm", "zones") if ask.zone_edges_bpm else ("mean_bpm",)
+    wanted = usual if ask.statistics is None else ask.statistics
+    return NumberOptions(
+        range=ask.range_bpm,
+        outputs=frozenset(_OUTPUTS[name] for name in wanted if name != "reports"),
+        zone_edges=ask.zone_edges_bpm,
+        histogram_bins=ask.histogram_bins,
+        quantiles=ask.quantiles,
+        suffix="_bpm",
+    )
 
 
 def _heading(question: "Question | _Locked") -> dict[str, Any]:
@@ -44,6 +64,8 @@ class LockedHeartRate(_Locked):
 
     @classmethod
     def of(cls, question: Number, ask: plan.HeartRateV1) -> Self:
+        if question.options.outputs != _options(ask).outputs:
+            raise ValueError("format 1 would read other statistics from this table")
         return cls(
             **_heading(question),
             ask=ask,
@@ -55,7 +77,7 @@ class LockedHeartRate(_Locked):
     def read(self) -> Number:
         return Number(
             **_heading(self),
-            options=HeartRateSpec.model_validate(self.ask.model_dump()).options,
+            options=_options(self.ask),
             mechanism=self.mechanism,
             grid=self.grid.read(),
             encoding=self.encoding.read(),

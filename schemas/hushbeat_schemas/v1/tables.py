@@ -8,10 +8,11 @@ from hushbeat_privacy.fields import Section
 from hushbeat_privacy.local.encoding import Encoding
 from hushbeat_privacy.local.grid import Grid
 from hushbeat_privacy.local.oracles import Direct, FrequencyOracle
-from hushbeat_privacy.local.rappor import BloomBits, Rappor
-from hushbeat_privacy.local.sketch import Columns, Sketch
+from hushbeat_privacy.local.rappor import Rappor
+from hushbeat_privacy.local.sketch import Sketch
 from hushbeat_privacy.local.table import Table
 from hushbeat_privacy.signals import Signal
+from hushbeat_schemas.v1.fields import BloomBits, SketchColumns
 
 # Format 1 does not write its signal down. Its decoders count in units of this spread, and its
 # intervals and forecasts go by this prior, whatever prior the tables were derived under.
@@ -88,7 +89,7 @@ class _HashedV1(Section):
 
 class SketchV1(_HashedV1):
     method: Literal["sketch"] = "sketch"
-    columns: Columns
+    columns: SketchColumns
 
     def read(self) -> Sketch:
         table = self.table.read()

@@ -1,0 +1,34 @@
+"""Locking a plan, and what to warn its operator of."""
+
+import logging
+from pathlib import Path
+
+from hushbeat_privacy.capacity import Load
+from hushbeat_privacy.caps import cap_warnings
+from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.spend import Spend
+from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan, lock_path
+from hushbeat_schemas.locks import Lock
+
+_LOGGER = logging.getLogger(__name__)
+
+
+def lock_of(path: File) -> Lock:
+    """The plan's lock file if it has one, and otherwise what `init` would derive."""
+    if is_lock_file(path) or (Path(path).name and lock_path(path).exists()):
+        return load_lock(path)
+    plan = load_plan(path)
+    from hushbeat_privacy.derive import derive
+
+    return Lock.of(derive(plan))
+
+
+def warn_about(plan: Plan) -> None:
+    for warning in plan.warnings():
+        _LOGGER.warning("%s", warning)
+
+
+def warn_about_deployment(lock: Lock, inherited: Spend) -> None:
+    """Warn of caps that end the data soon, and of a load that the job cannot carry."""
+    for warning in (*cap_warnings(lock, inherited), *Load.of(lock).warnings()):
+        _LOGGER.warning("%s", warning)
