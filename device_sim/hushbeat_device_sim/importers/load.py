@@ -55,6 +55,8 @@ def read_readings(inputs: Input | Iterable[Input], options: ReadOptions = _NO_OP
     named = _by_name(inputs)
     if not named:
         raise UserError("There is no file to read. Name an export, a table or a folder.")
+    # From Python, a column's number, a date or a zone may come as an object.
+    options = ReadOptions(*(None if v is None else str(v) for v in vars(options).values()))
     if options.date_order not in (None, *ORDERS):
         raise UserError(f"--date-order {options.date_order!r} is unknown. Give dmy, mdy or ymd.")
     zone = find_zone(options.timezone) if options.timezone else None

@@ -65,6 +65,7 @@ _IN_THOUSANDS = re.compile(r"\d{1,3}([,.' ]\d{3}){3,}")
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+(09|1\d)")
 _NOT_A_NUMBER = re.compile(r":|\d\.\d\d\.\d|\dh\d|\d ?[ap]\.?m", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(.* \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")
+_SAS_DATETIME = re.compile(r"(\d\d?[a-z]{3}(?:\d\d){1,2}):(\d\d?:.+)")
 _DAY_FRACTION = re.compile(r"0([.,]\d+)?")
 _AT_MIDNIGHT = re.compile(
     r"(.{6,}?)[ T](?:00?:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)( ?[Z+-][\d:]*)?"
@@ -96,6 +97,8 @@ def parse_stamp(text: str) -> Stamp | None:
         return _from_number(text, decimals=len(match[1] or ""))
     if text[:1].isalpha() and (match := _YEAR_LAST.fullmatch(text)):
         return _join(f"{match[1]} {match[3]}", match[2])
+    if match := _SAS_DATETIME.fullmatch(text):
+        return _join(match[1], match[2])
     match = _CLOCK_START.search(text)
     if not match:
         return _join(text, "0:00")

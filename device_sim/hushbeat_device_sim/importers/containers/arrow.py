@@ -28,7 +28,7 @@ def table_sheet(source: Source, table: Table) -> Sheet:
     import pyarrow  # slow to import, and few files need it
 
     try:
-        stream = pyarrow.RecordBatchReader.from_stream(_with_one_type_a_column(table))
+        stream = pyarrow.RecordBatchReader.from_stream(_with_one_type_a_column(_as_frame(table)))
     except (pyarrow.ArrowException, TypeError, ValueError) as error:
         raise FileError(
             f"cannot be turned into an Arrow table ({printable(str(error.args[-1]), 100)}). "
@@ -40,6 +40,15 @@ def table_sheet(source: Source, table: Table) -> Sheet:
         for first in range(0, batch.num_rows, BATCH_ROWS)
     )
     return arrow_sheet(source, stream.schema, batches)
+
+
+def _as_frame(table: Any) -> Any:
+    """A series becomes a frame of one column, and an index of periods becomes their starts."""
+    if hasattr(type(table), "to_frame"):
+        table = table.to_frame()
+    if hasattr(getattr(table, "index", None), "start_time"):
+        table = table.set_axis(table.index.start_time.rename(table.index.name))
+    return table
 
 
 def _with_one_type_a_column(table: Any) -> Any:
@@ -58,12 +67,20 @@ def arrow_sheet(source: Source, schema: Any, batches: Iterable[Any]) -> Sheet:
     import pyarrow
 
     with arrow_errors("its columns cannot be read"):
-        names = [
-            name
+        leaves = [
+            (name, leaf.type)
             for field in schema
-            for name, _ in _leaves(field.name, pyarrow.nulls(0, field.type))
+            for name, leaf in _leaves(field.name, pyarrow.nulls(0, field.type))
         ]
-    return typed_sheet(source, names, _rows(batches))
+    names = [name for name, kind in leaves if not pyarrow.types.is_nested(kind)]
+    lists = {name: " ".join(_field_names(kind)) for name, kind in leaves if kind.num_fields}
+    return typed_sheet(source, names, _rows(batches), lists=lists)
+
+
+def _field_names(kind: Any) -> Iterator[str]:
+    for field in map(kind.field, range(kind.num_fields)):
+        yield field.name
+        yield from _field_names(field.type)
 
 
 @contextmanager
@@ -77,16 +94,19 @@ def arrow_errors(detail: str) -> Iterator[None]:
 
 
 def _rows(batches: Iterable[Any]) -> Iterator[Row]:
+    from pyarrow import types
+
     with arrow_errors("some of its rows cannot be read"):
         for batch in batches:
-            columns = [leaf for column in batch.columns for _, leaf in _leaves("", column)]
+            leaves = (leaf for column in batch.columns for _, leaf in _leaves("", column))
+            columns = [leaf for leaf in leaves if not types.is_nested(leaf.type)]
             if sum(column.nbytes for column in columns) > limits.BLOCK_BYTES:
                 raise oversized_block()
             yield from map(list, zip(*map(_texts, columns), strict=True))
 
 
 def _leaves(name: str, column: Any) -> Iterator[tuple[str, Any]]:
-    """The column, or those nested in it, under names such as `key.userId`. Lists are left out."""
+    """The column, or those nested in it, under names such as `key.userId`."""
     import pyarrow
 
     if pyarrow.types.is_struct(column.type):
@@ -94,7 +114,7 @@ def _leaves(name: str, column: Any) -> Iterator[tuple[str, Any]]:
             yield from _leaves(f"{name}.{field.name}", inner)
     elif pyarrow.types.is_dictionary(column.type):
         yield from _leaves(name, column.dictionary_decode())
-    elif not pyarrow.types.is_nested(column.type):
+    else:
         yield name, column
 
 

@@ -1,6 +1,7 @@
 """An Avro container file as a sheet, read block by block."""
 
 import bz2
+import io
 import lzma
 import sys
 import zlib
@@ -26,20 +27,19 @@ from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.tables.sheets import Row, Sheet
 
 
-def _zstandard_decompressor() -> Any:
+def _open_zstandard(packed: IO[bytes]) -> Any:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.ZstdDecompressor()
+    return zstd.open(packed)
 
 
-# The codecs that can expand a thousandfold and more. fastavro unpacks a block without any bound.
-_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    "deflate": lambda: zlib.decompressobj(-zlib.MAX_WBITS),
-    "bzip2": bz2.BZ2Decompressor,
-    "xz": lzma.LZMADecompressor,
-    "zstandard": _zstandard_decompressor,
+# A block in these codecs may be several frames, one after another, and fastavro unpacks them all.
+_FRAMED_CODECS: dict[str, Callable[[IO[bytes]], Any]] = {
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "zstandard": _open_zstandard,
 }
 _SYNC_MARKER_BYTES = 16
 
@@ -57,10 +57,11 @@ def sheets(source: Source) -> Iterator[Sheet]:
         stream.codec = blocks.codec
         if source.tail(_SYNC_MARKER_BYTES) not in (None, stream.last_read):
             raise EOFError  # the header and every block end with the same marker
-        names = list(dict.fromkeys(_column_names(blocks.writer_schema, "", {}, ())))
+        lists: dict[str, str] = {}
+        names = list(dict.fromkeys(_column_names(blocks.writer_schema, "", {}, (), lists)))
     if names in ([], [""]):
         raise UnknownLayoutError("is an Avro file that holds no records. Give one with a table.")
-    yield typed_sheet(source, names, _rows(blocks, names, stream))
+    yield typed_sheet(source, names, _rows(blocks, names, stream), lists=lists)
 
 
 class _BoundedStream:
@@ -82,11 +83,21 @@ class _BoundedStream:
             raise oversized_block()
         data = self.last_read = self._source.read(size)
         self._position += len(data)
-        if size > _SYNC_MARKER_BYTES and self.codec in _DECOMPRESSORS:
-            unpacked = _DECOMPRESSORS[self.codec]().decompress(data, limits.BLOCK_BYTES + 1)
-            if len(unpacked) > limits.BLOCK_BYTES:
-                raise oversized_block()
+        if size > _SYNC_MARKER_BYTES and _unpacked_size(self.codec, data) > limits.BLOCK_BYTES:
+            raise oversized_block()
         return data
+
+
+def _unpacked_size(codec: str, block: bytes) -> int:
+    """Counts until just past the limit, for the codecs that can expand a thousandfold and more."""
+    if codec == "deflate":
+        return len(zlib.decompressobj(-zlib.MAX_WBITS).decompress(block, limits.BLOCK_BYTES + 1))
+    size = 0
+    if codec in _FRAMED_CODECS:
+        with _FRAMED_CODECS[codec](io.BytesIO(block)) as frames:
+            while size <= limits.BLOCK_BYTES and (piece := frames.read(limits.MIB // 4)):
+                size += len(piece)
+    return size
 
 
 def _rows(blocks: Any, names: list[str], stream: _BoundedStream) -> Iterator[Row]:
@@ -104,20 +115,31 @@ def _rows(blocks: Any, names: list[str], stream: _BoundedStream) -> Iterator[Row
 
 
 def _column_names(
-    schema: Any, name: str, records: dict[str, Any], enclosing: tuple[str, ...]
+    schema: Any,
+    name: str,
+    records: dict[str, Any],
+    enclosing: tuple[str, ...],
+    lists: dict[str, str],
 ) -> Iterator[str]:
-    """The names that `flat_fields` can give. `records` collects the named types met so far."""
+    """The names that `flat_fields` can give.
+
+    `records` collects the named types met so far, and `lists` the arrays with their items' fields.
+    """
     if isinstance(schema, str):
         schema = records.get(schema, {"type": schema})
     if isinstance(schema, list):
         for branch in schema:
-            yield from _column_names(branch, name, records, enclosing)
+            yield from _column_names(branch, name, records, enclosing, lists)
     elif schema["type"] == "record":
         records[schema["name"]] = schema
         for field in schema["fields"] * (schema["name"] not in enclosing):
             inner = f"{name}.{field['name']}".removeprefix(".")
-            yield from _column_names(field["type"], inner, records, (*enclosing, schema["name"]))
-    elif schema["type"] not in ("array", "map", "null"):
+            yield from _column_names(
+                field["type"], inner, records, (*enclosing, schema["name"]), lists
+            )
+    elif schema["type"] == "array":
+        lists[name] = " ".join(_column_names(schema["items"], "", records, enclosing, {}))
+    elif schema["type"] not in ("map", "null"):
         yield name
 
 

@@ -8,6 +8,11 @@ from hushbeat_device_sim.importers.containers.typed_rows import check_expansion
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.tables.sheets import Sheet
 
+_INT96 = (
+    "Its INT96 timestamps do not say their zone, and count as local. Spark and Hive store them in "
+    "UTC: for their files, give --timezone UTC."
+)
+
 
 def recognises(source: Source) -> bool:
     return source.head.startswith(b"PAR1") and not source.head[4:5].isalnum()
@@ -25,6 +30,8 @@ def sheets(source: Source) -> Iterator[Sheet]:
             unpacked = sum(group.total_byte_size for group in groups)
             check_expansion(unpacked, sum(group.num_rows for group in groups), path.stat().st_size)
             schema = file.schema_arrow
+            if any(column.physical_type == "INT96" for column in file.schema):
+                source.remarks.append(_INT96)
         batches = (
             batch
             for group in range(len(groups))

@@ -9,13 +9,21 @@ from typing import Any
 from hushbeat_device_sim.importers import limits
 from hushbeat_device_sim.importers.problems import LimitError
 from hushbeat_device_sim.importers.source import Source
+from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.sheets import Row, Sheet
 
 
 def typed_sheet(
-    source: Source, header: Sequence[str], rows: Iterable[Row], title: str = ""
+    source: Source,
+    header: Sequence[str],
+    rows: Iterable[Row],
+    title: str = "",
+    lists: Mapping[str, str] | None = None,
 ) -> Sheet:
-    """`title` names the table, in a file that holds several."""
+    """`title` names the table, in a file that holds several.
+
+    `lists` has the columns that were left out as lists, each with the names of its fields.
+    """
     if len(header) > limits.TABLE_COLUMNS:
         raise LimitError(
             f"has more than {limits.TABLE_COLUMNS:,} columns", "Save only those that are needed."
@@ -25,7 +33,11 @@ def typed_sheet(
     first = list(islice(numbered, limits.HEAD_ROWS))
     head = [[text.strip() for text in row] for _, row in first]
     name = f"{source.name} [{title}]" if title else source.name
-    return Sheet(name, source, head, chain(first, numbered), typed=True, title=title)
+    sheet = Sheet(name, source, head, chain(first, numbered), typed=True, title=title)
+    for column, fields in (lists or {}).items():
+        if any(headers.bpm_rank(text) > headers.VALUE for text in (column, *fields.split())):
+            sheet.heart_rate_list = column
+    return sheet
 
 
 def cell_text(value: object) -> str:

@@ -44,7 +44,6 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
     batch.utc = batch.utc or layout.time.says_utc(layout.header)
     batch.averaged = layout.averaged
     stamp_of = layout.time.parser(layout.header, batch)
-    any_measure = headers.bpm_rank(layout.header[layout.bpm]) == headers.VALUE
     sample = (
         None
         if batch.options.person_column or not (layout.unused or batch.person_column_guessed)
@@ -58,7 +57,7 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
             batch.skip("more cells than the header has")
             continue
         if layout.kind is not None:
-            is_heart_rate, is_average = _row_kind(cell(row, layout.kind), any_measure)
+            is_heart_rate, is_average = _row_kind(cell(row, layout.kind), layout.any_measure)
             if not is_heart_rate:
                 batch.skip("a measure other than heart rate")
                 continue
@@ -107,7 +106,7 @@ def _first_layout(splits: Sequence[Sheet], batch: Batch) -> tuple[Sheet, Layout]
 def _row_kind(kind: str, any_measure: bool) -> tuple[bool, bool]:
     """Whether a row of this kind holds a heart rate, and whether that is an average.
 
-    `any_measure` is for a column called `value`, where the kind has to name the heart rate.
+    `any_measure` is for a column such as `value`, where the kind has to name the heart rate.
     """
     if any_measure or headers.mentions_heart_rate(kind):
         return headers.bpm_rank(kind) >= headers.AVERAGE, headers.is_summary(kind)

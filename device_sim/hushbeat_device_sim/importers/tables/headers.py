@@ -21,7 +21,8 @@ _BPM = re.compile(
     r"\b(heart ?rates?|hr|bpm|pulse( ?rate)?|beats (per )?min(ute)?|heart ?beats?|puls|hf|fc|pouls"
     r"|herzfrequenz|herzschlag|frequence cardiaque|rythme cardiaque|fre[cq]uencia cardiaca|pulso"
     r"|ritmo cardiaco|frequenza cardiaca|battito|hartslag|hartfrequentie|tetno|syke|пульс|чсс"
-    r"|hjertefrekvens|hjartfrekvens|tep|tepova frekvence|pulzus|nab[i\u0131]z)\b"
+    r"|hjertefrekvens|hjartfrekvens|tep|tepova frekvence|pulzus|nab[i\u0131]z"
+    r"|activities heart)\b"
     r"|心拍|脈拍|心率|脉搏|심박"
 )
 _PER_MINUTE = re.compile(
@@ -60,7 +61,7 @@ _TIME = re.compile(
 )
 _BOOKKEEPING = re.compile(
     r"\b(creat\w+|updat\w+|modified|export\w*|sync\w*|upload\w*|received|ingest\w*|insert\w*"
-    r"|loaded|processed|enrol\w*)\b"
+    r"|loaded|processed|enrol\w*|consent\w*)\b"
 )
 _END = re.compile(r"\b(end(ed|time|date)?|stop|finish(ed)?|ende|fin)\b")
 _SESSION = re.compile(r"\b(session|workout|activity|exercise|training|cycle|sleep|visit|lap)\b")

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from statistics import median
 
 from hushbeat_device_sim.importers.batch import parse_bpm
+from hushbeat_device_sim.importers.limits import HEAD_BYTES
 from hushbeat_device_sim.importers.options import ReadOptions
 from hushbeat_device_sim.importers.problems import (
     FileError,
+    LimitError,
     NoHeartRateColumnError,
     NotReadingsError,
     OtherDataError,
@@ -25,6 +27,9 @@ from hushbeat_device_sim.importers.timestamps import is_midnight, kind_of_cell, 
 
 _USUAL_BPM = (30, 220)
 _SHORTEST_WORKOUT = 600
+_ADD_A_HEADER = (
+    "Add one, or give the columns' numbers with --time-column, --bpm-column and --person-column."
+)
 _WORKOUT_FACT = re.compile(r"\b(sport|distance|calories)\b")
 
 
@@ -38,6 +43,8 @@ class Layout:
     person: int | None
     kind: int | None
     """The column that says what a row measures, where rows measure several things."""
+    any_measure: bool
+    """Whether the column of values holds whichever measure each row's kind names."""
     zone: ZoneColumn | None
     averaged: bool
     """Whether the rows may each stand for a whole workout or day."""
@@ -51,19 +58,58 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
         add_partition_columns(sheet, index)
     data = sheet.head[index + 1 :]
     header = sheet.head[index] if index >= 0 else [""] * max(map(len, data))
-    if not data and sheet.damage and max(map(headers.bpm_rank, header)) > headers.VALUE:
+    names_bpm = max(map(headers.bpm_rank, header), default=0) > headers.VALUE
+    if sheet.heart_rate_list and not (names_bpm or options.bpm_column):
+        raise NotReadingsError(f"has {_unread_list(sheet)}")
+    if not data and names_bpm and sheet.damage:
         raise sheet.damage
+    if not data and names_bpm and not sheet.typed and _has_an_endless_row(sheet):
+        raise LimitError(f"has no whole row in its first {HEAD_BYTES // 1024} KiB")
     if not data:
         raise OtherDataError("has a header and no rows. Export it again with its readings.")
-    remarks: list[str] = []
+    try:
+        return _layout_below(sheet, index, header, data, options)
+    except FileError as error:
+        if sheet.typed or not _may_be_data(header, data):
+            raise
+        # The message would quote the row, and with it someone's name or reading.
+        refusal = UnknownLayoutError if isinstance(error, NotReadingsError) else FileError
+        raise refusal(f"has no header that can be told from its rows. {_ADD_A_HEADER}") from None
 
+
+def _unread_list(sheet: Sheet) -> str:
+    return (
+        f"heart rates in lists, in the column {printable(sheet.heart_rate_list, 40)!r}. Lists are "
+        "not read: save the table with one row for each sample, or as JSON."
+    )
+
+
+def _has_an_endless_row(sheet: Sheet) -> bool:
+    last_line = sheet.source.head_text.splitlines()[-1]
+    return len(sheet.source.head) == HEAD_BYTES and bool(last_line.strip(" \t\0,;|"))
+
+
+def _may_be_data(header: Row, data: list[Row]) -> bool:
+    """Whether the row taken for the header has a time or a number, or a text that recurs below."""
+    others = [row for row in data if row != header]
+    return any(
+        name and (kind_of_cell(name) or any(cell(row, i) == name for row in others))
+        for i, name in enumerate(header[:100])
+    )
+
+
+def _layout_below(
+    sheet: Sheet, index: int, header: Row, data: list[Row], options: ReadOptions
+) -> Layout:
+    remarks = [f"It also has {_unread_list(sheet)}"] if sheet.heart_rate_list else []
     if options.bpm_column:
         bpm = _column(header, options.bpm_column, "--bpm-column")
     elif index < 0:
         bpm = _unnamed_bpm_column(sheet, remarks)
     else:
         bpm = _best_bpm_column(header, data)
-    kind = _kind_column(header, data, bpm)
+    any_measure = _holds_any_measure(header, data, bpm)
+    kind = _kind_column(header, data, bpm, any_measure)
     if headers.bpm_rank(header[bpm]) == headers.VALUE and kind is None and not options.bpm_column:
         _check_value_column(sheet, header, data, bpm, remarks)
 
@@ -93,7 +139,9 @@ def find_layout(sheet: Sheet, options: ReadOptions) -> Layout:
             remarks.append("All rows count as one person's, unless you give --person-column.")
     unused = [i for i in unused if i != person]
     averaged = _are_averages(sheet, header, data, bpm, time)
-    return Layout(index, header, time, bpm, person, kind, zone, averaged, unused, remarks)
+    return Layout(
+        index, header, time, bpm, person, kind, any_measure, zone, averaged, unused, remarks
+    )
 
 
 def _likely_persons(header: Row, data: list[Row], bpm: int, asked: str | None) -> list[str]:
@@ -113,7 +161,9 @@ def _header_row(sheet: Sheet, options: ReadOptions) -> int:
     weights = {
         index: _weight(names, "" if asked.isdecimal() else asked)
         for index, row in enumerate(sheet.head)
-        if len(names := [name for name in row if name]) > 1 and not _is_data(row)
+        if len(names := [name for name in row if name]) > 1
+        and not _is_data(row)
+        and not _is_timed_like_a_neighbour(sheet.head, index)
     }
     if any(any(weight[:-1]) for weight in weights.values()):
         return max(weights, key=weights.__getitem__)
@@ -123,7 +173,19 @@ def _header_row(sheet: Sheet, options: ReadOptions) -> int:
             "is in no format that Hushbeat knows, and is not a table with a time and a "
             "heart-rate column. Give a wearable's export, or a table."
         )
+    while first_data and _is_timed_like_a_neighbour(sheet.head, first_data - 1):
+        first_data -= 1
     return first_data - 1
+
+
+def _is_timed_like_a_neighbour(head: list[Row], index: int) -> bool:
+    """Whether the row is one of data that lacks its value: it has a time where the next one has."""
+    around = [row for row in head[max(0, index - 1) : index + 2] if row is not head[index]]
+    return any(
+        kind_of_cell(text) == "instant"
+        and any(kind_of_cell(cell(row, i)) == "instant" for row in around)
+        for i, text in enumerate(head[index][:100])
+    )
 
 
 def _weight(names: Row, asked: str) -> tuple[int, ...]:
@@ -168,19 +230,27 @@ def _best_bpm_column(header: Row, data: list[Row]) -> int:
 def _unnamed_bpm_column(sheet: Sheet, remarks: list[str]) -> int:
     columns = [i for i in range(len(sheet.head[0])) if _like_heart_rates(sheet.head, i)]
     if len(columns) != 1 or len(sheet.head[0]) > 3 or not sheet.source.chosen:
-        raise UnknownLayoutError(
-            "has no header. Add one, or give the columns' numbers with --time-column, "
-            "--bpm-column and --person-column."
-        )
+        raise UnknownLayoutError(f"has no header. {_ADD_A_HEADER}")
     remarks.append(f"There is no header. Took column {columns[0] + 1} for heart rates.")
     return columns[0]
 
 
-def _kind_column(header: Row, data: list[Row], bpm: int) -> int | None:
+def _holds_any_measure(header: Row, data: list[Row], bpm: int) -> bool:
+    """Whether the column is called `value`, or another column names heart rate as a measure."""
+    if headers.bpm_rank(header[bpm]) == headers.VALUE:
+        return True
+    return not headers.mentions_heart_rate(header[bpm]) and any(
+        all(cell(row, i) for row in data)
+        and headers.PLAIN_NAME in map(headers.bpm_rank, set(filled(data, i)))
+        for i in range(len(header))
+    )
+
+
+def _kind_column(header: Row, data: list[Row], bpm: int, any_measure: bool) -> int | None:
     """The column that names each row's measure: by its cells if it can be, else by its header."""
     others = [i for i in range(len(header)) if i != bpm]
     named = [i for i in others if headers.is_kind(header[i])]
-    if headers.bpm_rank(header[bpm]) != headers.VALUE:
+    if not any_measure:
         # Beside these, `day` and `average` are grades, and no spans of time.
         grades = {"night", "low", "high"}
         return next((i for i in named if grades.isdisjoint(map(str.lower, filled(data, i)))), None)

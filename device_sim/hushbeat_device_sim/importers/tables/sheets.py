@@ -34,6 +34,8 @@ class Sheet:
     """Whether it comes from a file with a schema, so that the first row is surely the header."""
     title: str = ""
     """The table's own name, in a file that may hold several."""
+    heart_rate_list: str = ""
+    """A column that seems to hold heart rates, and was left out because its cells are lists."""
 
     def row_with(self, names: Iterable[str]) -> int | None:
         """The index of the first row in the head that has all these lower-case names."""

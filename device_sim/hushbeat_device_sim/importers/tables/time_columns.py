@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 
 from hushbeat_core.times import DAY
@@ -32,6 +33,7 @@ from hushbeat_device_sim.importers.timestamps import (
 )
 
 _SAMPLE_ROWS = 40
+_START_OF_2001 = 978_307_200
 _CHOOSE = "--time-column chooses another."
 
 _Distinct = Callable[[list[int]], int]
@@ -138,7 +140,13 @@ def find_time_columns(
     midnights = [i for i in instants if all(map(_is_midnight, filled(data, i)))]
     dates = found["date"] + midnights * bool(clocks or has_hour)
     instants = [i for i in instants if i not in dates]
-    date = (_most_detailed(header, distinct, dates),) if dates else date_parts(header, data, free)
+    # `visit_date` goes with `visit_time`, whatever other dates the row has.
+    paired = [i for i in dates if _topic(header[i]) in {_topic(header[c]) for c in clocks}]
+    date = (
+        (_most_detailed(header, distinct, dates, paired),)
+        if dates
+        else date_parts(header, data, free)
+    )
     if date and not has_hour:
         clocks += [i for i in found["number"] if _are_day_fractions(header[i], filled(data, i))]
     if date and asked is None:
@@ -178,8 +186,17 @@ def find_time_columns(
     if time.dates_only:
         remarks.append(_midnight_remark(header, [i for i in free if i not in time.columns]))
     rivals = [i for i in instants + clocks * (time is split) if i not in time.columns]
-    if any(_is_rival(i, time, header, data, distinct) for i in rivals):
+    if (
+        any(_is_rival(i, time, header, data, distinct) for i in rivals)
+        or (asked is None and _has_rival_date(time, dates, paired, header, data))
+        or (split and main == time.main and _is_rival_split(split, time, header, data, distinct))
+    ):
         remarks.append(f"Took the times from {_names(header, time.columns)}. {_CHOOSE}")
+    if time.main is not None and _have_another_epoch(filled(data, time.main)):
+        remarks.append(
+            f"Took {_names(header, [time.main])} for Unix times, which gives unlikely years. If "
+            "they count from 2001 (Apple) or 1960 (SAS, Stata), save them as dates and times."
+        )
     return time
 
 
@@ -236,10 +253,21 @@ def _distinct(data: list[Row], persons: list[str], columns: list[int]) -> int:
     return len({(person, *(cell(row, i) for i in columns)) for person, row in rows})
 
 
-def _most_detailed(header: Row, distinct: _Distinct, columns: list[int]) -> int:
+def _topic(name: str) -> str:
+    return re.sub(r"\b(date|time)\b", "", headers.words(name)).strip()
+
+
+def _most_detailed(
+    header: Row, distinct: _Distinct, columns: list[int], preferred: Container[int] = ()
+) -> int:
     """The likeliest column by name, unless it repeats where another tells the rows apart."""
     first = min(
-        columns, key=lambda i: (-headers.time_rank(header[i]), headers.is_session_time(header[i]))
+        columns,
+        key=lambda i: (
+            -headers.time_rank(header[i]),
+            i not in preferred,
+            headers.is_session_time(header[i]),
+        ),
     )
     measured = [i for i in columns if not headers.is_bookkeeping(header[i])]
     ordered = sorted(measured, key=lambda i: headers.is_end(header[i]))
@@ -295,7 +323,12 @@ def _plus_elapsed(
 ) -> TimeColumns:
     """Where rows share the start of their day or recording, adds the column that counts from it."""
     if asked in others:
-        return replace(time, spans=(named_span(header, data, asked),))
+        named = named_span(header, data, asked)
+        if named.digits == "hhmmss":
+            remarks.append(
+                f"Took {_names(header, [asked])} for hhmmss. If it counts seconds, name it seconds."
+            )
+        return replace(time, spans=(named,))
     span = elapsed_column(header, data, others, [time.text(row) for row in data], persons)
     if span is None:
         return time
@@ -329,6 +362,44 @@ def _is_rival(
     if headers.time_rank(header[column]) == headers.OTHER_TIME:
         return own == 1 < other
     return other >= own
+
+
+def _has_rival_date(
+    time: TimeColumns, dates: list[int], paired: list[int], header: Row, data: list[Row]
+) -> bool:
+    """Whether another column of dates, which differs, is named as well as the one taken."""
+    if len(time.date) != 1:
+        return False
+    taken = time.date[0]
+    return any(
+        headers.time_rank(header[i]) >= headers.time_rank(header[taken])
+        and any(cell(row, i) not in ("", cell(row, taken)) for row in data)
+        for i in (paired if taken in paired else dates)
+    )
+
+
+def _is_rival_split(
+    split: TimeColumns, time: TimeColumns, header: Row, data: list[Row], distinct: _Distinct
+) -> bool:
+    """Whether an unused date and time of day differ from the instants by more than a zone does."""
+    if split.main is None or distinct(split.columns) < distinct(time.columns):
+        return False
+    if any(headers.time_rank(header[i]) == headers.OTHER_TIME for i in split.columns):
+        return False
+    pairs = [(parse_stamp(time.text(row)), parse_stamp(split.text(row))) for row in data]
+    return any(
+        (own[0] - other[0]) % 900 >= 60 or (own[2] == other[2] and abs(own[0] - other[0]) > DAY)
+        for own, other in pairs
+        if own and other
+    )
+
+
+def _have_another_epoch(texts: list[str]) -> bool:
+    """Whether the cells are numbers that, as Unix times, all lie before 2001 or years ahead."""
+    stamps = [parse_stamp(text) for text in texts if NUMBER.fullmatch(text)]
+    seconds = [stamp[0] for stamp in stamps if stamp and stamp[1]]
+    latest = datetime.now(UTC).timestamp() + 5 * 365 * DAY
+    return bool(seconds) and not any(_START_OF_2001 <= second <= latest for second in seconds)
 
 
 def _midnight_remark(header: Row, unused: list[int]) -> str:

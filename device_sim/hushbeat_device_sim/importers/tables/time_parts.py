@@ -15,7 +15,7 @@ NUMBER = re.compile(r"\d{1,19}([.,]\d+)?")
 _DATE_PARTS = (
     r"year|yr|yyyy|jahr|annee|ano|anno|jaar|ar|年",
     r"month|mon|mo|mm|monat|mois|mes|mese|maand|maned|manad|月",
-    r"day( of month)?|dd|tag|jour|dia|giorno|dag|日",
+    r"day( of month)?|dd|dy|tag|jour|dia|giorno|dag|日",
 )
 # Each part's names, its length, and the length of the next larger part.
 _CLOCK_PARTS = (
@@ -41,8 +41,8 @@ class Span(NamedTuple):
     """For an hour, a minute or a second of the clock: the seconds in the next larger part."""
     time_of_day_after: int | None = None
     """If the cells are times of day: the column of the start that they follow."""
-    hhmm: bool = False
-    """Whether a cell of 730 means 7:30."""
+    digits: str = ""
+    """`hhmm` if a cell of 730 means 7:30, and `hhmmss` if one of 73000 does."""
 
     def seconds(self, row: Row) -> float | None:
         text = cell(row, self.column)
@@ -50,11 +50,19 @@ class Span(NamedTuple):
             number = float(text.replace(",", "."))
             if self.part_of == DAY and number > 24:
                 return None
-            return (number - number // 100 * 40) * 60 if self.hhmm else number * self.unit
+            return _clock_digits(number, self.digits) if self.digits else number * self.unit
         if self.time_of_day_after is None:
             return parse_elapsed(text)
         start, clock = parse_stamp(cell(row, self.time_of_day_after)), parse_clock(text)
         return None if start is None or clock is None else (clock - start[0]) % DAY
+
+
+def _clock_digits(number: float, digits: str) -> float | None:
+    """Seconds since midnight in a time of day that is written without colons."""
+    hours, rest = divmod(number * 100 if digits == "hhmm" else number, 10_000)
+    minutes, seconds = divmod(rest, 100)
+    total = hours * 3600 + minutes * 60 + seconds
+    return total if minutes < 60 and seconds < 60 and total <= DAY else None
 
 
 def date_parts(header: Row, data: list[Row], columns: list[int]) -> tuple[int, ...]:
@@ -136,7 +144,10 @@ def named_span(header: Row, data: list[Row], column: int) -> Span:
     numbers = _numbers(data, column) or [0]
     if max(numbers) <= 24:
         return Span(column, 3600)
-    return Span(column, 1, hhmm=max(numbers) <= 2400 and all(n % 100 < 60 for n in numbers))
+    padded = all(re.fullmatch(r"\d{6}", text) for text in filled(data, column))
+    digits = "hhmm" if max(numbers) <= 2400 and not padded else "hhmmss"
+    fits = all(_clock_digits(number, digits) is not None for number in numbers)
+    return Span(column, 1, digits=digits if fits else "")
 
 
 def _named(header: Row, data: list[Row], columns: list[int], names: str, most: int) -> int | None:

@@ -52,7 +52,8 @@ def column_remarks(layout: Layout, sample: list[Reading]) -> list[str]:
     suspects = [
         i for i in layout.unused if _repeats_like_persons(layout, sample, i, clashes, reversals)
     ]
-    suspects.sort(key=lambda i: not headers.is_identifier(header[i]))
+    row_keys = [i for i in suspects if len({cell(row, i) for _, row in sample}) == len(sample)]
+    suspects.sort(key=lambda i: (not headers.is_identifier(header[i]), i in row_keys))
     if suspects and _names_persons_surely(layout):
         return [
             f"The column {_name(header, suspects[0])} tells apart rows of the same person and "
