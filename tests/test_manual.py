@@ -25,6 +25,7 @@ def text_of(page):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(text_of(p))], ids=lambda p: p.name
 )
+@pytest.mark.slow
 def test_the_examples_run(page, tmp_path):
     if "\nopenssl " in text_of(page) and not shutil.which("openssl"):
         pytest.skip("needs openssl on PATH")

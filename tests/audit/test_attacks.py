@@ -15,6 +15,8 @@ from hushbeat_device_sim.importers import Readings
 from hushbeat_privacy.design import Design
 from support.plans import DAY_ONE, EXACT, make_lock, make_plan
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def people():

@@ -12,6 +12,8 @@ from support.audit_faults import claiming_less, with_noise_times
 from support.browser import chromium
 from support.plans import make_lock, write_plan
 
+pytestmark = pytest.mark.slow
+
 NAME = "</title><script>document.title='run'</script> & <b>co"
 
 

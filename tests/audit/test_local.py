@@ -15,6 +15,8 @@ from hushbeat_schemas.reports import ReportCodec
 from support.audit_faults import claiming_less, failed
 from support.plans import make_lock
 
+pytestmark = pytest.mark.slow
+
 QUICK = 0.05
 CANDIDATES = {"kind": "category", "attribute": "workout", "candidates": ["run", "swim", "yoga"]}
 QUESTIONS = [

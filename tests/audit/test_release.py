@@ -11,6 +11,8 @@ from hushbeat_privacy.release.noise import add_noise
 from support.audit_faults import failed, forged, with_noise_times
 from support.plans import EXACT, make_lock
 
+pytestmark = pytest.mark.slow
+
 QUICK = 0.1
 YES_NO = [{"name": "yes", "kind": "yes-no", "above_bpm": 120, "for_at_least": "10m"}]
 

@@ -16,6 +16,8 @@ from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Cursor, Rejection
 from support.kafka import read_to_end, require_kafka
 
+pytestmark = pytest.mark.service
+
 HUSHBEAT = [sys.executable, "-m", "hushbeat"]
 
 

@@ -10,6 +10,8 @@ from support.commands import hushbeat
 from support.plans import DAY_ONE, make_lock, write_plan
 from support.stores import write_period
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path):

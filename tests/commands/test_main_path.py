@@ -18,6 +18,8 @@ from support.plans import EXACT, write_plan
 from support.shared_data import shared_data
 from support.statistics import FALSE_ALARM
 
+pytestmark = pytest.mark.slow
+
 DAY = ("--since", "2026-03-01", "--until", "2026-03-02")
 
 

@@ -20,6 +20,8 @@ from hushbeat_releases.store import Level, Store
 from support.plans import DAY_ONE, make_lock
 from support.shared_data import shared_data
 
+pytestmark = pytest.mark.slow
+
 STATISTICS = ["mean_bpm", "histogram"]
 COHORTS = ['=a, "b"', "70", "nobody"]
 RANDOM = np.random.default_rng(1)

@@ -32,6 +32,7 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.slow
 def test_the_frozen_reader_opens_a_new_lock_of_each_example(path):
     lock = Lock.of(derive(hushbeat.load_plan(path)))
     read = read_lock(lock.text)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 
 import hushbeat
@@ -10,6 +11,8 @@ from hushbeat_core.times import DAY
 from hushbeat_pipelines import metrics
 from hushbeat_transport.address import open_log
 from support.plans import DAY_ONE, write_plan
+
+pytestmark = pytest.mark.service
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "deploy" / "prometheus"

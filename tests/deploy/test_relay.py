@@ -20,6 +20,8 @@ from hushbeat_transport.watermarks import LIVE_WATERMARK
 from support.kafka import make_certificate, read_to_end
 from support.plans import DAY_ONE, make_lock
 
+pytestmark = pytest.mark.service
+
 ROOT = Path(__file__).parents[2]
 RELAY = [sys.executable, "-m", "examples.relay", "--port", "0"]
 LOCKS = {

@@ -21,6 +21,8 @@ from support.kafka import make_certificate
 from support.plans import write_plan
 from support.postgres import running_postgres
 
+pytestmark = pytest.mark.service
+
 TOPIC = "hushbeat-reports"
 ENTRYPOINTS = {"prometheus": ["prometheus"]}
 OVERLAY = """

@@ -28,6 +28,8 @@ assert "_hushbeat_device" not in hushbeat_device.__file__ + hushbeat_core.__file
 ANSWER_EVERY_QUESTION = f"""
 import sys
 from importlib.util import find_spec
+
+pytestmark = pytest.mark.slow
 {IMPORT}
 assert not any(map(find_spec, ["apache_beam", "scipy", "pyarrow", "opendp", "hushbeat"]))
 for path in sys.argv[1:]:

@@ -3,6 +3,7 @@
 import json
 import signal
 
+import pytest
 from kafka import TopicPartition
 
 from hushbeat_transport.address import open_log
@@ -12,6 +13,8 @@ from support.kafka import admin, read_to_end
 from support.plans import DAY_ONE
 from support.processes import wait_for
 from support.trials import HOUR, NOISY, PastFleet, Trial
+
+pytestmark = pytest.mark.service
 
 
 def topic_of(log):

@@ -9,6 +9,8 @@ from hushbeat_pipelines import commit
 from support.crashing import run_to_end
 from support.trials import NOISY, REPLAY, PastFleet, Trial
 
+pytestmark = pytest.mark.service
+
 STEPS = [int(number) for number in re.findall(r"^(\d)\. ", commit.__doc__, re.MULTILINE)]
 COMMIT = 5
 

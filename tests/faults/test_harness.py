@@ -5,7 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.kafka import require_kafka
+
+pytestmark = pytest.mark.service
 
 HARNESS = Path(__file__).parents[2] / "benchmarks" / "faults.py"
 

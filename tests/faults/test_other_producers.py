@@ -18,6 +18,8 @@ from support.kafka import PREFIXES, create, produce, read_to_end, stored_batches
 from support.plans import DAY_ONE
 from support.trials import HOUR, Trial
 
+pytestmark = pytest.mark.service
+
 ARRIVAL_MS = (DAY_ONE + HOUR) * 1000
 
 

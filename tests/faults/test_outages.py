@@ -9,6 +9,8 @@ from support.crashing import Forked
 from support.prism import prism_options
 from support.trials import LIVE, PastFleet, Trial
 
+pytestmark = pytest.mark.service
+
 WAITING = "Waiting for it."
 
 

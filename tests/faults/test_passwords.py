@@ -18,6 +18,8 @@ from support.kafka import SecuredBroker, admin, running
 from support.prism import prism_options
 from support.trials import PastFleet, Trial
 
+pytestmark = pytest.mark.service
+
 SECRET = "hunter2"
 
 

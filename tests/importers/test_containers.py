@@ -303,6 +303,7 @@ def test_an_oversized_container_is_refused(tmp_path, monkeypatch, how):
 
 
 @pytest.mark.parametrize("name", ["avro", "json", "parquet", "sqlite"])
+@pytest.mark.slow
 def test_a_container_is_never_held_whole(tmp_path, name):
     records = [{"t": NOON + i, "hr": 64, "note": f"{i:09}" * 100} for i in range(30_000)]
     content = {
@@ -365,6 +366,7 @@ def test_python_says_what_is_wrong_with_a_table(given, cause):
         hushbeat.read_readings(given)
 
 
+@pytest.mark.slow
 def test_simulate_replays_a_table_and_logs_its_notes(tmp_path, caplog):
     path = write(tmp_path, CSV)
     plan = write(tmp_path, (EXAMPLES / "study.toml").read_bytes(), "plan.toml")

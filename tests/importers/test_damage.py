@@ -18,6 +18,8 @@ from support.reading_files import (
     zipped,
 )
 
+pytestmark = pytest.mark.slow
+
 FILES = {name: sample(name) for name in SAMPLES} | CONTAINERS
 FILES |= {"zip": zipped({"a.xml": APPLE}), "gzip": gzip.compress(APPLE.encode(), mtime=0)}
 # A delimited table that is cut between two rows is a shorter table; these cannot hide a cut.

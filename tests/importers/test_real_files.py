@@ -10,6 +10,8 @@ from hushbeat_device_sim.importers import read_readings
 from hushbeat_device_sim.importers.tally import DUPLICATE
 from support.shared_data import shared_data
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "answers", ["MANIFEST.tsv", "quirks/EXPECTED.tsv", "reported/EXPECTED.tsv"]

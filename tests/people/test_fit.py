@@ -9,6 +9,8 @@ import pytest
 
 from hushbeat_device_sim.people.parameters import fitted
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared" / "data"
 

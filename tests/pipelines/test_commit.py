@@ -39,6 +39,7 @@ def test_a_replayed_trigger_does_not_draw_lost_nodes_again(noisy, windows):
     assert noisy.counts() == []
 
 
+@pytest.mark.slow
 def test_passes_notice_it_between_releases(noisy):
     noisy.mark(2000)
 

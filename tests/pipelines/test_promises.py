@@ -18,6 +18,8 @@ from support.deployments import DRIVERS, GRACE, REVISION, SMALL, Deployment
 from support.plans import DAY_ONE, EXACT, write_plan
 from support.statistics import has_variance, uncorrelated
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=DRIVERS.values(), ids=DRIVERS)
 def driver(request):

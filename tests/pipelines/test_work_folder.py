@@ -10,6 +10,8 @@ from hushbeat_pipelines import spool
 from support.deployments import GRACE, SMALL, Deployment
 from support.plans import DAY_ONE, EXACT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def temporary(tmp_path, monkeypatch):

@@ -24,6 +24,7 @@ def test_the_draws_are_those_of_a_periods_nodes(mechanism):
     assert Load.of(lock).warnings() == []
 
 
+@pytest.mark.slow
 def test_plan_and_init_warn_when_the_job_cannot_keep_up(tmp_path, caplog):
     time = {"window": "2s", "period": "1m", "revisions": [f"{n}h" for n in range(1, 9)]}
     plan = write_plan(tmp_path / "plan.toml", cohorts=cohorts(1000), time=time, **BINS)

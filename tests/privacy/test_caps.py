@@ -59,6 +59,7 @@ def test_the_release_cap_does_not_stop_devices():
     assert "Releases end after 2 days" in facts["words"]["totals"]
 
 
+@pytest.mark.slow
 def test_plan_and_init_warn_of_short_caps(tmp_path, caplog):
     caps = {"device__lifetime_epsilon": 8, "release__lifetime_epsilon": 1.1}
     plan = write_plan(tmp_path / "plan.toml", **DAILY, **caps)

@@ -15,6 +15,8 @@ from hushbeat_privacy.suppression import HISTORY, shown
 from support.plans import make_lock, make_plan
 from support.questions import by_name
 
+pytestmark = pytest.mark.slow
+
 RUNS = 6000
 EVERYTHING = {
     "heart_rate__zone_edges_bpm": [60, 100, 140],

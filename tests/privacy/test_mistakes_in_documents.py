@@ -29,6 +29,7 @@ def places(part, path=()):
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("[ps]*/*.toml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_no_wrong_value_anywhere_gets_the_validators_words(path):
     model = Plan if path.parent.name == "plans" else Scenario
     document, messages = tomllib.loads(path.read_text(encoding="utf-8")), set()
@@ -91,6 +92,7 @@ def test_a_scenario_that_changes_nothing_gets_a_note(tmp_path, caplog, text, not
     assert caplog.text.count("changes nothing") == notes
 
 
+@pytest.mark.slow
 def test_init_gives_the_note_on_an_encoding_once(tmp_path):
     plan = write_plan(tmp_path / "plan.toml")
     plan.write_bytes(plan.read_text().encode("utf-16"))

@@ -13,6 +13,8 @@ from hushbeat_privacy.local.table import TOTAL_WEIGHT, Table
 from support.plans import make_lock
 from support.statistics import fits
 
+pytestmark = pytest.mark.slow
+
 MECHANISMS = ("optimal", "laplace", "randomized-response", "one-bit")
 RICH = {
     "heart_rate__zone_edges_bpm": [60, 103.5],

@@ -8,6 +8,8 @@ import pytest
 from support.plans import EXACT
 from support.questions import KINDS, lock_of, some_people, summed, surveyed
 
+pytestmark = pytest.mark.slow
+
 RUNS = 300
 
 

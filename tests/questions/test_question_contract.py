@@ -128,6 +128,7 @@ class TestAggregator:
 @every_kind
 class TestCollector:
     @pytest.mark.parametrize("budget", [FAINT, {}, EXACT], ids=["faint", "usual", "exact"])
+    @pytest.mark.slow
     def test_every_statistic_is_read_from_reports_noise_or_nothing(self, kind, budget):
         lock = lock_of(kind, **budget)
         question, scale = lock.questions[-1], lock.noise_scales[-1][0]

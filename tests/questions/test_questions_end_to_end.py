@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 import hushbeat
 from hushbeat.cli import app
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "plans"
 DAY = {"since": "2026-03-01", "until": "2026-03-02"}
 WORKOUTS = ("none", "walking", "running", "cycling", "swimming", "strength", "yoga")

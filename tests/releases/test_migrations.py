@@ -117,6 +117,7 @@ def test_a_new_store_has_the_tables_that_readers_expect(address):
         assert compare_metadata(context, FORMAT_1.nodes.metadata) == []
 
 
+@pytest.mark.slow
 def test_a_new_store_has_the_released_tables_and_a_released_one_is_read_untouched(tmp_path):
     def schema(path):
         with closing(sqlite3.connect(path)) as database:

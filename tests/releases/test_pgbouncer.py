@@ -10,6 +10,8 @@ from support.plans import DAY_ONE, make_lock
 from support.postgres import running_pgbouncer
 from support.stores import write_period
 
+pytestmark = pytest.mark.service
+
 NOTE_THE_SETTING = """
 CREATE TABLE seen (setting text);
 CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS

@@ -54,6 +54,7 @@ def peak_bytes(store, days, cohorts):
 
 
 @pytest.mark.parametrize("cohorts", [None, [""]])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_a_views_length(long_store, cohorts):
     assert peak_bytes(long_store, 160, cohorts) < 1.2 * peak_bytes(long_store, 40, cohorts)
 

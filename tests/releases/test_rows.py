@@ -37,6 +37,7 @@ def window_of(time):
 
 
 @pytest.mark.parametrize("mechanism", ["tree", "binary-tree", "sqrt", "independent"])
+@pytest.mark.slow
 def test_every_view_sums_its_own_windows(tmp_path, mechanism):
     store = make_store(tmp_path / "s.db", release__mechanism=mechanism, **EXACT)
     counts = np.random.default_rng(0).integers(500, 900, (12 * 4 + 5, 2))
@@ -55,6 +56,7 @@ def test_every_view_sums_its_own_windows(tmp_path, mechanism):
 
 
 @pytest.mark.parametrize("mechanism", ["binary-tree", "sqrt"])
+@pytest.mark.slow
 def test_a_row_never_changes_once_it_is_visible(tmp_path, mechanism, monkeypatch):
     store = make_store(
         tmp_path / "s.db", release__mechanism=mechanism, device__epsilon_per_period=10_000
@@ -86,6 +88,7 @@ def test_a_revision_adds_its_late_reports(tmp_path):
 
 
 @pytest.mark.parametrize("mechanism", ["tree", "sqrt"])
+@pytest.mark.slow
 def test_an_interval_states_the_variance_of_the_noise(tmp_path, mechanism):
     cohorts = [str(number) for number in range(500)]
     changes = {"time__revisions": ["1h"], "release__mechanism": mechanism}

@@ -40,6 +40,7 @@ def is_honest(rows, truth):
 
 
 @pytest.mark.parametrize("planned", [24_000, 1_000_000, 1000], ids=["right", "large", "small"])
+@pytest.mark.slow
 def test_means_at_the_edge_are_honest_whatever_the_plan_expects(tmp_path, planned):
     """The plan's size changes the table, so the cohort is sized by the lock."""
     lock = hourly(planned)
@@ -69,6 +70,7 @@ def test_a_rule_on_the_row_itself_would_fail_that_test(tmp_path, monkeypatch):
     ("kind", "statistic"),
     [("yes-no", "q.share_yes"), ("direct", "q.share_none"), ("regression", "q.slope")],
 )
+@pytest.mark.slow
 def test_other_ratios_at_the_edge_are_honest(tmp_path, kind, statistic):
     lock = make_lock(
         cohorts=[f"c{number}" for number in range(200)],
@@ -109,6 +111,7 @@ def test_a_cohort_that_is_large_enough_keeps_its_rows(tmp_path):
 
 
 @pytest.mark.parametrize("view", ["window", "to-date", "trailing:3h", "every:1d"])
+@pytest.mark.slow
 def test_rows_follow_a_fleet_that_arrives_and_leaves(tmp_path, view):
     rows = means(tmp_path, hourly(1_000_000), [0, 60_000, 0], view)
     before, during, after = np.split(~np.isnan(rows[0]), [len(rows[0]) // 3, -len(rows[0]) // 3])

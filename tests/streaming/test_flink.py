@@ -12,6 +12,8 @@ from support.prism import prism_options
 from support.processes import wait_for
 from support.trials import PastFleet, Trial
 
+pytestmark = pytest.mark.service
+
 
 def metrics_at(port):
     with closing(HTTPConnection("127.0.0.1", port)) as connection:

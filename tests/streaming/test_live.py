@@ -9,6 +9,8 @@ from support.prism import prism_options
 from support.processes import Command, wait_for
 from support.trials import LIVE, Trial
 
+pytestmark = pytest.mark.service
+
 # A busy machine can hold reports up past a grace of a second.
 PLAN = {**LIVE, "time__grace": "3s"}
 

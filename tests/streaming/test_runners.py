@@ -14,6 +14,8 @@ from support.crashing import Forked
 from support.prism import prism_options
 from support.trials import PastFleet, Trial
 
+pytestmark = pytest.mark.slow
+
 PRISM = ["--streaming", "--runner=PrismRunner"]
 
 
@@ -43,6 +45,7 @@ def test_a_program_that_is_not_prism_is_explained(tmp_path):
         hushbeat.run(trial.plan, log=trial.log, store=trial.store, beam_options=options)
 
 
+@pytest.mark.service
 def test_a_dead_runner_ends_the_job_and_the_next_run_goes_on(tmp_path):
     trial = Trial(tmp_path)
     fleet = PastFleet(trial)

@@ -242,7 +242,7 @@ def test_the_clock_waits_for_a_new_partition(broker, live, topic):
     assert set(reader.cursor.positions) == set(range(6))
 
 
-@pytest.mark.parametrize("lanes", [1, 5])
+@pytest.mark.parametrize("reader_shards", [1, 5])
 def test_a_partition_added_after_the_seal_holds_nothing_up(broker, log, topic, reader_shards):
     log.prepare(replay=True, keep_seconds=0)
     log.writer().seal(T // 1000)

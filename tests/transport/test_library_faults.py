@@ -21,8 +21,10 @@ from kafka.net.selector import NetworkSelector
 from kafka.net.transport import KafkaTCPTransport
 from kafka.producer import kafka as producer_module
 
-from hushbeat_transport.kafka.network import Network, _hear_last_words
+from hushbeat_transport.kafka.network import Network, _read_before_hang_up
 from support.kafka import create, fresh_topic
+
+pytestmark = pytest.mark.service
 
 
 def ours(**options):
@@ -81,7 +83,7 @@ def test_an_answer_that_comes_with_a_hang_up_is_dropped(patched, heard):
             SimpleNamespace(data_received=received.append, connection_lost=id, _sensors=None)
         )
         if patched:
-            _hear_last_words(transport)
+            _read_before_hang_up(transport)
         transport.resume_reading()
         while not transport.is_closing():
             loop.poll(10)

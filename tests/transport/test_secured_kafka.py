@@ -12,6 +12,8 @@ from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Cursor, Rejection
 from support.kafka import SecuredBroker, admin, fresh_topic, make_certificate, read_to_end, running
 
+pytestmark = pytest.mark.service
+
 PASSWORDS = {"job": "job-hunter2", "relay": "relay-hunter2", "odd": "a\\new\\\\hunter2\\"}
 RIGHTS = {  # as docs/log.md lists them
     ("relay", ""): ["WRITE", "DESCRIBE_CONFIGS"],

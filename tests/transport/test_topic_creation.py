@@ -23,6 +23,8 @@ import java.util.Map;
 import org.apache.kafka.common.errors.PolicyViolationException;
 import org.apache.kafka.server.policy.CreateTopicPolicy;
 
+pytestmark = pytest.mark.service
+
 public class Managed implements CreateTopicPolicy {
     public void validate(RequestMetadata request) {
         Map<String, String> configs = request.configs();
