@@ -60,5 +60,5 @@ def test_every_runner_gives_the_same_exact_sums(kafka_log, postgres_url, tmp_pat
     assert before.items() < flink.nodes().items()
     assert flink.nodes() == passes.nodes() == prism.nodes()
     assert flink.counts() == fleet.counts()
-    late = [sums for ((_, tier), _, _), sums in flink.nodes().items() if tier]
+    late = [sums for ((_, revision), _, _), sums in flink.nodes().items() if revision]
     assert any(map(any, late))
