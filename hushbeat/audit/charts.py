@@ -14,6 +14,7 @@ from hushbeat_core.arrays import Floats
 Figure = dict[str, Any]
 _INK, _GREY, _RULE = "#1c2530", "#7b8794", "#e4e8ec"
 _BLUE, _ORANGE, _GREEN, _PURPLE = "#0b6aa8", "#c8590a", "#14866d", "#9557a8"
+_RING_PIXELS = 18
 
 
 def release_game(release: ReleaseAudit) -> Figure:
@@ -68,17 +69,40 @@ def leakage(result: Leakage) -> Figure:
     for name, colour in zip(MECHANISMS, (_BLUE, _ORANGE, _GREEN, _PURPLE), strict=True):
         points = [point for point in result.curves if point.mechanism == name]
         traces.append({**_points(name, points), "line": {"color": colour, "width": 2}})
-    traces[0] |= {"mode": "lines+markers+text", "textposition": "top center", "cliponaxis": False}
     own = result.plan
     if own.error_bpm is None:
         errors = [point.error_bpm or 0 for point in result.curves]
         span = [min(errors), max(errors)]
         traces.append(_line("This plan", _INK, [own.leakage_bits] * 2, span, dash="dot"))
     else:
-        ring = {"symbol": "circle-open", "size": 18, "color": _INK, "line": {"width": 3}}
+        ring = {"symbol": "circle-open", "size": _RING_PIXELS, "color": _INK, "line": {"width": 3}}
         traces.append({**_points("This plan", [own]), "mode": "markers", "marker": ring})
     x_axis = _log_axis("Leakage about the trait (bits a report)", (1, 3))
-    return _figure(traces, x_axis, _log_axis("Error of the mean (bpm)", (1, 2, 3, 5)))
+    figure = _figure(traces, x_axis, _log_axis("Error of the mean (bpm)", (1, 2, 3, 5)))
+    figure["layout"]["annotations"] = [
+        _label(point, own)
+        for point in result.curves
+        if point.mechanism == MECHANISMS[0] and point.leakage_bits and point.error_bpm
+    ]
+    return figure
+
+
+def _label(point: Point, plan: Point) -> dict[str, Any]:
+    """A point's ε, below it and to its left; or opposite, if the plan's mark lies that way."""
+    x, y = np.array([point.leakage_bits, point.error_bpm])
+    covered = plan.leakage_bits < 0.99 * x and (plan.error_bpm or 0) < 0.99 * y
+    shift = (_RING_PIXELS / 2 + 2) * (1 if covered else -1)
+    return {
+        "text": f"ε = {point.epsilon:.3g}",
+        "x": float(np.log10(x)),
+        "y": float(np.log10(y)),
+        "xanchor": "left" if covered else "right",
+        "yanchor": "bottom" if covered else "top",
+        "xshift": shift,
+        "yshift": shift,
+        "showarrow": False,
+        "font": {"color": _BLUE},
+    }
 
 
 def _points(name: str, points: list[Point]) -> dict[str, Any]:
