@@ -38,6 +38,7 @@ def dashboard(
         token = read_token(token_file) if token_file else os.environ.get("HUSHBEAT_TOKEN") or None
         access = Access.of(host, token, public, allowed_host or ())
 
+        from hushbeat.demo.folder import is_demo_store
         from hushbeat_releases.store import Store
         from hushbeat_services.dashboard.app import create_app
         from hushbeat_services.dashboard.server import listen, serving
@@ -45,7 +46,9 @@ def dashboard(
         with (
             Store(store) as opened,
             listen(host, port) as listener,
-            serving(create_app(opened, access), listener) as url,
+            serving(
+                create_app(opened, access, from_demo=is_demo_store(Path(store))), listener
+            ) as url,
         ):
             print(url, flush=True)
             sign_in = " Sign in with any name, and the token as the password." if token else ""

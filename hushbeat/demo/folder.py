@@ -57,6 +57,10 @@ def fresh_folder(path: Path, plan_text: str) -> Iterator[Folder]:
         lock.release()
 
 
+def is_demo_store(path: Path) -> bool:
+    return path.name == "store.db" and path.with_name(_RECEIPT).exists()
+
+
 def _receipt(plan: bytes) -> bytes:
     return json.dumps({"format": 1, "plan_sha256": hashlib.sha256(plan).hexdigest()}).encode()
 

@@ -11,6 +11,7 @@ directions, the day's blocks and all cohorts sets z. Only first releases are rea
 is tested again at each revision, and like is compared with like.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import NormalDist
@@ -31,8 +32,8 @@ from hushbeat_releases.store import Store
 
 FALSE_ALARM_CHANCE = 0.01
 EARLIER_CYCLES = 7
-MAX_CYCLES = 7
 _MAX_BLOCKS = 24
+_Z_99 = NormalDist().inv_cdf(0.99)
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,18 @@ class Method:
         z = -NormalDist().inv_cdf(FALSE_ALARM_CHANCE / chances)
         return cls(cycle, cycle // blocks, z, smallest_change)
 
-    def searchable(self, progress: Progress, statistic: Statistic, since: int, until: int) -> range:
-        """The released blocks that overlap a span, in seconds: the last `MAX_CYCLES` at most."""
+    def released(self, progress: Progress, statistic: Statistic) -> range:
+        """The store's whole blocks so far, in seconds."""
         block, questions = self.block_seconds, progress.lock.questions
         number = next(n for n, one in enumerate(questions) if statistic in one.collector.statistics)
-        released = progress.next_span.get((number, 0), 0) // block * block
-        until = min(until + -until % block, released)
-        return range(max(since // block * block, until - MAX_CYCLES * self.cycle_seconds), until)
+        since = progress.since or 0
+        return range(
+            since + -since % block, progress.next_span.get((number, 0), 0) // block * block
+        )
+
+    def overlapping(self, since: int, until: int) -> range:
+        """The blocks that overlap a span, in seconds."""
+        return range(since - since % self.block_seconds, until + -until % self.block_seconds)
 
     def changes(self, value: Floats, error: Floats) -> Floats:
         """For blocks by cohorts: the flagged change, 0 for none, NaN for no comparison."""
@@ -90,44 +96,94 @@ class Change:
 
 @dataclass(frozen=True)
 class Findings:
-    since: int  # where the search began
+    since: int  # where the search began: later than asked, if it could not read that much
     compared: int  # blocks of all cohorts that had an earlier cycle to go by
     changes: list[Change]  # newest first
 
 
 def find_changes(
-    store: Store, statistic: Statistic, smallest_change: float, since: int, until: int
+    store: Store,
+    statistic: Statistic,
+    smallest_change: float,
+    since: int,
+    until: int,
+    max_blocks: int = 2**32,
 ) -> Findings:
-    """Search the released blocks that overlap a span.
+    """The changes that overlap a span, each followed beyond it to its own start and end.
 
-    The statistic is one that has a row for each window, with a normal interval.
+    The statistic is one that has a row for each window, with a normal interval. At most
+    `max_blocks` blocks are read, earlier cycles included. A span that needs more loses its start.
     """
     method, cohorts = Method.of(store.lock.plan, smallest_change), [*store.lock.plan.cohorts, FLEET]
-    span = method.searchable(store.progress(), statistic, since, until)
-    if not span:
-        return Findings(span.start, 0, [])
     block, history = method.block_seconds, method.earlier_cycles * method.cycle_seconds
-    blocks = range(span.start - history, span.stop, block)
-    tested = method.changes(*_read_blocks(store, statistic, blocks, cohorts))[history // block :]
+    released, asked = method.released(store.progress(), statistic), method.overlapping(since, until)
+    since, until = max(asked.start, released.start), min(asked.stop, released.stop)
+    if since >= until:
+        return Findings(asked.start, 0, [])
+    spare = max_blocks * block - history
+    if len(released) > max_blocks * block:
+        kept_for_ends = min(history, spare // block // 2 * block)
+        since = max(since, until - (spare - kept_for_ends))
+        spare -= until - since
+    else:
+        spare = len(released)
+    if since >= until:
+        return Findings(until, 0, [])
 
+    def read(start: int, stop: int) -> Floats:
+        return _read_blocks(store, statistic, range(start, stop, block), cohorts)
+
+    start, stop, step = since, until, method.cycle_seconds
+    grids = read(start - history, stop)
+    while True:
+        tested = method.changes(*grids)[history // block :]
+        joined = _joined(tested, cohorts, range(start, stop, block))
+        changes = [change for change in joined if change.start < until and change.end > since]
+        later = min(step, released.stop - stop, spare) * any(c.end == stop for c in changes)
+        earlier = min(step, spare - later) * any(c.start == start for c in changes)
+        if not earlier and not later:
+            break
+        before, after = read(start - history - earlier, start - history), read(stop, stop + later)
+        grids = np.concatenate([before, grids, after], axis=1)
+        start, stop, spare, step = start - earlier, stop + later, spare - earlier - later, 2 * step
+    compared = np.isfinite(tested[(since - start) // block : (until - start) // block]).sum()
+    return Findings(asked.start if since == released.start else since, int(compared), changes)
+
+
+def detectable_change(
+    store: Store, statistic: Statistic, smallest_change: float, cohort: str, since: int, until: int
+) -> float:
+    """The least change that is flagged 99 times in 100, if it fills this span a cycle later.
+
+    It goes by the clearest block within the span, and is infinite if all are suppressed.
+    """
+    method = Method.of(store.lock.plan, smallest_change)
+    block = method.block_seconds
+    blocks = range(since + -since % block, until - until % block, block)
+    value, error = _read_blocks(store, statistic, blocks, [cohort])
+    least = float(error[np.isfinite(value)].min(initial=math.inf))
+    return smallest_change + (method.z + _Z_99) * math.sqrt(2) * least
+
+
+def _joined(tested: Floats, cohorts: list[str], blocks: range) -> list[Change]:
+    """Each run of blocks that were flagged in one direction, newest first."""
     changes = []
     for cohort, sizes in zip(cohorts, np.nan_to_num(tested).T, strict=True):
         edges = np.flatnonzero(np.diff(np.sign(sizes), prepend=0, append=0)).tolist()
         changes += [
-            Change(cohort, span.start + a * block, span.start + b * block, float(sizes[a:b].mean()))
+            Change(cohort, blocks[a], blocks[b - 1] + blocks.step, float(sizes[a:b].mean()))
             for a, b in pairwise(edges)
             if sizes[a]
         ]
-    changes.sort(key=lambda change: change.end, reverse=True)
-    return Findings(span.start, int(np.isfinite(tested).sum()), changes)
+    return sorted(changes, key=lambda change: change.end, reverse=True)
 
 
-def _read_blocks(
-    store: Store, statistic: Statistic, blocks: range, cohorts: list[str]
-) -> tuple[Floats, Floats]:
-    """First releases and their standard errors, as blocks by cohorts. NaN where there is none."""
+def _read_blocks(store: Store, statistic: Statistic, blocks: range, cohorts: list[str]) -> Floats:
+    """Two grids of blocks by cohorts: first releases, and their standard errors. NaN for none."""
+    if not blocks:
+        return np.empty((2, 0, len(cohorts)))
     view = f"every:{blocks.step}s"
-    query = Query(view, blocks.start, blocks.stop, revision=0, statistics=[statistic.name])
+    query = Query(view, blocks.start, blocks.stop, cohorts, revision=0, statistics=[statistic.name])
     table = read_rows(store, query)
     rows = (table["window_start"].cast(pa.int64()).to_numpy() - blocks.start) // blocks.step
     columns = pc.index_in(table["cohort"], pa.array(cohorts)).to_numpy()
@@ -137,4 +193,4 @@ def _read_blocks(
     if statistic.limits is not None:
         # An interval that was cut off at a limit no longer tells its standard error.
         value[(low <= statistic.limits[0]) | (high >= statistic.limits[1])] = np.nan
-    return value, (high - low) / (2 * Z_95)
+    return np.stack([value, (high - low) / (2 * Z_95)])

@@ -49,6 +49,7 @@ class Query:
     revision: int | None = None  # show nothing newer than this
     statistics: Sequence[str] | None = None  # None for all
     fleet_name: str = FLEET  # what the fleet's rows hold as their cohort
+    stride: int = 1  # thins the view to the rows that end at a multiple of this many seconds
 
 
 def read_rows(
@@ -90,7 +91,7 @@ def row_chunks(
             tables = []
             for number, collector in asked.items():
                 span, period = lock.span_seconds(number), lock.plan.time.period
-                ranges = view.ranges(span, period, start, min(start + step, until))
+                ranges = view.ranges(span, period, start, min(start + step, until), query.stride)
                 grain = view.seconds if view.kind == "every" else span
                 reader = QuestionReader(store, progress, number, cohorts, grain)
                 released = reader.released(*ranges, revisions)

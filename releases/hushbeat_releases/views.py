@@ -1,5 +1,6 @@
 """Views: which range of windows each row of a series sums."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,12 +35,19 @@ class View:
             )
         return cls(kind, seconds)
 
-    def ranges(self, span: int, period: int, since: int, until: int) -> tuple[Ints, Ints]:
+    def step(self, span: int, stride: int = 1) -> int:
+        """The seconds from one row's end to the next."""
+        return math.lcm(self.seconds if self.kind == "every" else span, stride)
+
+    def ranges(
+        self, span: int, period: int, since: int, until: int, stride: int = 1
+    ) -> tuple[Ints, Ints]:
         """The start and end of each row whose last span starts in [since, until).
 
-        There are none if the view cannot be made of whole spans.
+        Only rows that end at a multiple of `stride` seconds count. There are none if the view
+        cannot be made of whole spans.
         """
-        step = self.seconds if self.kind == "every" else span
+        step = self.step(span, stride)
         first = since + span + -(since + span) % step
         ends = np.arange(first, until + span, step) if self.seconds % span == 0 else np.arange(0)
         if self.kind == "to-date":

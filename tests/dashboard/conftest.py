@@ -2,12 +2,14 @@
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from hushbeat_releases.store import Store
 from support.browser import chromium, release, served
 from support.plans import DAY_ONE, make_lock
 
 HOUR = 3600
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")

@@ -155,6 +155,36 @@ def test_a_long_range_reads_no_single_windows(tmp_path):
     assert tmp_path.name not in damaged.text
 
 
+@pytest.mark.parametrize("view", ["trailing:1d", "to-date"])
+def test_a_long_range_thins_a_view_and_keeps_its_rows(api, varied_store, view):
+    query = {"view": view, "range": "all"}
+    board = api.get("board", params=query).json()
+    assert (board["view"], board["step_seconds"]) == (view, 3600)
+    rows = [r for r in export(varied_store, view, cohort="") if r["statistic"] == "mean_bpm"]
+    hourly = [(r["window_start"], r["value"]) for r in rows if r["window_end"].endswith(":00:00Z")]
+    (means,) = (s for s in board["series"] if (s["cohort"], s["statistic"]) == ("", "mean_bpm"))
+    assert means["value"] == [value for _, value in hourly] != []
+    saved = pd.read_csv(io.BytesIO(api.get("board.csv", params=query).content), comment="#")
+    own = saved[saved.cohort.isna() & (saved.statistic == "mean_bpm")]
+    assert list(own.window_start) == [start for start, _ in hourly]
+
+
+def test_a_short_range_of_long_blocks_reaches_back_to_a_whole_one(api):
+    board = api.get("board?view=every:1d&range=6h&until=2026-03-09T12:00Z").json()
+    assert (board["ends"], board["partial_blocks"]) == ([DAY_ONE + 9 * DAY], [])
+    board = api.get("board?view=every:1d&range=6h").json()
+    assert (board["since"], board["ends"]) == (DAY_ONE + 8 * DAY, [DAY_ONE + 9 * DAY])
+    assert board["partial_blocks"] == [[DAY_ONE + 9 * DAY, DAY_ONE + 10 * DAY]]
+
+
+def test_the_download_explains_its_columns(api):
+    for name, fleet in (("", "An empty cohort"), ("all", "The cohort all")):
+        lines = api.get("board.csv", params={"fleet_name": name}).text.splitlines()
+        notes = " ".join(line for line in lines if line.startswith("#"))
+        assert f"{fleet} is the whole fleet" in notes
+        assert "low and high are the ends of the value's 95% interval" in notes
+
+
 def test_a_postgres_store_is_served_alike(postgres_url):
     with Store.create(postgres_url, make_lock()) as store:
         store.begin(DAY_ONE)
@@ -211,6 +241,8 @@ def test_a_read_past_the_limit_is_refused_unread_and_pages_shrink_to_fit(tmp_pat
                 assert "over 12,000 stored numbers" in refusal.json()["detail"]
         assert len(api.get(f"series?cohort=a&{last}").json()["rows"]) == 2
         assert api.get("board?range=all&view=every:1d").status_code == 200
+        too_long_to_thin = api.get("board?range=all&view=trailing:1d").json()
+        assert too_long_to_thin["view"] == "every:1d"
         found = list(pages(api, cohort="", limit=20_000))
     assert len(found) > 1
     assert [row for page in found for row in page] == export(store.address, cohort="")

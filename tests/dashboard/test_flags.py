@@ -2,14 +2,22 @@
 
 from pathlib import Path
 
+import httpx
+import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 import hushbeat
+from hushbeat_releases.store import Store
+from hushbeat_services.dashboard import limits
 from support.browser import served, traces, visit
-from support.plans import DAY_ONE
+from support.plans import DAY_ONE, EXACT, make_lock
+from support.stores import leaves_of, write_period
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOUR = 3600
+DAY = 24 * HOUR
+FEVERS = [(cohort, "2026-03-11T10:00:00Z", "2026-03-11T18:00:00Z") for cohort in ("b", "")]
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +51,49 @@ def test_the_fever_is_flagged_and_the_same_fleet_without_it_is_not(
         assert flag["cohort"] in ("65+", "")
         assert "2026-03-02T10:00:00Z" <= flag["start"] < flag["end"] <= "2026-03-02T18:00:00Z"
         assert flag["cohort"] == "" or 3 < flag["change_bpm"] < 7.5
+
+
+@pytest.fixture(scope="module")
+def old_fever(tmp_path_factory):
+    """Forty days with next to no noise. On the eleventh, cohort b runs high for eight hours."""
+    lock = make_lock(time__window="1h", **EXACT)
+    knots = lock.questions[0].grid.knots
+    with Store.create(tmp_path_factory.mktemp("old-fever") / "store.db", lock) as store:
+        store.begin(DAY_ONE)
+        for day in range(40):
+            high = np.full((24, 2), 200_000)
+            high[10:18, 1] += 50_000 * (day == 10)
+            leaves = leaves_of(lock, 10**6 - high, knots[0]) + leaves_of(lock, high, knots[-1])
+            write_period(store, DAY_ONE + day * DAY, leaves)
+    return store.address
+
+
+def flags_of(url, query):
+    found = httpx.get(f"{url}api/v1/flags?{query}", trust_env=False, timeout=60).json()
+    return found["since"], [(flag["cohort"], flag["start"], flag["end"]) for flag in found["flags"]]
+
+
+def test_a_flag_keeps_its_own_ends_in_any_span_that_touches_it(old_fever):
+    with served(old_fever) as url:
+        assert flags_of(url, "range=all") == ("2026-03-01T00:00:00Z", FEVERS)
+        for span in ("since=2026-03-11T12:00Z&until=2026-03-11T13:00Z", "since=2026-03-11T17:00Z"):
+            assert flags_of(url, span)[1] == FEVERS
+        for span in ("until=2026-03-11T10:00Z", "since=2026-03-11T18:00Z"):
+            assert flags_of(url, span)[1] == []
+
+
+def test_a_search_past_the_limit_says_where_it_began(old_fever, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FLAG_MEANS", 3 * 24 * 11)
+    with served(old_fever) as url:
+        assert flags_of(url, "range=all") == ("2026-04-08T00:00:00Z", [])
+        assert flags_of(url, "since=2026-03-11T12:00Z&until=2026-03-11T13:00Z")[1] == FEVERS
+
+
+def test_a_laptop_shows_both_flags_a_month_later(browser, old_fever):
+    laptop = {"viewport": {"width": 1280, "height": 800}}
+    with served(old_fever) as url, visit(browser, f"{url}?range=all&zone=utc", **laptop) as page:
+        flags = page.locator("#changes .flag")
+        expect(flags).to_have_count(2)
+        for flag in flags.all():
+            expect(flag).to_be_in_viewport(ratio=0.99)
+            expect(flag).to_contain_text("10:00–18:00 UTC")

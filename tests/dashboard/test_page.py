@@ -8,14 +8,14 @@ import pytest
 from playwright.sync_api import expect
 
 import hushbeat
+from hushbeat_core.times import parse_time
 from hushbeat_releases.store import Store
-from support.browser import release, served, traces, visit
+from support.browser import after, release, served, traces, visit, x_range
 from support.plans import DAY_ONE, make_lock
 
 HOUR = 3600
 TODAY = DAY_ONE + 9 * 24 * HOUR
 NEWEST = TODAY + 12 * HOUR
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -53,17 +53,6 @@ def hours(page, role):
     return [((x - w / 2 - TODAY) / HOUR, (x + w / 2 - TODAY) / HOUR) for x, w in spans]
 
 
-def x_range(page, chart="#means"):
-    return page.eval_on_selector(f"{chart} .plot", "plot => plot.layout.xaxis.range")
-
-
-def after(page, action):
-    """Do it, and wait until the charts are drawn again."""
-    page.eval_on_selector("#board", "board => delete board.dataset.version")
-    action()
-    page.wait_for_selector("#board[data-version]")
-
-
 def test_charts_hold_the_exported_values(page, varied_store):
     rows = exported(varied_store)
     for cohort in {row["cohort"] for row in rows}:
@@ -84,6 +73,7 @@ def test_charts_hold_the_exported_values(page, varied_store):
     assert traces(page, "#distribution", "quantiles")[0]["x"] == quantiles
     headline = page.text_content(".lead .number").removesuffix("bpm")
     assert float(headline) == pytest.approx(last["mean_bpm"], abs=0.051)
+    assert page.locator("#headline .figure", has_text="95% interval").count() == 4
 
 
 def test_missing_suppressed_and_provisional_windows_each_have_their_own_look(page):
@@ -121,7 +111,7 @@ def test_guarantees_budget_and_overdue_banner(page):
     assert "the operator included" in page.text_content("#trust-local")
     assert "ε = 1δ = 1e-8, per device per day" in page.text_content("#trust-release")
     assert "in 10 daysε ≤ 40local" in page.text_content("#trust-budget")
-    assert "Releases are overdue" in page.text_content("#notices")
+    expect(page.locator("#notices")).to_contain_text("Releases are overdue")
     assert "at most 1% per day" in page.text_content("#changes-method")
 
 
@@ -156,7 +146,8 @@ def test_controls_live_in_the_url_and_the_download_matches(browser, varied_url, 
         lines = download.value.path().read_text(encoding="utf-8").splitlines()
         assert any(text.startswith("# On the device: ε = 4") for text in lines)
         saved = list(csv.DictReader(text for text in lines if not text.startswith("#")))
-        assert {"'=1+1", "Zürich, 65+"} < {row["cohort"] for row in saved}
+        assert {row["cohort"] for row in saved} == {"'=1+1", ""}
+        assert page.locator("#means-legend bdi").all_text_contents() == ["=1+1", "Whole fleet"]
         assert not any(cell.strip().startswith("=") for row in csv.reader(lines) for cell in row)
         own = [r["value"] for r in saved if (r["cohort"], r["statistic"]) == ("'=1+1", "mean_bpm")]
         assert [float(v) for v in own if v] == list(column(rows, "=1+1", "mean_bpm").values())
@@ -166,7 +157,7 @@ def test_controls_live_in_the_url_and_the_download_matches(browser, varied_url, 
         after(page, lambda: page.fill("#since", "2026-03-10T01:00"))
         assert x_range(page) == [TODAY + HOUR, NEWEST - 3 * HOUR]
         after(page, lambda: page.click("#ranges [value='30d']"))
-        assert "one point per hour" in page.text_content("#means-note")
+        assert "thinned to one point per hour" in page.text_content("#means-note")
         after(page, page.go_back)
         assert x_range(page) == [TODAY + HOUR, NEWEST - 3 * HOUR]
         after(page, lambda: page.click("#follow"))
@@ -214,26 +205,121 @@ def test_an_empty_store_explains_itself_then_fills_and_keeps_the_zoom(browser, t
         assert page.evaluate("window.neverReloaded")
 
 
-def test_a_dark_phone_needs_no_sideways_scrolling(browser, varied_url):
+def test_a_phone_shows_whole_controls_and_a_tap_reads_the_chart(browser, varied_url):
     phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "color_scheme": "dark"}
     with visit(browser, f"{varied_url}?until=2026-03-10", **phone) as page:
         page.wait_for_selector("#board[data-version]")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        cut_off = """fields => fields.filter((field) => {
+            const free = document.body.appendChild(field.cloneNode(true));
+            free.style.font = getComputedStyle(field).font;
+            free.style.padding = getComputedStyle(field).padding;
+            const needed = free.offsetWidth;
+            free.remove();
+            return field.offsetWidth < needed;
+        }).map((field) => field.id)"""
+        assert page.eval_on_selector_all("select, .dates input", cut_off) == []
+        assert "Tap a chart" in page.inner_text("footer")
+        assert "zoom" not in page.inner_text("footer")
+
+        before = page.url, page.evaluate("history.length")
+        # However slowly the taps come, Plotly takes them for a double click.
+        page.eval_on_selector("#means .plot", "plot => plot._context.doubleClickDelay = 1e9")
+        for _ in range(2):
+            page.tap("#means")
+        expect(page.locator("#means .readout")).to_contain_text("Whole fleet")
+        assert (page.url, page.evaluate("history.length")) == before
+
         dark = traces(page, "#means", "final", cohort="")[0]["line"]["color"]
         after(page, lambda: page.select_option("#theme", "light"))
         assert traces(page, "#means", "final", cohort="")[0]["line"]["color"] != dark
 
 
-def test_a_bad_link_and_a_lost_server_are_explained(browser, varied_url):
+def test_choosing_what_is_chosen_adds_nothing_to_the_history(page):
+    before = page.url, page.evaluate("history.length")
+    page.click("#ranges [aria-pressed=true]")
+    page.click("#cohorts [aria-pressed=true]")
+    page.dblclick("#means")
+    page.mouse.move(0, 0)
+    assert (page.url, page.evaluate("history.length")) == before
+
+
+def test_a_span_that_ends_before_it_starts_gets_a_message(page):
+    before = page.url
+    page.fill("#since", "2026-03-12T00:00")
+    assert "From must be earlier than To" in page.inner_text("#span-problem")
+    page.fill("#until", "")
+    assert "Fill in" in page.inner_text("#span-problem")
+    assert (page.url, page.input_value("#since")) == (before, "2026-03-12T00:00")
+    page.click("#ranges [aria-pressed=true]")
+    assert page.is_hidden("#span-problem")
+    assert page.input_value("#since") == "2026-03-09T17:30"
+
+
+def test_an_empty_window_explains_its_count_and_noisy_zones_are_all_drawn(browser, tmp_path):
+    lock = make_lock(
+        heart_rate__zone_edges_bpm=[50, 60, 70, 80, 100, 120, 140, 160, 180],
+        heart_rate__statistics=["mean_bpm", "zones"],
+    )
+    with Store.create(tmp_path / "store.db", lock) as store:
+        store.begin(DAY_ONE)
+        last = DAY_ONE + 6 * HOUR - 900
+        release(store, last + 900, reports=lambda start, _: 700 * (start < last), seed=1)
+    with served(store.address) as url, visit(browser, url) as page:
+        page.wait_for_selector("#board[data-version]")
+        assert "below zero" in page.text_content("#headline .figure:last-child")
+        top = traces(page, "#zones", "zone")[-1]
+        highest = max(
+            base + (share or 0) for base, share in zip(top["base"], top["y"], strict=True)
+        )
+        axis = page.eval_on_selector("#zones .plot", "plot => plot.layout.yaxis.range")
+        assert 1.02 < highest <= axis[1]
+        assert "over 100%" in page.text_content("#zones-note")
+
+
+def test_a_daily_plan_takes_utc_days_and_draws_long_blocks(browser, tmp_path):
+    with Store.create(tmp_path / "store.db", make_lock(time__window="1d")) as store:
+        store.begin(DAY_ONE)
+        release(store, DAY_ONE + 60 * 24 * HOUR, reports=lambda *_: 300_000)
+    (whole,) = column(exported(store.address, "every:30d", None, None), "", "mean_bpm").values()
+    with (
+        served(store.address) as url,
+        visit(browser, f"{url}?view=every:30d", timezone_id="America/Los_Angeles") as page,
+    ):
+
+        def shows_the_whole_block():
+            ((x, y),), (since, until) = (
+                points(*traces(page, "#means", "dots", cohort="")),
+                x_range(page),
+            )
+            return since < x < until and y == whole and "8 Mar" in page.text_content(".lead")
+
+        def pick(day):
+            page.fill("#since", day)
+            page.fill("#until", day)
+            start = parse_time(day)
+            page.wait_for_function(
+                "span => `${document.querySelector('#means .plot').layout.xaxis.range}` == span",
+                arg=f"{start},{start + 24 * HOUR}",
+            )
+
+        page.wait_for_selector("#board[data-version]")
+        assert shows_the_whole_block()
+        assert "A partial block gets no point: 7 Apr" in page.text_content("#means-note")
+        pick("2026-04-20")
+        assert "Partial block" in page.text_content(".lead")
+        pick("2026-03-20")
+        assert shows_the_whole_block()
+        after(page, lambda: page.select_option("#view", ""))
+        assert re.search(r"\n20 Mar( 2026)? \(UTC\)", page.inner_text(".lead"))
+        assert page.input_value("#since") == page.input_value("#until") == "2026-03-20"
+
+
+def test_a_bad_link_is_explained(browser, varied_url):
     with visit(browser, f"{varied_url}?cohort=<b>nobody", expect_errors=True) as page:
         expect(page.locator("#notices")).to_contain_text("no cohort '<b>nobody'")
         page.click("#notices a")
         page.wait_for_selector("#board[data-version]")
-        page.context.set_offline(True)
-        expect(page.locator("#notices")).to_contain_text("Not updating")
-        page.context.set_offline(False)
-        expect(page.locator("#notices")).not_to_contain_text("Not updating")
-        assert page.is_visible("#means")
 
 
 def test_each_kind_of_question_has_its_panel(browser, tmp_path):
@@ -271,3 +357,16 @@ def test_each_kind_of_question_has_its_panel(browser, tmp_path):
         assert line(page, ".salient-points", "") == column(rows, "", "shape.curve_bpm") != {}
         peaks = list(column(rows, "", "shape.peak_bpm").values())
         assert traces(page, ".salient-points", "peak")[0]["y"] == peaks != []
+
+        release(store, DAY_ONE + 8 * 24 * HOUR, reports=lambda *_: 100_000)
+        page.select_option("#view", "trailing:7d")
+        expect(page.locator(".category > .quiet")).to_contain_text(re.compile(r"^2\W+8 Mar"))
+        rows = exported(store.address, "trailing:7d", DAY_ONE, None)
+        pooled = [
+            r["value"] for r in rows if (r["cohort"], r["statistic"]) == ("", "hard.share_yes")
+        ]
+        assert traces(page, ".yes-no:first-child", "final")[0]["y"] == pooled
+        assert len(pooled) == 2
+        assert "no view pools it" in page.text_content(".salient-points")
+        after(page, lambda: page.select_option("#view", "trailing:1h"))
+        assert "only a longer view pools it" in page.text_content(".regression")

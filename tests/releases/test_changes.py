@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from hushbeat_core.times import DAY
-from hushbeat_releases.changes import FALSE_ALARM_CHANCE, Method, find_changes
+from hushbeat_privacy.estimates import Z_95
+from hushbeat_releases import changes as module
+from hushbeat_releases.changes import FALSE_ALARM_CHANCE, Method, detectable_change, find_changes
+from hushbeat_releases.rows import Query
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, EXACT, make_lock, make_plan
 from support.stores import leaves_of, write_period
@@ -70,3 +73,49 @@ def test_any_statistic_can_be_searched_for_changes_of_a_given_size(tmp_path):
     ]
     assert [change.size for change in small.changes] == pytest.approx([3000, 3000])
     assert (large.compared, large.changes) == (3 * 24, [])
+
+
+def test_a_change_of_days_is_followed_to_its_ends_within_the_blocks_allowed(tmp_path, monkeypatch):
+    lock, read, read_rows = make_lock(time__window="6h", **EXACT), [], module.read_rows
+    reports = np.full((30 * 4, 2), 10_000)
+    reports[41:52, 0] += 3000
+    start, end = DAY_ONE + 41 * 6 * HOUR, DAY_ONE + 52 * 6 * HOUR
+
+    def counted(store, query):
+        read.append((query.until - query.since) // (6 * HOUR))
+        return read_rows(store, query)
+
+    def search(since, until, most):
+        read.clear()
+        found = find_changes(store, lock.questions[0].reports, 500, since, until, most)
+        assert sum(read) <= most
+        return [(c.start, c.end) for c in found.changes if c.cohort == "a"]
+
+    monkeypatch.setattr(module, "read_rows", counted)
+    with Store.create(tmp_path / "store.db", lock) as store:
+        store.begin(DAY_ONE)
+        for day, counts in enumerate(reports.reshape(30, 4, 2)):
+            write_period(store, DAY_ONE + day * DAY, leaves_of(lock, counts))
+        for since in (start, start + DAY, end - 1):
+            assert search(since, since + 1, 60) == [(start, end)]
+        for most in (0, 28, 29, 33, 60):
+            search(start + DAY, start + DAY + 1, most)
+            assert search(DAY_ONE, DAY_ONE + 30 * DAY, most) == []
+
+
+def test_a_detectable_change_is_flagged_99_times_in_100(tmp_path):
+    lock = make_lock(time__window="1h")
+    count, method = lock.questions[0].reports, Method.of(lock.plan, 10)
+    with Store.create(tmp_path / "store.db", lock) as store:
+        store.begin(DAY_ONE)
+        write_period(store, DAY_ONE, np.zeros((24, 2 * lock.questions[0].aggregator.width), int))
+        size = detectable_change(store, count, 10, "a", DAY_ONE, DAY_ONE + HOUR)
+        (row,) = module.read_rows(
+            store, Query(until=DAY_ONE + HOUR, cohorts=["a"], statistics=[count.name])
+        ).to_pylist()
+        assert detectable_change(store, count, 10, "a", DAY_ONE + DAY, DAY_ONE + 2 * DAY) == np.inf
+    error = (row["high"] - row["low"]) / (2 * Z_95)
+    value = np.random.default_rng(1).normal(np.repeat([0, size], 24)[:, None], error, (48, 5000))
+    # Seven standard errors of the share, so under 1e-11 for any seed.
+    flagged = method.changes(value, np.full(value.shape, error))[24:] > 0
+    assert flagged.mean() == pytest.approx(0.99, abs=0.002)

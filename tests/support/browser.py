@@ -25,11 +25,11 @@ def chromium():
 
 
 @contextmanager
-def served(address, access=None, simulated=None):
+def served(address, access=None, simulated=None, port=0):
     """The URL of a dashboard on a free loopback port."""
     with (
         Store(address) as store,
-        listen("127.0.0.1", 0) as listener,
+        listen("127.0.0.1", port) as listener,
         serving(create_app(store, access or Access(), simulated), listener) as url,
     ):
         yield url
@@ -62,9 +62,20 @@ def traces(page, chart, role, **meta):
     return [trace for trace in drawn if {"role": role, **meta}.items() <= trace["meta"].items()]
 
 
-def release(store, until, *, revisions=None, reports=lambda start, cohort: 3000):
+def after(page, action):
+    """Do it, and wait until the charts are drawn again."""
+    page.eval_on_selector("#board", "board => delete board.dataset.version")
+    action()
+    page.wait_for_selector("#board[data-version]")
+
+
+def x_range(page, chart="#means"):
+    return page.eval_on_selector(f"{chart} .plot", "plot => plot.layout.xaxis.range")
+
+
+def release(store, until, *, revisions=None, reports=lambda start, cohort: 3000, seed=None):
     """Release every series, or those of some revisions, as if typical reports had come in time."""
-    lock, random = store.lock, np.random.default_rng()
+    lock, random = store.lock, np.random.default_rng(seed)
     period, cohorts = lock.plan.time.period, range(len(lock.plan.cohorts))
     for (number, revision), start in store.progress().next_span.items():
         span, typical = (

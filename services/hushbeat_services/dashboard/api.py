@@ -12,7 +12,7 @@ from hushbeat_releases.export import write_csv
 from hushbeat_releases.rows import FLEET, check_fleet_name
 from hushbeat_releases.rows import Query as RowQuery
 from hushbeat_services.dashboard import parameters
-from hushbeat_services.dashboard.data import DashboardData, read_data, read_tables
+from hushbeat_services.dashboard.data import DashboardData, cohorts_on_chart, read_data, read_tables
 from hushbeat_services.dashboard.description import (
     Description,
     Status,
@@ -35,7 +35,7 @@ FleetName = Annotated[str, Query(description="The cohort of the fleet's rows; em
 Names = Annotated[list[str] | None, Query(description="May be repeated; all by default.")]
 
 
-def api_router(follower: Follower) -> APIRouter:
+def api_router(follower: Follower, from_demo: bool) -> APIRouter:
     router = APIRouter(prefix="/api/v1", responses={400: {"description": "A mistake, explained."}})
     current = Depends(follower.current)
     describe = lru_cache(maxsize=1)(describe_plan)
@@ -50,7 +50,7 @@ def api_router(follower: Follower) -> APIRouter:
     ) -> Selection:
         progress = source.progress()
         with bad_request():
-            return select(progress, cohort, view, length, since, until)
+            return select(source, progress, cohort, view, length, since, until)
 
     @router.get("/plan")
     def get_plan(source: Annotated[Source, current]) -> Description:
@@ -60,7 +60,7 @@ def api_router(follower: Follower) -> APIRouter:
     @router.get("/status")
     def get_status(source: Annotated[Source, current]) -> Status:
         """The newest window, what is missing or overdue, and the budget spent. Cheap to poll."""
-        return describe_status(source)
+        return describe_status(source, from_demo)
 
     @router.get("/series")
     def get_series(
@@ -99,7 +99,7 @@ def api_router(follower: Follower) -> APIRouter:
         since: Since = None,
         until: Until = None,
     ) -> Flags:
-        """Changes in any cohort's mean that exceed the noise, in the span's last 7 days."""
+        """Changes in any cohort's mean that exceed the noise and overlap the span, each whole."""
         chosen = selection(source, length=length, since=since, until=until)
         return find_flags(source, chosen.since, chosen.until)
 
@@ -107,7 +107,7 @@ def api_router(follower: Follower) -> APIRouter:
     def get_board(
         source: Annotated[Source, current], chosen: Annotated[Selection, Depends(selection)]
     ) -> Response:
-        """All that the page draws. A long span comes in blocks, from the coarser nodes."""
+        """All that the page draws. A long span is thinned, or comes in blocks."""
         progress = source.progress()
         text = source.once(
             (version_of(progress), chosen),
@@ -123,15 +123,28 @@ def api_router(follower: Follower) -> APIRouter:
         chosen: Annotated[Selection, Depends(selection)],
         fleet_name: FleetName = FLEET,
     ) -> Response:
-        """The same as rows of CSV, below comment lines that say how they were made."""
+        """The charted cohorts' rows as CSV, below comment lines that explain them."""
         plan = source.lock.plan
         with bad_request():
             check_fleet_name(fleet_name, plan.cohorts)
         file = io.BytesIO()
-        rows = read_tables(source, source.progress(), chosen).distinct(fleet_name)
-        write_csv([rows], file, describe(source).guarantee)
+        cohorts = cohorts_on_chart(plan.cohorts, chosen.cohort)
+        rows = read_tables(source, source.progress(), chosen).distinct(cohorts, fleet_name)
+        guarantee = describe(source).guarantee
+        words = guarantee["words"] | _column_notes(fleet_name)
+        write_csv([rows], file, guarantee | {"words": words})
         name = f"hushbeat {plan.name} {chosen.view} {format_time(chosen.until)}"
         attachment = f'attachment; filename="{re.sub("[^A-Za-z0-9]+", "-", name)}.csv"'
         return Response(file.getvalue(), 200, {"content-disposition": attachment}, "text/csv")
 
     return router
+
+
+def _column_notes(fleet_name: str) -> dict[str, str]:
+    fleet = f"The cohort {fleet_name}" if fleet_name else "An empty cohort"
+    return {
+        "cohort": f"{fleet} is the whole fleet. Times are in UTC.",
+        "value": "low and high are the ends of the value's 95% interval. An empty value is "
+        "suppressed: the noise would drown it. Noise can take a small count below zero.",
+        "final": "Until final is true a later revision may add late reports.",
+    }

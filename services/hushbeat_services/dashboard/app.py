@@ -18,7 +18,10 @@ from hushbeat_services.dashboard.source import Follower, Simulated
 _LOGGER = logging.getLogger(__name__)
 
 
-def create_app(store: Store, access: Access, simulated: Simulated | None = None) -> FastAPI:
+def create_app(
+    store: Store, access: Access, simulated: Simulated | None = None, *, from_demo: bool = False
+) -> FastAPI:
+    """`from_demo` is for a store that a demo wrote, which is never live whatever its times say."""
     app = FastAPI(
         title="Hushbeat",
         summary="Released heart-rate statistics. Read-only; reading costs no privacy.",
@@ -29,7 +32,7 @@ def create_app(store: Store, access: Access, simulated: Simulated | None = None)
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, access=access)
     follower = Follower(store, simulated)
-    app.include_router(api_router(follower))
+    app.include_router(api_router(follower, from_demo))
 
     @app.exception_handler(ReadTooLargeError)
     def too_large(_: Request, error: ReadTooLargeError) -> Response:

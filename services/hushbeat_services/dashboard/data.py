@@ -7,16 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
+from hushbeat_privacy.plan import Time
+from hushbeat_privacy.question import Question
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.rows import FLEET, SCHEMA, Query, read_rows
 from hushbeat_releases.status import newest_window_end
 from hushbeat_releases.views import View
-from hushbeat_services.dashboard.flags import Flags, find_flags
+from hushbeat_services.dashboard.flags import Flags, find_recent_flags
 from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
 from hushbeat_services.dashboard.parameters import MAX_POINTS
 from hushbeat_services.dashboard.selection import Selection
 from hushbeat_services.dashboard.source import Source, version_of
 
+MAX_COHORTS_COLOURED = 6  # as in palette.js
 MAX_COHORTS_DRAWN = 24
 _LEAST_PERIODS = 14
 
@@ -35,20 +38,29 @@ class StatisticSeries(BaseModel):
     final: list[bool]
 
 
+class QuestionView(BaseModel):
+    view: str = Field(description="`window`, if the one asked for cannot pool its answers.")
+    step_seconds: int
+
+
 class DashboardData(BaseModel):
     version: str
     cohort: str
-    view: str = Field(description="Coarser than the one asked for, if that has too many points.")
+    view: str = Field(description="Longer blocks, if the one asked for has too many points.")
     since: int
     until: int
-    step_seconds: int
+    step_seconds: int = Field(description="Between points. A long trailing view is thinned.")
     ends: list[int] = Field(description="Where each point of the span ends, released or missing.")
+    partial_blocks: list[tuple[int, int]] = Field(
+        description="Blocks that get no point: they began before the store, or have not ended."
+    )
     series: list[StatisticSeries]
     latest: list[StatisticSeries] = Field(
         description="The span's last release, in the view asked for."
     )
     questions: list[StatisticSeries]
-    changes: Flags
+    question_views: dict[str, QuestionView] = Field(description="By the question's name.")
+    changes: Flags = Field(description="In the span's last 21 days. /flags searches all of it.")
     truth: dict[str, list[float | None]] | None = Field(description="In the demo only.")
 
 
@@ -60,12 +72,20 @@ class Tables:
     latest: pa.Table
     questions: pa.Table
 
-    def distinct(self, fleet_name: str) -> pa.Table:
+    def distinct(self, cohorts: Sequence[str], fleet_name: str) -> pa.Table:
         rows = pa.concat_tables([self.series, self.latest, self.questions])
+        rows = rows.filter(pc.field("cohort").isin(cohorts))
         rows = rows.group_by(SCHEMA.names, use_threads=False).aggregate([])
         rows = rows.sort_by([(key, "ascending") for key in ("window_end", "cohort", "statistic")])
         names = pc.if_else(pc.equal(rows["cohort"], FLEET), fleet_name, rows["cohort"])
         return rows.set_column(rows.column_names.index("cohort"), "cohort", names)
+
+
+def cohorts_on_chart(cohorts: Sequence[str], chosen: str) -> list[str]:
+    if len(cohorts) == 1:
+        return [chosen]
+    alone = len(cohorts) > MAX_COHORTS_DRAWN or (chosen and len(cohorts) <= MAX_COHORTS_COLOURED)
+    return [chosen, FLEET] if alone else [*cohorts, FLEET]
 
 
 def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables:
@@ -75,8 +95,8 @@ def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables
     )
     own = [statistic.name for statistic in featured]
     # Nothing newer than `progress` is read, so that the parts agree with each other.
-    until = min(chosen.until, newest_window_end(progress) or 0)
-    step = _step_seconds(View.parse(chosen.asked_view, plan.time), plan.time.window)
+    until = min(chosen.rows_until, newest_window_end(progress) or 0)
+    step = View.parse(chosen.asked_view, plan.time).step(plan.time.window)
     for query in (
         Query(chosen.view, chosen.since, until, statistics=own),
         Query(chosen.asked_view, until - step, until, statistics=own),
@@ -85,11 +105,16 @@ def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables
             raise ReadTooLargeError
 
     def read(
-        view: str, since: int, until: int, cohorts: Sequence[str] | None, names: Sequence[str]
+        view: str,
+        since: int,
+        until: int,
+        cohorts: Sequence[str] | None,
+        names: Sequence[str],
+        stride: int = 1,
     ) -> pa.Table:
         if since >= until or not names:
             return SCHEMA.empty_table()
-        query = Query(view, since, until, cohorts, statistics=names)
+        query = Query(view, since, until, cohorts, statistics=names, stride=stride)
         if not within_limit(source, progress, query):
             raise ReadTooLargeError
         table = read_rows(source.store, query)
@@ -100,9 +125,9 @@ def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables
 
     drawn = None if len(plan.cohorts) <= MAX_COHORTS_DRAWN else [chosen.cohort, FLEET]
     over_time = [one.name for one in featured if one.measure not in ("bin", "cdf", "quantile")]
-    series = read(chosen.view, chosen.since, until, drawn, over_time)
+    series = read(chosen.view, chosen.since, until, drawn, over_time, chosen.stride)
     end = until
-    if chosen.view == chosen.asked_view:
+    if chosen.view == chosen.asked_view and chosen.stride == 1:
         end = pc.max(series["window_end"].cast(pa.int64())).as_py() or 0
     shown = [one.name for one in featured if one.measure != "cdf"]
     latest = read(chosen.asked_view, max(0, end - step), end, None, shown)
@@ -111,23 +136,32 @@ def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables
     for number, question in enumerate(lock.questions):
         if number == source.featured:
             continue
-        view, since, stop, period = chosen.view, chosen.since, until, plan.time.period
+        own_view, period = _question_view(question, plan.time, chosen), plan.time.period
+        since, stop, stride = chosen.since, until, chosen.stride
         if question.span == "period":
-            view, stop = "window", min(chosen.until, progress.next_span.get((number, 0), 0))
-            since = max(min(since, stop - _LEAST_PERIODS * period), stop - MAX_POINTS * period)
-        if any(statistic.part for statistic in question.collector.statistics):
+            whole = chosen.until + -chosen.until % own_view.step_seconds
+            stop, stride = min(whole, progress.next_span.get((number, 0), 0)), 1
+            least = max(_LEAST_PERIODS * period, own_view.step_seconds)
+            since = max(min(since, stop - least), stop - MAX_POINTS * period)
+        if _has_parts(question):
             since = stop - period
-        questions.append(read(view, since, stop, [chosen.cohort], source.statistic_names[number]))
+        names = source.statistic_names[number]
+        questions.append(read(own_view.view, since, stop, [chosen.cohort], names, stride))
     return Tables(series, latest, pa.concat_tables(questions))
 
 
 def read_data(source: Source, progress: Progress, chosen: Selection) -> DashboardData:
     time, rows = source.lock.plan.time, read_tables(source, progress, chosen)
     view = View.parse(chosen.view, time)
-    starts, ends = view.ranges(time.window, time.period, chosen.since, chosen.until)
-    # What reaches back before the store began is not missing: it was never due.
-    due = starts >= (progress.since or chosen.until)
+    starts, ends = view.ranges(
+        time.window, time.period, chosen.since, chosen.rows_until, chosen.stride
+    )
+    first, newest = progress.since or chosen.until, newest_window_end(progress) or 0
+    # What reaches back before the store began, or is still filling, is not missing: it is not due.
+    filling = (starts < newest) & (newest < ends)
+    due = (starts >= first) & ~(filling & (view.kind == "every"))
     spans = list(zip(starts[due].tolist(), ends[due].tolist(), strict=True))
+    partial = _partial_blocks(view, chosen, first, newest)
     series, truth = _columns(rows.series), None
     if simulated := source.simulated:
         cohorts = {one.cohort for one in series}
@@ -138,18 +172,44 @@ def read_data(source: Source, progress: Progress, chosen: Selection) -> Dashboar
         view=chosen.view,
         since=chosen.since,
         until=chosen.until,
-        step_seconds=_step_seconds(view, time.window),
+        step_seconds=view.step(time.window, chosen.stride),
         ends=[end for _, end in spans],
+        partial_blocks=partial,
         series=series,
         latest=_columns(rows.latest),
         questions=_columns(rows.questions),
-        changes=find_flags(source, chosen.since, chosen.until),
+        question_views={
+            question.name: _question_view(question, time, chosen)
+            for number, question in enumerate(source.lock.questions)
+            if number != source.featured
+        },
+        changes=find_recent_flags(source, chosen.since, chosen.until),
         truth=truth,
     )
 
 
-def _step_seconds(view: View, window: int) -> int:
-    return view.seconds if view.kind == "every" else window
+def _partial_blocks(view: View, chosen: Selection, *edges: int) -> list[tuple[int, int]]:
+    """The span's blocks that one of the store's edges cuts."""
+    if view.kind != "every":
+        return []
+    starts = sorted({edge - edge % view.seconds for edge in edges if edge % view.seconds})
+    blocks = [(start, start + view.seconds) for start in starts]
+    return [(start, end) for start, end in blocks if start < chosen.until and end > chosen.since]
+
+
+def _question_view(question: Question, time: Time, chosen: Selection) -> QuestionView:
+    """A period's answers are pooled by a view of whole periods, unless they come in parts."""
+    if question.span == "window":
+        step = View.parse(chosen.view, time).step(time.window, chosen.stride)
+        return QuestionView(view=chosen.view, step_seconds=step)
+    asked = View.parse(chosen.asked_view, time)
+    if asked.seconds and asked.seconds % time.period == 0 and not _has_parts(question):
+        return QuestionView(view=chosen.asked_view, step_seconds=asked.step(time.period))
+    return QuestionView(view="window", step_seconds=time.period)
+
+
+def _has_parts(question: Question) -> bool:
+    return any(statistic.part for statistic in question.collector.statistics)
 
 
 def _columns(table: pa.Table) -> list[StatisticSeries]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.statistics import Statistic
-from hushbeat_releases.status import describe
+from hushbeat_releases.status import describe, newest_window_end
 from hushbeat_services.dashboard import parameters
 from hushbeat_services.dashboard.flags import FlagMethod
 from hushbeat_services.dashboard.selection import default_range_seconds
@@ -86,6 +86,11 @@ class Status(BaseModel):
     next_deadline: datetime | None
     overdue_seconds: int
     overdue: bool
+    ahead: bool = Field(
+        description="The newest window ends in the future, so the store's time is not the clock's."
+    )
+    from_demo: bool = Field(description="A demo wrote the store, and this server is not that demo.")
+    simulated: bool = Field(description="As in /plan. It changes if a demo takes the address.")
     ended: bool
     missing_windows: int
     gaps: list[Gap]
@@ -121,6 +126,7 @@ def describe_plan(source: Source) -> Description:
         guarantee=guarantee(lock),
         flags=FlagMethod.of(plan),
         limits={
+            "flag_means": parameters.MAX_FLAG_MEANS,
             "numbers": parameters.MAX_NUMBERS,
             "page_rows": parameters.MAX_PAGE_ROWS,
             "points": parameters.MAX_POINTS,
@@ -130,13 +136,17 @@ def describe_plan(source: Source) -> Description:
     )
 
 
-def describe_status(source: Source) -> Status:
+def describe_status(source: Source, from_demo: bool) -> Status:
     progress, (least, most) = source.progress(), _ALLOWANCE_SECONDS
-    facts = describe(progress, source.now())
+    now = source.now()
+    facts = describe(progress, now)
     ended = progress.since is not None and progress.next_deadline is None
     return Status(
         **facts,
         version=version_of(progress),
         overdue=facts["overdue_seconds"] > min(max(source.lock.plan.time.window, least), most),
+        ahead=(newest_window_end(progress) or 0) > now + most,
+        simulated=source.simulated is not None,
+        from_demo=from_demo,
         ended=ended or (source.simulated is not None and not source.simulated.running()),
     )

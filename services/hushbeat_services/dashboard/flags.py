@@ -9,9 +9,12 @@ from pydantic import BaseModel, Field
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_releases.changes import Findings, Method, find_changes
+from hushbeat_releases.status import newest_window_end
+from hushbeat_services.dashboard.limits import searchable_blocks
 from hushbeat_services.dashboard.source import Source
 
 SMALLEST_CHANGE_BPM = 1.0
+_RECENT_CYCLES = 21
 
 
 class FlagMethod(BaseModel):
@@ -36,26 +39,35 @@ class Flag(BaseModel):
 
 
 class Flags(BaseModel):
-    since: datetime = Field(description="Where the search began: at most 7 days before its end.")
+    since: datetime = Field(
+        description="Where the search began: later than the span, past a limit."
+    )
     compared: int = Field(description="Blocks of all cohorts that had an earlier day to go by.")
     flags: list[Flag]
 
 
 def find_flags(source: Source, since: int, until: int) -> Flags:
-    """Among the released blocks that overlap the span, newest first."""
+    """Those that overlap the span, each with its own start and end, newest first."""
     mean = source.featured_mean
-    if mean is None or mean.unit != HEART_RATE.unit:
+    if source.featured is None or mean is None or mean.unit != HEART_RATE.unit:
         return _as_flags(Findings(since, 0, []))
     method = Method.of(source.lock.plan, SMALLEST_CHANGE_BPM)
-    span = method.searchable(source.progress(), mean, since, until)
-    if not span:
-        return _as_flags(Findings(span.start, 0, []))
+    span, released = method.overlapping(since, until), method.released(source.progress(), mean)
+    most = searchable_blocks(source.lock, source.featured, method.block_seconds)
+    # A change can run on past the span, so each newly released block can alter the answer.
     return source.once(
-        ("flags", span.start, span.stop),
+        ("flags", span.start, min(span.stop, released.stop), released.stop),
         lambda: _as_flags(
-            find_changes(source.store, mean, SMALLEST_CHANGE_BPM, span.start, span.stop)
+            find_changes(source.store, mean, SMALLEST_CHANGE_BPM, span.start, span.stop, most)
         ),
     )
+
+
+def find_recent_flags(source: Source, since: int, until: int) -> Flags:
+    """In the span's last released weeks. Hours need fine nodes, which a long chart does not."""
+    end = min(until, newest_window_end(source.progress()) or 0)
+    cycle = Method.of(source.lock.plan, SMALLEST_CHANGE_BPM).cycle_seconds
+    return find_flags(source, max(since, end - _RECENT_CYCLES * cycle), until)
 
 
 def _as_flags(findings: Findings) -> Flags:

@@ -5,7 +5,8 @@ from hushbeat_releases.progress import Progress
 from hushbeat_releases.rows import FLEET, Query
 from hushbeat_releases.sums import finest_level
 from hushbeat_releases.views import View
-from hushbeat_services.dashboard.parameters import MAX_NUMBERS, MAX_POINTS
+from hushbeat_schemas.locks import Lock
+from hushbeat_services.dashboard.parameters import MAX_FLAG_MEANS, MAX_NUMBERS, MAX_POINTS
 from hushbeat_services.dashboard.source import Source
 
 
@@ -46,3 +47,12 @@ def within_limit(source: Source, progress: Progress, query: Query) -> bool:
             nodes = sum((end - start) // (size * span) for size in sizes)
             numbers += nodes * revisions * cohorts * lock.questions[number].aggregator.width
     return numbers <= MAX_NUMBERS
+
+
+def searchable_blocks(lock: Lock, question: int, block_seconds: int) -> int:
+    """How many blocks of all cohorts' first releases one search for changes may read."""
+    span, cohorts = lock.span_seconds(question), len(lock.plan.cohorts)
+    sizes = lock.strategy_of(question).sizes[finest_level(lock, question, block_seconds) :]
+    nodes = sum(block_seconds / (size * span) for size in sizes)
+    numbers = nodes * cohorts * lock.questions[question].aggregator.width
+    return min(int(MAX_NUMBERS / numbers), MAX_FLAG_MEANS // (cohorts + 1))

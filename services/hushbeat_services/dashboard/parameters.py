@@ -11,6 +11,7 @@ from hushbeat_privacy.plan import Time
 from hushbeat_releases.views import View
 
 DEFAULT_PAGE_ROWS = 5_000
+MAX_FLAG_MEANS = 1_000_000
 MAX_NUMBERS = 100_000_000
 MAX_PAGE_ROWS = 20_000
 MAX_POINTS = 720

@@ -1,14 +1,15 @@
 """From the page's controls to a span and a view that fit on a chart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy.plan import Time
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import FLEET
+from hushbeat_releases.rows import FLEET, Query
 from hushbeat_releases.status import newest_window_end
 from hushbeat_schemas.locks import Lock
+from hushbeat_services.dashboard.limits import within_limit
 from hushbeat_services.dashboard.parameters import (
     MAX_POINTS,
     MAX_WINDOWS,
@@ -17,6 +18,7 @@ from hushbeat_services.dashboard.parameters import (
     parse_span,
     parse_view,
 )
+from hushbeat_services.dashboard.source import Source
 
 _ROUND_SECONDS = (10, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, DAY)
 _ROUND_PERIODS = (1, 7, 30, 120)
@@ -26,9 +28,11 @@ _ROUND_PERIODS = (1, 7, 30, 120)
 class Selection:
     cohort: str
     asked_view: str
-    view: str  # coarser than the one asked for, where that has too many points
+    view: str  # longer blocks, where the one asked for has too many points and is not thinned
     since: int
     until: int
+    rows_until: int  # past `until`, where that falls inside a block
+    stride: int = 1  # as in `Query`
 
 
 def default_range_seconds(time: Time) -> int:
@@ -40,6 +44,7 @@ def default_range_seconds(time: Time) -> int:
 
 
 def select(
+    source: Source,
     progress: Progress,
     cohort: str,
     view: str,
@@ -54,18 +59,35 @@ def select(
     seconds = MAX_WINDOWS * time.window if length == "all" else default_range_seconds(time)
     if length not in (None, "all") and not (seconds := parse_duration(length or "")):
         raise UserError("The range is empty. Give one such as 6h or 7d.")
+    newest, step = newest_window_end(progress) or 0, parsed.step(time.window)
     if end is None:
-        end = max(newest_window_end(progress) or 0, (start or 0) + time.window)
+        end = max(newest, (start or 0) + time.window)
     if start is None:
         start = max(end - seconds, min(progress.since or 0, end - time.window), 0)
+        last_whole = newest - newest % step - step
+        if start >= last_whole + step and end <= newest and last_whole >= (progress.since or 0):
+            start = last_whole  # the range alone lies within a block that has not ended
     start, end = start // time.window * time.window, end + -end % time.window
     check_length(end - start, time)
-    step = parsed.seconds if parsed.kind == "every" else time.window
-    fits = end - start <= MAX_POINTS * step
-    return Selection(cohort, view, view if fits else _coarse_view(lock, end - start), start, end)
+    chosen = Selection(cohort, view, view, start, end, end)
+    if end - start <= MAX_POINTS * step:
+        whole = end + -end % step
+        fits = whole // step - start // step <= MAX_POINTS
+        return replace(chosen, rows_until=whole) if fits else chosen
+    block = _coarse_seconds(lock, end - start)
+    if parsed.kind in ("trailing", "to-date"):
+        reads = (
+            Query(view, start, end, statistics=names)
+            for question, names in zip(lock.questions, source.statistic_names, strict=True)
+            if question.span == "window"
+        )
+        if all(within_limit(source, progress, query) for query in reads):
+            return replace(chosen, stride=block)
+    # Blocks are never shorter than the view that they stand in for, which would be noisier.
+    return replace(chosen, view=f"every:{format_duration(max(block, parsed.seconds))}")
 
 
-def _coarse_view(lock: Lock, seconds: int) -> str:
+def _coarse_seconds(lock: Lock, seconds: int) -> int:
     """The shortest round block that fits. The tree's own nodes are read fastest, so they count."""
     time = lock.plan.time
     blocks = {
@@ -75,4 +97,4 @@ def _coarse_view(lock: Lock, seconds: int) -> str:
     }
     plain = -(-seconds // (MAX_POINTS * time.window)) * time.window
     fitting = [block for block in blocks if plain <= block <= 8 * plain]
-    return f"every:{format_duration(min(fitting, default=plain))}"
+    return min(fitting, default=plain)

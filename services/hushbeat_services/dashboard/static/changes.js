@@ -13,22 +13,26 @@ export function showChanges(plan, data) {
   const { flags, compared, since } = data.changes;
   const cycle = perText(plan.flags.cycle_seconds);
   const earlier = cycle === "day" ? "days" : "periods";
-  const none = compared ? "No change beyond the noise." : `Nothing to compare yet. That takes released means from earlier ${earlier}.`;
-  const alike = Map.groupBy(flags, (flag) => `${flag.change_bpm > 0} ${flag.cohort}`);
-  fill(byId("changes"), flags.length ? [...alike.values()].map(flagItem) : [el("li", none)]);
+  const late = secondsOf(since) > data.since;
+  const part = late ? " in the part that was searched" : "";
+  const none = compared
+    ? `No change beyond the noise${part}.`
+    : `Nothing to compare${part || " yet"}. That takes released means from earlier ${earlier}.`;
+  const last = data.searching ? `Searching earlier ${earlier}…` : !flags.length && none;
+  fill(byId("changes"), [...flags.map(flagItem), last && el("li", last)]);
+  byId("changes-count").textContent = `${flags.length || ""} beyond the noise`;
   byId("changes-method").textContent =
-    (compared && secondsOf(since) > data.since ? `Searched since ${timeText(secondsOf(since))}. ` : "") +
+    (late && !data.searching ? `One search can read no further back than ${timeText(secondsOf(since))}. ` : "") +
     `Flagged: a mean clearly more than ${plan.flags.smallest_change_bpm} bpm from the same time on most earlier ${earlier}. ` +
     `The chance of any false alarm, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}.`;
 }
 
-/** One cohort’s newest flag in one direction. The chart shades the earlier ones too. */
-function flagItem([flag, ...earlier]) {
+function flagItem(flag) {
   const [arrow, word] = flag.change_bpm > 0 ? ["▲", "higher"] : ["▼", "lower"];
   return el(
     "li.flag",
     el("b", `${arrow} `, el("bdi", cohortLabel(flag.cohort))),
     ` about ${BPM.text(Math.abs(flag.change_bpm))} bpm ${word}`,
-    el("p", spanText(secondsOf(flag.start), secondsOf(flag.end)), earlier.length > 0 && `, and ${earlier.length} earlier`),
+    el("p", spanText(secondsOf(flag.start), secondsOf(flag.end))),
   );
 }

@@ -45,11 +45,16 @@ const offset = (time) => (inUtc() ? 0 : -60 * new Date(1000 * time).getTimezoneO
 export const toWall = (time) => time + offset(time);
 export const fromWall = (wall) => wall - offset(wall - offset(wall));
 
-/** At most `count` round wall-clock times. Plotly knows no zones, so it gets plain numbers. */
-export function ticks(since, until, count) {
-  const least = (until - since) / count;
+/**
+ * At most `count` round wall-clock times. Plotly knows no zones, so it gets plain numbers.
+ * A span of UTC days is marked in those, as `spanText` names them.
+ */
+export function ticks({ since, until, step_seconds: grain }, count) {
+  const byDay = [since, until, grain].every((seconds) => seconds % DAY === 0);
+  const [wallOf, timeOf] = byDay ? [Number, Number] : [toWall, fromWall];
+  const least = Math.max((until - since) / count, byDay ? DAY : 0);
   const step = TICK_SECONDS.find((seconds) => seconds >= least);
-  const [first, last] = [toWall(since), toWall(until)];
+  const [first, last] = [wallOf(since), wallOf(until)];
   const walls = [];
   if (step) {
     for (let wall = Math.ceil(first / step) * step; wall <= last; wall += step) walls.push(wall);
@@ -63,8 +68,8 @@ export function ticks(since, until, count) {
   const date = step ? DATE : { month: "short", year: "numeric" };
   const clock = clockOptions(step ?? 0);
   const label = (wall) => format(wall % DAY ? clock : date, true).format(1000 * wall);
-  const tickvals = walls.filter((wall) => wall >= first).map(fromWall);
-  return { tickvals, ticktext: tickvals.map((time) => label(toWall(time))) };
+  const tickvals = walls.filter((wall) => wall >= first).map(timeOf);
+  return { tickvals, ticktext: tickvals.map((time) => label(wallOf(time))) };
 }
 
 const unitOf = (seconds) => UNITS.find(([, size]) => seconds % size === 0);

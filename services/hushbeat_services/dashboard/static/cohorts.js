@@ -10,7 +10,7 @@ export function showCohorts(plan, data) {
   const [mean] = statisticsOf(plan, "mean");
   if (!mean) return;
   const [list, kind] = [byId("cohorts"), tenths(mean.unit)];
-  byId("cohorts-subject").textContent = `mean, ${mean.unit}`;
+  byId("cohorts-subject").textContent = `mean in ${mean.unit}, ± 95% interval`;
   let chosen;
   [FLEET, ...plan.cohorts].forEach((cohort, index) => {
     const button = (list.children[index] ?? list.appendChild(row(cohort))).firstChild;

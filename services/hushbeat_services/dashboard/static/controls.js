@@ -1,6 +1,7 @@
 // The controls: they write to the URL, and show what it says.
 
-import { DAY, durationCode, fromWall, perText, secondsOf, toWall } from "./clock.js";
+import { DAY, durationCode, perText, secondsOf } from "./clock.js";
+import { makeDates, resetDates, showDates } from "./dates.js";
 import { byId, el } from "./dom.js";
 import { choice, choose, fixSpan, followNewest, isFixed, isoTime } from "./state.js";
 
@@ -9,7 +10,9 @@ let shown; // the span on screen, and the span that has releases
 
 export function makeControls(plan) {
   const { window_seconds: window, period_seconds: period, default_range_seconds: usual } = plan;
-  const blocks = LENGTHS.filter((seconds) => seconds > window && seconds % window === 0).slice(0, 3);
+  const multiples = (span) => LENGTHS.filter((seconds) => seconds > span && seconds % span === 0);
+  // Each question is offered at least one view that pools its answers.
+  const blocks = [...new Set([...multiples(window).slice(0, 3), ...plan.questions.flatMap((one) => multiples(one.span_seconds).slice(0, 1))])];
   const soFar = `${period === DAY ? "Day" : "Period"} so far (UTC)`;
   byId("cohort").append(new Option("All cohorts", ""), ...plan.cohorts.map((name) => new Option(name, name)));
   byId("view").append(
@@ -28,13 +31,16 @@ export function makeControls(plan) {
   const longer = LENGTHS.filter((seconds) => seconds > usual && seconds <= plan.limits.windows * window).slice(0, 3);
   for (const code of [...[...shorter, usual, ...longer].map(durationCode), "all"]) {
     const button = Object.assign(el("button", code === "all" ? "All" : code), { type: "button", value: code });
-    button.addEventListener("click", () => choose({ range: code, since: "", until: "" }));
+    button.addEventListener("click", () => {
+      resetDates();
+      if (button.ariaPressed !== "true") choose({ range: code, since: "", until: "" });
+    });
     byId("ranges").append(button);
   }
   byId("follow").addEventListener("click", followNewest);
   byId("earlier").addEventListener("click", () => move(-1));
   byId("later").addEventListener("click", () => move(1));
-  for (const name of ["since", "until"]) byId(name).addEventListener("change", typeSpan);
+  makeDates(plan);
 }
 
 function move(direction) {
@@ -42,11 +48,6 @@ function move(direction) {
   const shift = direction * Math.ceil((shown.until - shown.since) / shown.window / 2) * shown.window;
   if (direction > 0 && shown.until + shift >= shown.newest) followNewest();
   else fixSpan(shown.since + shift, shown.until + shift);
-}
-
-function typeSpan() {
-  const [since, until] = ["since", "until"].map((name) => fromWall(byId(name).valueAsNumber / 1000));
-  if (since > 0 && since < until) fixSpan(since, until);
 }
 
 export function showChoices(plan) {
@@ -58,7 +59,8 @@ export function showChoices(plan) {
   document.documentElement.dataset.theme = choice("theme");
   const range = choice("range") || durationCode(plan.default_range_seconds);
   for (const button of byId("ranges").children) button.ariaPressed = String(!isFixed() && button.value === range);
-  byId("fixed").hidden = !isFixed();
+  byId("follow").hidden = !isFixed();
+  resetDates();
 }
 
 export function showSpan(plan, status, data) {
@@ -66,10 +68,7 @@ export function showSpan(plan, status, data) {
   shown = { since, until, window: plan.window_seconds, newest: secondsOf(status.newest_window_end) };
   byId("earlier").ariaDisabled = String(since <= secondsOf(status.since));
   byId("later").ariaDisabled = String(!isFixed());
-  for (const [name, time] of Object.entries({ since, until })) {
-    byId(name).step = plan.window_seconds % 60 ? 1 : 60;
-    if (byId(name) !== document.activeElement) byId(name).valueAsNumber = 1000 * toWall(time);
-  }
+  showDates(shown);
   const query = { cohort: data.cohort, view: choice("view") || "window", since: isoTime(since), until: isoTime(until) };
   byId("download").href = `api/v1/board.csv?${new URLSearchParams(query)}`;
 }

@@ -20,7 +20,12 @@ export const precise = (unit) => ({
 
 export const hasValue = (point) => point?.value != null;
 export const intervalText = (point, kind) => `${kind.text(point.low)} to ${kind.text(point.high)}`;
-export const absenceText = (point) => (point?.state === "suppressed" ? "Suppressed" : "Missing");
+const ABSENCES = {
+  suppressed: ["Suppressed", "the noise would drown it"],
+  partial: ["Partial block", "only a whole one has a value"],
+};
+const absence = (point) => ABSENCES[point?.state] ?? ["Missing", "no release in this span"];
+export const absenceText = (point) => absence(point)[0];
 
 /** Rounded up, as the written guarantee does: never below the true loss. */
 export function epsilonText(epsilon) {
@@ -34,7 +39,6 @@ export function figure(title, point, kind, remark = "") {
   const number = shown
     ? el("p.number", kind.text(point.value), el("small", kind.unit))
     : el("p.number.none", absenceText(point));
-  const why = point?.state === "suppressed" ? "the noise would drown it" : "no release in this span";
-  const below = [shown ? intervalText(point, kind) : why, remark].filter(Boolean).join(" · ");
-  return el("div.figure", el("h2", title), number, el("p.quiet", below));
+  const below = shown ? [el("span", "95% interval"), " ", el("span", intervalText(point, kind))] : [absence(point)[1]];
+  return el("div.figure", el("h2", title), number, el("p.quiet.interval", ...below), el("p.quiet", remark));
 }

@@ -1,20 +1,24 @@
 // Keeps the page in step with the store and the URL.
 
+import { secondsOf } from "./clock.js";
 import { showChoices } from "./controls.js";
 import { byId } from "./dom.js";
 import { showEmpty, showNotices } from "./notices.js";
-import { makePage, showData } from "./page.js";
-import { dataQuery, onChange } from "./state.js";
+import { makePage, showData, withholdData } from "./page.js";
+import { dataQuery, isoTime, onChange } from "./state.js";
 import { showTrust } from "./trust.js";
 
 const POLL_MS = 500;
 const RETRY_MS = 2000;
+const SLOW_MS = 4000;
 const TIMEOUT_MS = 30000;
 
-let plan, status, data, problem;
-let loaded; // the version and query of `data`
+let plan, status;
+let answer; // the newest for any query: its `version` and `query`, and `data` or a `mistake`
+let outage; // why the page is not updating, if it is not
 let stale = false; // whether the charts need drawing
 let dragging = false;
+let request = new AbortController();
 let wake = () => {};
 
 async function get(path) {
@@ -22,7 +26,7 @@ async function get(path) {
   try {
     // Without the user name and password that the page's own URL may hold, which fetch refuses.
     const url = new URL(`api/v1/${path}`, location.origin + location.pathname);
-    response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    response = await fetch(url, { signal: AbortSignal.any([request.signal, AbortSignal.timeout(TIMEOUT_MS)]) });
     body = await response.json();
   } catch {
     throw new Error("The dashboard’s server does not answer.");
@@ -32,46 +36,63 @@ async function get(path) {
 }
 
 async function load() {
-  if (!plan) makePage((plan = await get("plan")));
+  if (!plan) {
+    makePage((plan = await get("plan")));
+    showChoices(plan);
+  }
   status = await get("status");
-  if (status.fingerprint !== plan.fingerprint) location.reload();
-  const query = dataQuery();
-  const wanted = `${status.version}?${query}`;
-  if (wanted === loaded) return;
+  if (status.fingerprint !== plan.fingerprint || status.simulated !== plan.simulated) location.reload();
+  const [version, query] = [status.version, dataQuery()];
+  if (answer?.version === version && answer.query === query) return;
   try {
-    data = status.newest_window_end ? await get(`board?${query}`) : null;
-    problem = null;
+    answer = { version, query, data: status.newest_window_end && (await getData(query)) };
   } catch (error) {
     if (!error.mistake) throw error;
-    [data, problem] = [null, error];
+    answer = { version, query, mistake: error.message };
   }
-  [loaded, stale] = [wanted, true];
+  stale = true;
+}
+
+/** A board holds only recent flags. The charts of a new query do not wait for the rest. */
+async function getData(query) {
+  const data = await get(`board?${query}`);
+  if (secondsOf(data.changes.since) <= data.since) return data;
+  if (answer?.query !== query) {
+    [answer, stale] = [{ query, data: { ...data, searching: true } }, true];
+    show();
+  }
+  return { ...data, changes: await get(`flags?since=${isoTime(data.since)}&until=${isoTime(data.until)}`) };
 }
 
 function show() {
-  showNotices(plan, status, problem);
+  const current = answer?.query === dataQuery();
+  showNotices(plan, status, { outage, mistake: current && answer.mistake, waiting: !current });
   if (!status) return;
   const empty = !status.newest_window_end;
   byId("empty").hidden = !empty;
   byId("controls").hidden = empty;
   if (empty) showEmpty(plan, status);
   showTrust(plan, status);
-  // Drawing would cut short a zoom that the reader is in the middle of.
-  if (stale && !dragging && loaded?.endsWith(`?${dataQuery()}`)) {
+  if (!current) {
+    withholdData(Boolean(outage));
+    stale = true;
+  } else if (stale && !dragging) {
+    // Drawing would cut short a zoom that the reader is in the middle of.
     stale = false;
-    showChoices(plan);
-    showData(plan, status, data);
+    showData(plan, status, answer.data);
   }
 }
 
 function redraw() {
   stale = true;
-  wake();
+  show();
 }
 
 onChange(() => {
   if (plan) showChoices(plan);
   redraw();
+  if (answer?.query !== dataQuery()) request.abort();
+  wake();
 });
 addEventListener("resize", redraw);
 addEventListener("visibilitychange", () => wake());
@@ -82,11 +103,18 @@ for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type
 for (;;) {
   const woken = new Promise((resolve) => (wake = resolve));
   let pause = document.hidden ? RETRY_MS : POLL_MS;
+  request = new AbortController();
+  const slow = setTimeout(() => {
+    outage ??= "The dashboard’s server is slow to answer.";
+    show();
+  }, SLOW_MS);
   try {
     await load();
+    outage = undefined;
   } catch (error) {
-    [problem, loaded, pause] = [error, undefined, RETRY_MS];
+    if (!request.signal.aborted) [outage, pause] = [error.message, RETRY_MS];
   }
+  clearTimeout(slow);
   show();
   setTimeout(wake, pause);
   await woken;

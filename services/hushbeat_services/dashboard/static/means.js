@@ -20,7 +20,10 @@ export function showHeadline(plan, data) {
     [count, "Reports", COUNT],
   ]
     .filter(([statistic]) => statistic)
-    .map(([statistic, title, kind], index) => figure(title, latest(data, statistic.name), kind, index ? "" : when));
+    .map(([statistic, title, kind], index) => {
+      const belowZero = statistic === count && reports?.low < 0 && "Noise can take a small count below zero.";
+      return figure(title, latest(data, statistic.name), kind, [!index && when, belowZero].filter(Boolean).join(" · "));
+    });
   figures[0].classList.add("lead");
   figures[0].firstChild.append(" ", el("small", el("bdi", cohortLabel(data.cohort))));
   fill(byId("headline"), figures);
@@ -59,7 +62,7 @@ export function showMeans(plan, data) {
     truths.length && legendItem(colour("ink"), "The simulation’s truth, which no real fleet has", "truth"),
     flags.length && legendItem(faded(colour("flag"), 0.45), "Flagged change"),
   ]);
-  note.textContent = remark(data, lines);
+  note.textContent = remark(plan, data, lines);
   drawTimeline(chart, data, {
     lines: [...lines, ...truths],
     kind: tenths(mean.unit),
@@ -90,11 +93,18 @@ function suppressedMarks({ cohort, points, colour: ink }, row) {
   return { type: "scatter", mode: "markers", meta: { role: "suppressed", cohort }, yaxis: "y2", x, y, marker: { size: 3.5, color: ink } };
 }
 
-function remark(data, lines) {
+function remark(plan, data, lines) {
   const remarks = [];
+  const each = `one point per ${perText(data.step_seconds)}`;
   if (!lines[0].points.some((point) => point.state !== "missing")) remarks.push("No release fits this view and span.");
   if (data.view !== (choice("view") || "window")) {
-    remarks.push(`This range is drawn with one point per ${perText(data.step_seconds)}. Zoom in for the chosen view.`);
+    remarks.push(`This range is drawn in blocks, ${each}. A shorter one shows the chosen view.`);
+  } else if (data.view.startsWith("every:")) {
+    const partial = data.partial_blocks.map(([start, end]) => spanText(start, end));
+    if (partial.length) remarks.push(`A partial block gets no point: ${partial.join(" and ")} ${partial.length > 1 ? "are" : "is"} only partly released.`);
+    if (lines[0].points.some((point) => point.width < data.step_seconds)) remarks.push("A point covers its whole block, even where the span shows only part of it.");
+  } else if (data.step_seconds > plan.window_seconds) {
+    remarks.push(`This view is thinned to ${each}. A shorter range shows them all.`);
   }
   if (lines.some((line) => line.points.some((point) => point.state === "suppressed"))) {
     remarks.push("Dots mark suppressed windows: earlier windows or the plan forecast too few readings to rise above the noise, or far fewer came than forecast. A longer view may show them.");

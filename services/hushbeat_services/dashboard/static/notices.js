@@ -6,36 +6,41 @@ import { byId, el, fill } from "./dom.js";
 const notice = (lead, ...rest) => el("p.notice", el("b", lead), " ", ...rest);
 const when = (iso) => timeText(secondsOf(iso));
 
-/** `problem` is the last request's failure, if it failed. */
-export function showNotices(plan, status, problem) {
-  const notices = [];
-  if (problem?.mistake) {
-    const reset = Object.assign(el("a", "Show the default view"), { href: location.pathname });
-    notices.push(notice("This view cannot be shown.", `${problem.message} `, reset));
-  } else if (problem) {
-    notices.push(notice("Not updating.", `${problem.message} What you see may be old; the page keeps trying.`));
-  } else if (status.ended) {
-    const why = plan.simulated ? "The demo’s fleet has stopped." : "A successor plan took over, or the lifetime cap is spent.";
-    notices.push(notice("Releases have ended.", why));
-  } else if (status.overdue) {
-    notices.push(
-      notice(
-        `Releases are overdue by ${roughDuration(status.overdue_seconds)}.`,
-        `The next was due at ${when(status.next_deadline)}. The job has stopped or is behind, or this store holds a past span.`,
-      ),
-    );
-  }
-  fill(byId("notices"), notices);
-  if (status) showPulse(plan, status, problem && !problem.mistake);
+/** `outage` and `mistake` are messages. `waiting` says that the chosen figures have not come. */
+export function showNotices(plan, status, { outage, mistake, waiting }) {
+  const state = outage ? offline(outage, waiting) : status && stateOf(plan, status);
+  const reset = Object.assign(el("a", "Show the default view"), { href: location.pathname });
+  fill(byId("notices"), [mistake && notice("This view cannot be shown.", `${mistake} `, reset), state?.notice]);
+  byId("notices").classList.toggle("pinned", Boolean(outage));
+  if (!status) return;
+  const newest = status.newest_window_end;
+  const pulse = Object.assign(byId("pulse"), { hidden: false, className: `pulse ${state.look ?? ""}` });
+  fill(pulse, [el("b", state.word), el("span", newest ? `released up to ${when(newest)}` : "no release yet")]);
 }
 
-function showPulse(plan, status, offline) {
-  const newest = status.newest_window_end;
-  const live = plan.simulated ? "Live simulation" : "Live";
-  const word = offline ? "Offline" : status.ended ? "Ended" : status.overdue ? "Overdue" : newest ? live : "Waiting";
-  const pulse = Object.assign(byId("pulse"), { hidden: false });
-  pulse.className = `pulse ${word === live ? "live" : offline || status.overdue ? "late" : ""}`;
-  fill(pulse, [el("b", word), el("span", newest ? `released up to ${when(newest)}` : "no release yet")]);
+function offline(why, waiting) {
+  const effect = waiting ? "What you chose cannot be shown yet" : "What you see may be old";
+  return { word: "Offline", look: "late", notice: notice("Not updating.", `${why} ${effect}; the page keeps trying.`) };
+}
+
+function stateOf(plan, status) {
+  if (status.ended) {
+    const why = plan.simulated ? "The demo’s fleet has stopped." : "A successor plan took over, or the lifetime cap is spent.";
+    return { word: "Ended", notice: notice("Releases have ended.", why) };
+  }
+  if (status.from_demo || status.ahead) {
+    const why = status.from_demo
+      ? "A demo made this store, on a clock of its own. Only the demo’s own page can draw its truth."
+      : "They reach into the future: a simulation made this store, or the server’s clock is wrong.";
+    return { word: "Not live", notice: notice("These releases are not live.", why) };
+  }
+  if (status.overdue) {
+    const lead = `Releases are overdue by ${roughDuration(status.overdue_seconds)}.`;
+    const why = `The next was due at ${when(status.next_deadline)}. The job has stopped or is behind, or this store holds a past span.`;
+    return { word: "Overdue", look: "late", notice: notice(lead, why) };
+  }
+  if (!status.newest_window_end) return { word: "Waiting" };
+  return { word: plan.simulated ? "Live simulation" : "Live", look: "live" };
 }
 
 export function showEmpty(plan, status) {

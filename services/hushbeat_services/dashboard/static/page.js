@@ -35,7 +35,15 @@ function makeMainPanels(plan) {
   byId("wear").hidden = byId("wear-title").hidden = !hasWear(plan);
 }
 
+/** The figures at hand answer other choices than the controls show. They fade, or go if no more can come. */
+export function withholdData(offline) {
+  byId("board").ariaBusy = "true";
+  byId("download").removeAttribute("href");
+  if (offline) byId("board").hidden = true;
+}
+
 export function showData(plan, status, data) {
+  byId("board").ariaBusy = "false";
   byId("board").hidden = byId("download").hidden = !data;
   if (!data) return;
   forgetColours();

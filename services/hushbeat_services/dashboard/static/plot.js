@@ -47,7 +47,10 @@ export function draw(chart, { traces, xaxis, yaxis, stops, layout = {}, onZoom }
     plot.on("plotly_relayout", (change) => {
       if ("xaxis.range[0]" in change) onZoom(change["xaxis.range[0]"], change["xaxis.range[1]"]);
     });
-    plot.on("plotly_doubleclick", () => onZoom());
+    // Plotly counts one tap as two clicks: the touch, and the mouse events that follow it.
+    let byMouse = false;
+    chart.addEventListener("pointerdown", (event) => (byMouse = event.pointerType === "mouse"), true);
+    plot.on("plotly_doubleclick", () => byMouse && onZoom());
   }
   const [from, to] = xaxis.range;
   const pixel = (x) => margin.l + ((x - from) / (to - from)) * (chart.clientWidth - margin.l - margin.r);

@@ -9,7 +9,7 @@ export function showCategory({ card, question, read }) {
   const shares = statistics.map((one) => ({ candidate: one.label, ...read(one).at(-1) }));
   const most = Math.max(0.01, ...shares.map((share) => share.high));
   shares.sort((a, b) => b.value - a.value);
-  card.subject.textContent = `share of devices, by ${attribute}`;
+  card.subject.textContent = `share of devices, by ${attribute}, with 95% intervals`;
   card.chart.hidden = true;
   card.legend.className = "shares";
   fill(card.legend, shares.map((share) => row(share, most)));

@@ -17,18 +17,23 @@ export function released(list, cohort, statistic) {
   });
 }
 
-/** A point for each end, with the missing ones filled in. It is drawn amid its last step. */
-export function onGrid(points, ends, step) {
+/** A point for each end, with the missing ones filled in. It is drawn amid what the span shows of its last step. */
+export function onGrid(points, { ends, step_seconds: step, since, until }) {
   const byEnd = new Map(points.map((point) => [point.end, point]));
   const missing = (end) => ({ start: end - step, end, value: null, low: null, high: null, state: "missing" });
-  return ends.map((end) => ({ ...(byEnd.get(end) ?? missing(end)), x: end - step / 2 }));
+  return ends.map((end) => {
+    const [left, right] = [Math.max(end - step, since), Math.min(end, until)];
+    return { ...(byEnd.get(end) ?? missing(end)), x: (left + right) / 2, width: right - left };
+  });
 }
 
-export function overTime(data, statistic, cohort = data.cohort) {
-  return onGrid(released(data.series, cohort, statistic), data.ends, data.step_seconds);
-}
+export const overTime = (data, statistic, cohort = data.cohort) => onGrid(released(data.series, cohort, statistic), data);
 
-export const latest = (data, statistic, cohort = data.cohort) => released(data.latest, cohort, statistic).at(-1);
+/** The span's last release; or, if the span holds no whole block, the partial one. */
+export function latest(data, statistic, cohort = data.cohort) {
+  const [start, end] = (!data.ends.length && data.partial_blocks.at(-1)) || [];
+  return released(data.latest, cohort, statistic).at(-1) ?? (end && { start, end, state: "partial" });
+}
 
 /** Stretches of neighbours that pass the test. */
 export function runs(points, test) {

@@ -7,8 +7,9 @@ addEventListener("popstate", notify);
 export const onChange = (listener) => listeners.push(listener);
 export const choice = (name) => new URLSearchParams(location.search).get(name) ?? "";
 
-/** An empty value takes its name out of the URL. */
+/** An empty value takes its name out of the URL. What is already chosen adds nothing to the history. */
 export function choose(changes) {
+  if (Object.entries(changes).every(([name, value]) => choice(name) === (value || ""))) return;
   const parameters = new URLSearchParams(location.search);
   for (const [name, value] of Object.entries(changes)) {
     if (value) parameters.set(name, value);

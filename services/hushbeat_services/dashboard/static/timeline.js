@@ -90,7 +90,7 @@ export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(
   const blank = !lines.some((line) => line.points.some(hasValue));
   draw(chart, {
     traces: [...stateTraces(points, span.step_seconds), ...traces.toSorted(bandsFirst)],
-    xaxis: { range: [span.since, span.until], ...ticks(span.since, span.until, count) },
+    xaxis: { range: [span.since, span.until], ...ticks(span, count) },
     yaxis: { overlaying: "y2", tickmode: yaxis?.dtick ? "linear" : "auto", tickformat: kind.tickformat, visible: !blank, ...yaxis },
     layout: { yaxis2: { range: [0, 1], visible: false, fixedrange: true }, ...layout },
     stops: points.map((point, index) => ({ x: point.x, describe: () => describe(point, lines, index, kind) })),

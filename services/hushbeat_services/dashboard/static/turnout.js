@@ -20,6 +20,7 @@ export function showTurnout(plan, data) {
     }));
   const reports = lines("reports", "Reports");
   const bounds = reports[0].points.flatMap((point) => [point.low, point.high]);
+  byId("reports-subject").textContent = `received, with noise${Math.min(...bounds) < 0 ? " that can take a count below zero" : ""}`;
   const range = [Math.min(0, ...bounds), 1.2 * Math.max(1, ...bounds)];
   drawTimeline(byId("reports"), data, { lines: reports, kind: COUNT, yaxis: { range, nticks: 4, tickformat: "~s" } });
   if (hasWear(plan)) {
