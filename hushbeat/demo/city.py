@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from hushbeat import running
 from hushbeat.demo.folder import Folder
@@ -27,7 +28,13 @@ from hushbeat_transport.folder.segments import read_header
 from hushbeat_transport.log import Log
 
 LATE_SHARE = 0.1
-FEVER = {"name": "fever", "cohorts": ["65+"], "since": "31h", "until": "39h", "bpm": 5}
+FEVER: dict[str, Any] = {
+    "name": "fever",
+    "cohorts": ["65+"],
+    "since": "31h",
+    "until": "39h",
+    "bpm": 5,
+}
 _LOOK_SECONDS = 0.05
 
 

@@ -1,5 +1,6 @@
 """The demo's live part: the dashboard, over a fleet and a job that go on at a quickened pace."""
 
+import math
 import socket
 import time
 from collections.abc import Callable
@@ -7,10 +8,12 @@ from threading import Event
 
 from hushbeat.demo.city import FEVER, City
 from hushbeat_core.errors import UserError
-from hushbeat_core.times import DAY, describe_duration
+from hushbeat_core.times import DAY, describe_duration, parse_duration
+from hushbeat_releases.changes import detectable_change
 from hushbeat_services.dashboard import server
 from hushbeat_services.dashboard.access import Access
 from hushbeat_services.dashboard.app import create_app
+from hushbeat_services.dashboard.flags import SMALLEST_CHANGE_BPM
 from hushbeat_services.dashboard.source import Simulated
 
 LIVE_DAYS = 30
@@ -35,6 +38,8 @@ def go_live(city: City, listener: socket.socket, say: Callable[[str], object], s
             f"\nThe fleet goes on: {describe_duration(window)} every {SECONDS_A_WINDOW:g} seconds."
             f" On its second morning a fever adds {FEVER['bpm']} bpm to the oldest cohort."
         )
+        if warning := _fever_warning(city):
+            say(warning)
         say(f"Open {url} to watch. Ctrl-C stops it.")
         due = time.monotonic()
         while city.simulation.time < city.start + LIVE_DAYS * DAY:
@@ -49,3 +54,20 @@ def go_live(city: City, listener: socket.socket, say: Callable[[str], object], s
         say(f"The fleet stops here, after {LIVE_DAYS} simulated days. The page stays up.")
         while not stop.wait(0.5):
             pass
+
+
+def _fever_warning(city: City) -> str | None:
+    """Why the fever may get no flag, judged by the noise in the same hours of the first day."""
+    since, until = (city.start + parse_duration(FEVER[key]) - DAY for key in ("since", "until"))
+    (cohort,) = FEVER["cohorts"]
+    needed = detectable_change(
+        city.store, city.truth.statistic, SMALLEST_CHANGE_BPM, cohort, since, until
+    )
+    if needed <= FEVER["bpm"]:
+        return None
+    why = (
+        f"a change there needs about {math.ceil(needed)} bpm to stand clear of the noise"
+        if math.isfinite(needed)
+        else "the noise drowns that cohort's mean in those hours"
+    )
+    return f"This fleet is too small to be sure of a flag for it: {why}. Try more --devices."

@@ -48,14 +48,14 @@ def test_the_default_demo_shows_its_day_and_goes_on_to_a_moving_chart(tmp_path):
                 arg=max(before["x"]) + 900,
             )
             assert page.get_attribute("#board", "data-version") != first
-            assert "Live simulation" in page.text_content("#pulse")
-            assert page.text_content("#notices") == ""
+            page.wait_for_selector("#pulse.live :text('Live simulation')")
+            page.wait_for_selector("#notices:empty", state="attached")
         assert demo.stop() == 0
         said = " ".join(demo.output.split())
     assert list(scratch.glob("hushbeat-demo-*")) == []
     assert "On the device: ε = 4 per device per day" in said
     assert "In the releases: ε = 1, δ = 1e-08 per device per day" in said
-    assert not re.search("warning|Traceback|drowns", said)
+    assert not re.search("warning|Traceback|drowns|too small", said)
 
     released, truth = means(out / "releases.csv"), means(out / "truth.csv")
     assert len(released) > 4 * 48
@@ -82,6 +82,19 @@ def test_a_tiny_fleet_and_a_short_file_say_why_there_is_little_to_see(tmp_path, 
     assert (out / "notes.txt").read_text() == "mine"
     assert hushbeat.load_lock(out / "plan.toml").plan.expected_devices == 10_000
     assert {row["final"] for row in means(out / "releases.csv").values()} == {"true"}
+
+
+def test_a_small_fleet_warns_of_its_fever_and_leaves_a_store_that_is_not_live(tmp_path):
+    with Command("demo", "--devices", 20_000, "--out", tmp_path, "--port", 0) as demo:
+        demo.wait_for(lambda: "to watch" in demo.output, "its URL", 240)
+        assert demo.stop() == 0
+        assert "too small to be sure of a flag" in demo.output
+    with Command("dashboard", tmp_path / "store.db", "--port", 0) as server, chromium() as browser:
+        url = server.wait_for(lambda: re.search(r"http://\S+/", server.output), "its URL")[0]
+        with visit(browser, url) as page:
+            page.wait_for_selector("#notices :text('A demo made this store')")
+            page.wait_for_selector("#pulse:not(.live) :text('Not live')")
+            assert page.is_hidden("#truth")
 
 
 def test_it_never_replaces_what_a_demo_did_not_write(tmp_path):
