@@ -56,13 +56,13 @@ def test_the_fever_is_flagged_and_the_same_fleet_without_it_is_not(
 @pytest.fixture(scope="module")
 def old_fever(tmp_path_factory):
     """Forty days with next to no noise. On the eleventh, cohort b runs high for eight hours."""
-    lock = make_lock(time__window="1h", **EXACT)
+    lock = make_lock(time__window="1h", heart_rate__range_bpm=[60, 70], **EXACT)
     knots = lock.questions[0].grid.knots
     with Store.create(tmp_path_factory.mktemp("old-fever") / "store.db", lock) as store:
         store.begin(DAY_ONE)
         for day in range(40):
             high = np.full((24, 2), 200_000)
-            high[10:18, 1] += 50_000 * (day == 10)
+            high[10:18, 1] += 600_000 * (day == 10)
             leaves = leaves_of(lock, 10**6 - high, knots[0]) + leaves_of(lock, high, knots[-1])
             write_period(store, DAY_ONE + day * DAY, leaves)
     return store.address

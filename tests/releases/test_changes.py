@@ -76,7 +76,8 @@ def test_any_statistic_can_be_searched_for_changes_of_a_given_size(tmp_path):
 
 
 def test_a_change_of_days_is_followed_to_its_ends_within_the_blocks_allowed(tmp_path, monkeypatch):
-    lock, read, read_rows = make_lock(time__window="6h", **EXACT), [], module.read_rows
+    lock = make_lock(time__window="6h", heart_rate__range_bpm=[60, 70], **EXACT)
+    read, read_rows = [], module.read_rows
     reports = np.full((30 * 4, 2), 10_000)
     reports[41:52, 0] += 3000
     start, end = DAY_ONE + 41 * 6 * HOUR, DAY_ONE + 52 * 6 * HOUR
