@@ -20,6 +20,8 @@ from support.browser import chromium, traces, visit
 from support.plans import DAY_ONE
 from support.processes import Command
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400
 
 
@@ -29,6 +31,7 @@ def means(path):
     return {(row["cohort"], row["window_start"]): row for row in rows}
 
 
+@pytest.mark.service
 def test_the_default_demo_shows_its_day_and_goes_on_to_a_moving_chart(tmp_path):
     scratch, out = tmp_path / "scratch", tmp_path / "out"
     scratch.mkdir()

@@ -86,6 +86,7 @@ def test_a_missing_token_file_and_a_busy_port_are_explained(tmp_path):
         listen(*taken.getsockname())
 
 
+@pytest.mark.slow
 def test_the_command_serves_behind_its_token_and_stops_cleanly(varied_store, tmp_path):
     (file := tmp_path / "token").write_text(TOKEN + "\n")
     with Command("dashboard", varied_store, "--port", 0, "--token-file", file) as command:

@@ -14,6 +14,8 @@ from support.browser import served, traces, visit
 from support.plans import DAY_ONE, EXACT, make_lock
 from support.stores import leaves_of, write_period
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOUR = 3600
 DAY = 24 * HOUR

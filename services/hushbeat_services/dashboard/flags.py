@@ -49,7 +49,8 @@ class Flags(BaseModel):
 def find_flags(source: Source, since: int, until: int) -> Flags:
     """Those that overlap the span, each with its own start and end, newest first."""
     mean = source.featured_mean
-    if source.featured is None or mean is None or mean.unit != HEART_RATE.unit:
+    signals = () if source.featured is None else source.lock.questions[source.featured].signals
+    if source.featured is None or mean is None or signals[0].name != HEART_RATE.name:
         return _as_flags(Findings(since, 0, []))
     method = Method.of(source.lock.plan, SMALLEST_CHANGE_BPM)
     span, released = method.overlapping(since, until), method.released(source.progress(), mean)
