@@ -2,9 +2,13 @@
 
 from importlib.resources import files
 
+import pytest
+
 from hushbeat.audit import charts
 from hushbeat.audit.leakage import EPSILONS, MECHANISMS, Leakage, Point
 from support.browser import chromium
+
+pytestmark = pytest.mark.service
 
 COVERED_LABELS = """async (figure) => {
     const plot = document.querySelector("div");
