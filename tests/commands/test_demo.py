@@ -87,6 +87,7 @@ def test_a_tiny_fleet_and_a_short_file_say_why_there_is_little_to_see(tmp_path, 
     assert {row["final"] for row in means(out / "releases.csv").values()} == {"true"}
 
 
+@pytest.mark.service
 def test_a_small_fleet_warns_of_its_fever_and_leaves_a_store_that_is_not_live(tmp_path):
     with Command("demo", "--devices", 20_000, "--out", tmp_path, "--port", 0) as demo:
         demo.wait_for(lambda: "to watch" in demo.output, "its URL", 240)
