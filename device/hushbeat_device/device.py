@@ -40,8 +40,8 @@ _LONGEST_ABSENCE = 366 * DAY
 class Status:
     """Whether a device takes part at some time, and if not, why."""
 
-    state: Literal["active", "withdrawn", "clock-unset", "clock-behind", "lifetime-cap"]
-    silent_until: int | None = None  # for `clock-behind`: the first period that it can pay for
+    state: Literal["active", "waiting", "withdrawn", "clock-unset", "clock-behind", "lifetime-cap"]
+    silent_until: int | None = None  # for `waiting` and `clock-behind`: when it takes part
 
 
 class Device:
@@ -73,6 +73,8 @@ class Device:
         since: Instant | None = None,
         wait_for_readings: str | float | timedelta = 0,
     ) -> None:
+        if not isinstance(lock, Lock):
+            raise UserError("A device takes a `Lock`. Read the file with `load_lock` first.")
         plan = lock.plan
         if cohort not in plan.cohorts:
             raise UserError(f"The plan has no cohort {cohort!r}. Use one of {list(plan.cohorts)}.")
@@ -108,7 +110,7 @@ class Device:
 
     def record(self, time: Instant | None, bpm: float | None) -> bool:
         """Take a reading, and say whether it was taken. An impossible time or rate is left out."""
-        if time is None or bpm is None:
+        if time is None or bpm is None or isinstance(bpm, bool):
             return False
         try:
             second, value = parse_time(time), float(bpm)
@@ -129,7 +131,10 @@ class Device:
         one it lasts, like an age: it counts from the newest span finished at the next `reports`
         call, and costs ε in every period until it is replaced.
         """
-        value = value if value is None or isinstance(value, str) else float(value)
+        try:
+            value = value if value is None or isinstance(value, str) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise UserError(f"The attribute {name!r} must be a number, a text or None.") from None
         with self._memory:
             self._attributes.set(name, value, parse_optional_time(time))
 
@@ -208,7 +213,7 @@ class Device:
         """Why the device is silent, if it is. This does not depend on the readings."""
         second = self._read_clock(now)
         with self._open() as ledger:
-            account = ledger.account
+            account, unfinished = ledger.account, ledger.slots()
         paid = account.spent_until or 0
         if account.withdrawn:
             return Status("withdrawn")
@@ -218,6 +223,8 @@ class Device:
             return Status("clock-behind", paid + -paid % self._lock.plan.time.period)
         if second >= paid and not self._can_pay(account):
             return Status("lifetime-cap")
+        if self._since is not None and second < self._since and not unfinished:
+            return Status("waiting", self._since)
         return Status("active")
 
     @property
@@ -307,7 +314,7 @@ def _wait_seconds(wait: str | float | timedelta, last_deadline: int) -> int:
         wait = parse_duration(wait)
     elif isinstance(wait, timedelta):
         wait = wait.total_seconds()
-    if not 0 <= wait < last_deadline:
+    if wait is None or not 0 <= wait < last_deadline:
         raise UserError(
             "`wait_for_readings` must be zero or more, and shorter than the plan's last deadline "
             f"of {format_duration(last_deadline)}, or no report could count. Shorten the wait, "

@@ -152,7 +152,7 @@ class LedgerFile:
         except (sqlite3.Error, OSError) as error:
             raise UserError(
                 f"Cannot use the ledger {self._path}: {error}. Nothing is sent without it. "
-                f"Check the disk; {_IF_LOST}"
+                f"Check its folder and the disk; {_IF_LOST}"
             ) from None
 
     @contextmanager

@@ -47,10 +47,11 @@ def _report(facts: dict[str, Any], mean: "Error | None") -> Iterator["Renderable
     def heading(text: str) -> Text:
         return Text(f"\n{text}", style="bold")
 
+    cohorts = f"{facts['cohorts']} equal cohorts" if facts["cohorts"] > 1 else "one cohort"
     yield Text(facts["plan"], style="bold")
     yield (
-        f"{facts['expected_devices']:,} devices in {facts['cohorts']} equal cohort"
-        f"{'s' * (facts['cohorts'] > 1)}, {facts['expected_share_worn']:.0%} of them worn, "
+        f"{facts['expected_devices']:,} devices in {cohorts}, "
+        f"{facts['expected_share_worn']:.0%} of them worn, "
         f"{format_duration(facts['window_seconds'])} windows."
     )
     yield heading("Guarantees")

@@ -75,7 +75,8 @@ def _refuse_older_copy(store: Store, won: Claim, *, replay: bool, accept_gap: bo
         raise UserError(
             f"The store {store.address} is an older copy: this deployment has released what was "
             f"due by {format_time(won.released_until)}, and doing so again would draw the noise "
-            "twice. Use the newest copy, or give those periods up with --accept-gap."
+            "twice. Use the newest copy. If it is lost, give up those periods: --restored-at TIME "
+            "is the safe way, and --accept-gap goes by the log's note (see the runbook)."
         )
     # The note trails the releases, so on a live log all that is due by now may have been seen.
     give_up(store, max(won.released_until, 0 if replay else int(time.time())), "restored store")

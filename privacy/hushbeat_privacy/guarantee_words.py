@@ -43,7 +43,7 @@ def in_words(facts: dict[str, Any]) -> dict[str, str]:
             "columns, or for forged reports."
         ),
         "totals": (
-            f"Both renew every {period}, and what crosses a boundary costs two. "
+            f"Both renew every {period}, and what spans two of them costs both. "
             f"In total, {listed(facts['totals'], 'days')}."
             + _caps(local, release, facts["period_seconds"])
         ),

@@ -82,6 +82,8 @@ def explain_content(error: ValidationError, model: type[BaseModel]) -> str:
         case "extra_forbidden":
             where = f" for the kind {kind!r}" if kind else ""
             return f"unknown key `{key}`{where}. {_suggest(location, model, kind)}"
+        case "missing" if isinstance(location[-1], int):
+            return f"`{key.rpartition('[')[0]}` needs two values: the lowest and the highest."
         case "missing":
             return f"`{key}` is missing. Add it."
         case "value_error":

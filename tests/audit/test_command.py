@@ -54,6 +54,7 @@ def test_more_epsilon_leaks_more_and_errs_less(honest):
     assert any(point == pytest.approx(leakage["plan"]) for point in leakage["curves"])
 
 
+@pytest.mark.service
 def test_the_report_draws_itself_offline_and_keeps_names_as_text(honest):
     address, heard = (honest[1] / "audit.html").as_uri(), []
     with chromium() as browser:

@@ -87,6 +87,13 @@ def test_missing_suppressed_and_provisional_windows_each_have_their_own_look(pag
     assert max(points(*traces(page, "#means", "final", cohort="")))[0] < TODAY + 10 * HOUR
 
 
+def test_the_fleets_line_is_not_taken_for_a_suppressed_cohorts(browser, varied_url):
+    span = "since=2026-03-10T07:00:00Z&until=2026-03-10T09:00:00Z"
+    with visit(browser, f"{varied_url}?cohort=%3D1%2B1&{span}") as page:
+        expect(page.locator("#means-note")).to_contain_text("is the whole fleet’s", timeout=60_000)
+        assert traces(page, "#means", "band", cohort="")
+
+
 def test_names_stay_text(page, varied_store):
     with Store(varied_store) as store:
         plan = store.lock.plan

@@ -100,3 +100,9 @@ def test_a_right_clock_is_never_blamed(ledger):
         device.reports(now)
         states.append(device.status(now).state)
     assert states == ["active"] * 36 + ["lifetime-cap"] * 5
+
+
+def test_a_device_that_starts_later_says_when(tmp_path):
+    device = Device(make_lock(), "a", tmp_path / "ledger", since=DAY_ONE + DAY)
+    assert device.status(DAY_ONE) == Status("waiting", DAY_ONE + DAY)
+    assert device.status(DAY_ONE + DAY) == Status("active")

@@ -162,3 +162,15 @@ def test_a_damaged_ledger_stops_the_device(ledger):
     with pytest.raises(UserError, match="Cannot use the ledger"):
         Device(make_lock(), "a", ledger)
     assert ledger.read_bytes().startswith(b"not a database")
+
+
+def test_an_apps_mistakes_are_explained(tmp_path):
+    lock, ledger = make_lock(), tmp_path / "ledger"
+    with pytest.raises(UserError, match="load_lock"):
+        Device("plan.lock.json", "a", ledger)
+    with pytest.raises(UserError, match="wait_for_readings"):
+        Device(lock, "a", ledger, wait_for_readings=None)
+    device = Device(lock, "a", ledger)
+    with pytest.raises(UserError, match="'workout' must be a number"):
+        device.set_attribute("workout", ["swim"])
+    assert not device.record(DAY_ONE, True)

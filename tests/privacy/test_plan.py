@@ -29,6 +29,7 @@ def test_plans_from_windows_editors_load(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        ({"heart_rate__range_bpm": [40]}, "`heart_rate.range_bpm` needs two values"),
         ({"time__windw": "5m"}, "unknown key `time.windw`. Did you mean `time.window`?"),
         ({"release__epsilon": 1}, "Did you mean `release.epsilon_per_period`?"),
         ({"statistics": ["zones"]}, "Did you mean `heart_rate.statistics`?"),

@@ -15,8 +15,10 @@ export function showChanges(plan, data) {
   const earlier = cycle === "day" ? "days" : "periods";
   const late = secondsOf(since) > data.since;
   const part = late ? " in the part that was searched" : "";
+  const [mean] = statisticsOf(plan, "mean");
+  const hidden = data.series.some((one) => one.statistic === mean.name && one.value.includes(null));
   const none = compared
-    ? `No change beyond the noise${part}.`
+    ? `No change beyond the noise${part}.${hidden ? " Suppressed means could not be searched." : ""}`
     : `Nothing to compare${part || " yet"}. That takes released means from earlier ${earlier}.`;
   const last = data.searching ? `Searching earlier ${earlier}…` : !flags.length && none;
   fill(byId("changes"), [...flags.map(flagItem), last && el("li", last)]);

@@ -48,7 +48,10 @@ export function showMeans(plan, data) {
   });
   // A plan's only cohort is the fleet over again.
   const others = plan.cohorts.length === 1 ? [] : data.cohort ? [FLEET] : few ? plan.cohorts : [];
-  const lines = [line(data.cohort), ...others.map((cohort) => line(cohort, cohort ? {} : { band: false, width: 1 }))];
+  const chosen = line(data.cohort);
+  // Left alone on the chart, the fleet's line is what gets read, so it then needs its interval.
+  const beside = isAllSuppressed(chosen) ? {} : { band: false, width: 1 };
+  const lines = [chosen, ...others.map((cohort) => line(cohort, cohort ? {} : beside))];
   const sent = new Set(column(data.series, "cohort"));
   const rest = few ? [] : plan.cohorts.filter((cohort) => cohort !== data.cohort && sent.has(cohort));
   const backdrop = rest.map((cohort) => line(cohort, { band: false, width: 1, colour: faded(colour("quiet"), 0.35) }));
@@ -76,6 +79,11 @@ export function showMeans(plan, data) {
   });
 }
 
+function isAllSuppressed({ points }) {
+  const released = points.filter((point) => point.state !== "missing");
+  return released.length > 0 && released.every((point) => point.state === "suppressed");
+}
+
 function truthOf(line, data) {
   const values = data.truth[line.cohort] ?? [];
   return { ...line, label: `${line.label}, truth`, points: line.points.map(({ x }, index) => ({ x, value: values[index] })) };
@@ -97,6 +105,7 @@ function remark(plan, data, lines) {
   const remarks = [];
   const each = `one point per ${perText(data.step_seconds)}`;
   if (!lines[0].points.some((point) => point.state !== "missing")) remarks.push("No release fits this view and span.");
+  if (data.cohort && lines.length > 1 && isAllSuppressed(lines[0])) remarks.push("This cohort is suppressed throughout: any line here is the whole fleet’s.");
   if (data.view !== (choice("view") || "window")) {
     remarks.push(`This range is drawn in blocks, ${each}. A shorter one shows the chosen view.`);
   } else if (data.view.startsWith("every:")) {
