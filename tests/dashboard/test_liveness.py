@@ -54,5 +54,5 @@ def test_a_page_follows_its_address_from_a_demo_to_the_store_that_it_left(browse
             server.close()
             with served(store.address, port=urlsplit(url).port):
                 expect(page.locator("#notices")).to_contain_text("reach into the future")
-                assert page.locator("#pulse.live").count() == 0
-                assert page.is_hidden("#truth")
+                expect(page.locator("#pulse.live")).to_have_count(0)
+                expect(page.locator("#truth")).to_be_hidden()

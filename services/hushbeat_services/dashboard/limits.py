@@ -9,6 +9,9 @@ from hushbeat_schemas.locks import Lock
 from hushbeat_services.dashboard.parameters import MAX_FLAG_MEANS, MAX_NUMBERS, MAX_POINTS
 from hushbeat_services.dashboard.source import Source
 
+# Nine days of hourly blocks: two to search, and the week that they are compared with.
+_FEWEST_BLOCKS = 9 * 24
+
 
 class ReadTooLargeError(UserError):
     def __init__(self) -> None:
@@ -19,10 +22,13 @@ class ReadTooLargeError(UserError):
         )
 
 
-def within_limit(source: Source, progress: Progress, query: Query) -> bool:
+def within_limit(
+    source: Source, progress: Progress, query: Query, *, thinned: bool = False
+) -> bool:
     """Whether the nodes under the query's rows hold few enough numbers.
 
-    One chart of single windows always passes, so that the largest plan still has its page.
+    One chart of single windows always passes, so that the largest plan still has its page. A
+    `thinned` view reads more than a chart's worth, and is always counted.
     """
     lock, time = source.lock, source.lock.plan.time
     if progress.since is None:
@@ -31,7 +37,8 @@ def within_limit(source: Source, progress: Progress, query: Query) -> bool:
     end = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
     start = time.period_start(max(progress.since, (query.since or 0) - view.seconds))
     no_rows = max(progress.since + view.seconds, (query.since or 0) + 1) > end
-    if no_rows or end - start <= MAX_POINTS * time.window + 2 * time.period:
+    one_chart = not thinned and end - start <= MAX_POINTS * time.window + 2 * time.period
+    if no_rows or one_chart:
         return True
     cohorts = len(lock.plan.cohorts)
     if query.cohorts is not None and {FLEET, query.fleet_name}.isdisjoint(query.cohorts):
@@ -55,4 +62,4 @@ def searchable_blocks(lock: Lock, question: int, block_seconds: int) -> int:
     sizes = lock.strategy_of(question).sizes[finest_level(lock, question, block_seconds) :]
     nodes = sum(block_seconds / (size * span) for size in sizes)
     numbers = nodes * cohorts * lock.questions[question].aggregator.width
-    return min(int(MAX_NUMBERS / numbers), MAX_FLAG_MEANS // (cohorts + 1))
+    return max(_FEWEST_BLOCKS, min(int(MAX_NUMBERS / numbers), MAX_FLAG_MEANS // (cohorts + 1)))

@@ -71,9 +71,7 @@ def select(
     check_length(end - start, time)
     chosen = Selection(cohort, view, view, start, end, end)
     if end - start <= MAX_POINTS * step:
-        whole = end + -end % step
-        fits = whole // step - start // step <= MAX_POINTS
-        return replace(chosen, rows_until=whole) if fits else chosen
+        return _to_block_end(chosen, step)
     block = _coarse_seconds(lock, end - start)
     if parsed.kind in ("trailing", "to-date"):
         reads = (
@@ -81,10 +79,18 @@ def select(
             for question, names in zip(lock.questions, source.statistic_names, strict=True)
             if question.span == "window"
         )
-        if all(within_limit(source, progress, query) for query in reads):
+        if all(within_limit(source, progress, query, thinned=True) for query in reads):
             return replace(chosen, stride=block)
     # Blocks are never shorter than the view that they stand in for, which would be noisier.
-    return replace(chosen, view=f"every:{format_duration(max(block, parsed.seconds))}")
+    block = max(block, parsed.seconds)
+    return _to_block_end(replace(chosen, view=f"every:{format_duration(block)}"), block)
+
+
+def _to_block_end(chosen: Selection, step: int) -> Selection:
+    """Take in the block that the span ends in, if the chart has room for it."""
+    whole = chosen.until + -chosen.until % step
+    fits = whole // step - chosen.since // step <= MAX_POINTS
+    return replace(chosen, rows_until=whole) if fits else chosen
 
 
 def _coarse_seconds(lock: Lock, seconds: int) -> int:

@@ -15,6 +15,7 @@ const TIMEOUT_MS = 30000;
 
 let plan, status;
 let answer; // the newest for any query: its `version` and `query`, and `data` or a `mistake`
+let search = {}; // of a whole span for flags: its `query`, whether it is `running`, and its `changes`
 let outage; // why the page is not updating, if it is not
 let stale = false; // whether the charts need drawing
 let dragging = false;
@@ -41,11 +42,14 @@ async function load() {
     showChoices(plan);
   }
   status = await get("status");
-  if (status.fingerprint !== plan.fingerprint || status.simulated !== plan.simulated) location.reload();
+  if (status.fingerprint !== plan.fingerprint || status.simulated !== plan.simulated) {
+    location.reload();
+    await new Promise(() => {}); // nothing of the new store is drawn under the old plan
+  }
   const [version, query] = [status.version, dataQuery()];
   if (answer?.version === version && answer.query === query) return;
   try {
-    answer = { version, query, data: status.newest_window_end && (await getData(query)) };
+    answer = { version, query, data: status.newest_window_end && (await getData(query, version)) };
   } catch (error) {
     if (!error.mistake) throw error;
     answer = { version, query, mistake: error.message };
@@ -53,15 +57,30 @@ async function load() {
   stale = true;
 }
 
-/** A board holds only recent flags. The charts of a new query do not wait for the rest. */
-async function getData(query) {
+/** A board holds only recent flags. Neither the charts nor the polling wait for the rest. */
+async function getData(query, version) {
   const data = await get(`board?${query}`);
   if (secondsOf(data.changes.since) <= data.since) return data;
-  if (answer?.query !== query) {
-    [answer, stale] = [{ query, data: { ...data, searching: true } }, true];
-    show();
+  if (search.query !== query) search = { query };
+  if (!search.running) searchSpan(search, data, version);
+  return search.changes ? { ...data, changes: search.changes } : { ...data, searching: true };
+}
+
+async function searchSpan(own, { since, until }, version) {
+  own.running = true;
+  let found;
+  try {
+    found = own.changes = await get(`flags?since=${isoTime(since)}&until=${isoTime(until)}`);
+  } catch {
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
-  return { ...data, changes: await get(`flags?since=${isoTime(data.since)}&until=${isoTime(data.until)}`) };
+  own.running = false;
+  if (answer?.query !== own.query || !answer.data) return;
+  if (!found || answer.version !== version) answer.version = undefined; // load it again
+  if (found) {
+    answer.data = { ...answer.data, changes: found, searching: false };
+    redraw();
+  }
 }
 
 function show() {
