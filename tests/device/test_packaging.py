@@ -18,6 +18,8 @@ from packaging.requirements import Requirement
 import hushbeat
 from hushbeat_privacy.derive import derive
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 IMPORT = "from hushbeat_device import Device, Lock, Status, UserError, load_lock"
 SAME_CLASSES = """
@@ -28,8 +30,6 @@ assert "_hushbeat_device" not in hushbeat_device.__file__ + hushbeat_core.__file
 ANSWER_EVERY_QUESTION = f"""
 import sys
 from importlib.util import find_spec
-
-pytestmark = pytest.mark.slow
 {IMPORT}
 assert not any(map(find_spec, ["apache_beam", "scipy", "pyarrow", "opendp", "hushbeat"]))
 for path in sys.argv[1:]:

@@ -15,6 +15,8 @@ from hushbeat_transport.log import Cursor, Rejection
 from support.kafka import fresh_topic, own_settings, read_to_end, require_kafka, running
 from support.processes import wait_for
 
+pytestmark = pytest.mark.service
+
 SETUP = Path(__file__).parents[2] / "deploy" / "kafka" / "setup.sh"
 LETTER = Rejection("foreign", 0, 0, 0, 1, 1)
 SUFFIXES = ("", ".claims", ".rejected")
@@ -22,8 +24,6 @@ POLICY = """
 import java.util.Map;
 import org.apache.kafka.common.errors.PolicyViolationException;
 import org.apache.kafka.server.policy.CreateTopicPolicy;
-
-pytestmark = pytest.mark.service
 
 public class Managed implements CreateTopicPolicy {
     public void validate(RequestMetadata request) {
