@@ -1,15 +1,17 @@
 """What a run in passes keeps between them: the reports of open spans, and open periods' sums."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.retry import retry_until_stopped
 from hushbeat_pipelines import spool
 from hushbeat_pipelines.copies import possible_copies
 from hushbeat_pipelines.elements import LogChunk, ReleaseTrigger, ReportBatch, SpanSums
-from hushbeat_pipelines.job import Job
+from hushbeat_pipelines.job import Control, Job
 from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_privacy.roles import Contributions
 from hushbeat_releases.progress import Progress
@@ -18,10 +20,10 @@ _SpanKey = tuple[int, int]  # the question and the span's start
 
 
 class PassFiles:
-    """The files of the work folder."""
+    """The files of the work folder. A write waits for a full disk until the run is stopped."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, control: Control) -> None:
+        self.folder, self._control = folder, control
         # The first pipeline's input, and its note of each batch that it filed.
         self.chunks, self.filed = folder / "chunks", folder / "filed"
         # The second's inputs and its output.
@@ -31,11 +33,20 @@ class PassFiles:
     def reports(self, span: _SpanKey) -> Path:
         return self.folder / "reports-{}-{}".format(*span)
 
+    def append(self, path: Path, elements: Sequence[object], *, create: bool = False) -> None:
+        retry_until_stopped(
+            partial(spool.append, path, elements, create=create), self._control.stop
+        )
+
+    def overwrite(self, path: Path, elements: Sequence[object] = ()) -> None:
+        path.unlink(missing_ok=True)
+        self.append(path, elements, create=True)
+
 
 def file_batch(batch: ReportBatch, files: PassFiles) -> None:
     span = batch.question, batch.span_start
-    spool.append(files.reports(span), [batch], create=True)  # `DueSpan` counts them
-    spool.append(files.filed, [(span, batch.arrived_in, batch.nbytes)])
+    files.append(files.reports(span), [batch], create=True)  # `DueSpan` counts them
+    files.append(files.filed, [(span, batch.arrived_in, batch.nbytes)])
 
 
 @dataclass(frozen=True)
@@ -78,12 +89,12 @@ class PassState:
         self._bytes: dict[_SpanKey, Counter[int]] = defaultdict(Counter)  # by revision
         self._sums: dict[SeriesKey, list[SpanSums]] = defaultdict(list)
         for path in (files.chunks, files.filed):
-            spool.overwrite(path)
+            self.files.overwrite(path)
 
     def add_unchecked(self, chunk: LogChunk) -> int:
         """Returns its size in bytes."""
         if size := chunk.nbytes or len(chunk.records):
-            spool.append(self.files.chunks, [chunk])
+            self.files.append(self.files.chunks, [chunk])
         self.unchecked += sum(len(part.values) for part in chunk.records)
         self.unchecked_bytes += size
         return size
@@ -94,7 +105,7 @@ class PassState:
             self._bytes[span][revision] += size
         self.unchecked = self.unchecked_bytes = 0
         for path in (self.files.chunks, self.files.filed):
-            spool.overwrite(path)
+            self.files.overwrite(path)
 
     def reach(self, clock: int, max_bytes: int) -> int:
         """How far towards `clock` one pass may go without taking on too many reports at once."""
@@ -114,10 +125,10 @@ class PassState:
             DueSpan(files.reports(span), self._batches[span], revisions)
             for span, revisions in closing.items()
         ]
-        spool.overwrite(files.due_spans, due)
-        spool.overwrite(files.triggers, triggers)
-        spool.overwrite(files.earlier_sums, (s for t in triggers for s in self._sums[t.series]))
-        spool.overwrite(files.new_sums)
+        files.overwrite(files.due_spans, due)
+        files.overwrite(files.triggers, triggers)
+        files.overwrite(files.earlier_sums, [s for t in triggers for s in self._sums[t.series]])
+        files.overwrite(files.new_sums)
         return bool(due or triggers)
 
     def note_released(self, clock: int, progress: Progress) -> None:

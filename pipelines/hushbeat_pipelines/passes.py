@@ -51,7 +51,7 @@ def release_pipeline(pipeline: Any, job: Job, files: PassFiles) -> None:
         | "Read their reports" >> beam.FlatMap(DueSpan.batches).with_output_types(ReportBatch)
         | SumDistinct(job)
     )
-    sums | "Keep the sums" >> beam.Map(lambda part: spool.append(files.new_sums, [part]))
+    sums | "Keep the sums" >> beam.Map(lambda part: files.append(files.new_sums, [part]))
     earlier = pipeline | "Read earlier sums" >> _ReadFile(files.earlier_sums, SpanSums)
     triggers = pipeline | "Read triggers" >> _ReadFile(files.triggers, ReleaseTrigger)
     ((sums, earlier) | "Gather sums" >> beam.Flatten(), triggers) | ReleaseNodes(job)
@@ -60,7 +60,7 @@ def release_pipeline(pipeline: Any, job: Job, files: PassFiles) -> None:
 def run_passes(job: Job, watch: Watcher | None = None) -> None:
     progress, passed_at = look_at_store(job, watch), time.monotonic()
     with spool.work_folder() as folder, closing(Follower(job, job.first_cursor())) as log:
-        state = PassState(job, PassFiles(folder))
+        state = PassState(job, PassFiles(folder, job.control))
         check, release = _pipelines(job, state.files)
         while not (job.control.stop.is_set() or job.is_done(progress, log.cursor.sealed_until)):
             read_bytes = 0

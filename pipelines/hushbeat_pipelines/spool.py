@@ -4,20 +4,22 @@ It holds checked reports and exact sums, so only its owner can open it. Nothing 
 run, since a restart rebuilds it all from the log. The next run removes what a killed one left.
 """
 
+import errno
 import os
 import pickle
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from hushbeat_core.errors import UserError
+from hushbeat_core.errors import UnavailableError, UserError
 
 _PREFIX, _LOCK = "hushbeat-passes-", "in-use"
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -40,12 +42,26 @@ def _remove_abandoned() -> None:
                     shutil.rmtree(folder)
 
 
-def append(path: Path, elements: Iterable[object], *, create: bool = False) -> None:
-    """Without `create`, a missing file is an error: to start it again would hide what it held."""
-    with _explained(path.parent), path.open("ab" if create else "r+b") as file:
-        file.seek(0, os.SEEK_END)
-        for element in elements:
-            pickle.dump(element, file, pickle.HIGHEST_PROTOCOL)
+def append(path: Path, elements: Sequence[object], *, create: bool = False) -> None:
+    """All of the elements, or on a full disk none, with an `UnavailableError`.
+
+    Without `create`, a missing file is an error: to start it again would hide what it held.
+    """
+    with _explained(path.parent):
+        size = 0 if create and not path.exists() else path.stat().st_size
+        try:
+            with path.open("ab" if create else "r+b") as file:
+                file.seek(size)
+                for element in elements:
+                    pickle.dump(element, file, pickle.HIGHEST_PROTOCOL)
+        except OSError as error:
+            if error.errno not in _DISK_FULL:
+                raise
+            with suppress(FileNotFoundError):
+                os.truncate(path, size)
+            raise UnavailableError(
+                f"Cannot use the work folder {path.parent}: {error.strerror}. Free some space."
+            ) from None
 
 
 def read(path: Path) -> Iterator[Any]:
@@ -55,11 +71,6 @@ def read(path: Path) -> Iterator[Any]:
             yield pickle.load(file)
 
 
-def overwrite(path: Path, elements: Iterable[object] = ()) -> None:
-    path.unlink(missing_ok=True)
-    append(path, elements, create=True)
-
-
 @contextmanager
 def _explained(folder: Path) -> Iterator[None]:
     try:
@@ -67,5 +78,5 @@ def _explained(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise UserError(
             f"Cannot use the job's work folder in {folder}: {error.strerror}. Nothing partial was "
-            "released. Free some space there or set TMPDIR, and run again."
+            "released. Check that folder or set TMPDIR, and run again."
         ) from None

@@ -66,7 +66,7 @@ def test_a_postgres_outage(postgres, postgres_url, kafka_log, tmp_path, way):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, to limit another process")
 def test_a_full_disk(tmp_path, way):
-    """No file may pass 4 KiB, which stops SQLite and the dead letters and spares the messages."""
+    """No file may pass 4 KiB, which stops SQLite and the work folder and spares the messages."""
     trial = Trial(tmp_path)
     fleet = PastFleet(trial)
     fleet.advance(3)
@@ -76,7 +76,8 @@ def test_a_full_disk(tmp_path, way):
         resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (4096, room[1]))
         before = trial.nodes()
         fleet.finish(6)
-        job.wait_for(lambda: "Cannot use the store" in job.output, "a word of the disk")
+        first_stopped = "Cannot use the store" if way else "Cannot use the work folder"
+        job.wait_for(lambda: first_stopped in job.output, "a word of the disk")
         assert trial.nodes() == before
         resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, room)
         assert job.finish() == 0

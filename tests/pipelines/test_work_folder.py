@@ -73,7 +73,7 @@ def test_removed_reports_stop_the_job_and_the_next_run_goes_on(exact, temporary,
 
 def test_a_removed_input_is_not_started_again(temporary):
     with spool.work_folder() as folder:
-        spool.overwrite(folder / "chunks", ["first"])
+        spool.append(folder / "chunks", ["first"], create=True)
         (folder / "chunks").unlink()
         with pytest.raises(hushbeat.UserError, match="Nothing partial"):
             spool.append(folder / "chunks", ["second"])

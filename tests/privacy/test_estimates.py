@@ -11,7 +11,7 @@ from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.forecast import forecast
 from hushbeat_privacy.signals import HEART_RATE
-from hushbeat_privacy.suppression import HISTORY, shown
+from hushbeat_privacy.suppression import EARLIER_DAYS, HISTORY, marked_down, shown
 from support.plans import make_lock, make_plan
 from support.questions import by_name
 
@@ -147,6 +147,9 @@ def test_the_forecast_says_shown_where_most_rows_are(devices, usual):
         read = question.collector.estimate(Totals(sums, np.full(RUNS, scale**2), 1 / 96))
         return by_name(read)["mean_bpm"].clarity
 
-    share = shown(clarity(scale), clarity(scale / HISTORY**0.5), np.full(RUNS, HISTORY)).mean()
+    forecasts = [
+        marked_down(clarity(scale / n**0.5), np.full(RUNS, n)) for n in (HISTORY, EARLIER_DAYS)
+    ]
+    share = shown(clarity(scale), np.min(forecasts, axis=0)).mean()
     assert clarity(0)[0] > 1
     assert forecast(lock)[0].shown == usual == (share > 0.5)
