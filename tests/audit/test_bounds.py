@@ -41,6 +41,7 @@ def test_conversions_agree_with_other_implementations(rho):
 
 
 @pytest.mark.parametrize("scale", [0.4, 5.4, 4e5])
+@pytest.mark.slow
 def test_only_noise_of_the_stated_scale_becomes_standard_normal(scale):
     """A false alarm has a chance of 1e-9."""
 

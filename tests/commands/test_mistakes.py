@@ -82,6 +82,7 @@ def folder(tmp_path_factory):
         ("status new.db", "no store", "hushbeat init"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_is_explained_and_leaves_nothing_behind(
     folder, command, cause, remedy, capsys, monkeypatch
 ):

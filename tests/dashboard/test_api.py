@@ -43,6 +43,7 @@ def pages(api, **parameters):
         ("every:1d", "2026-01-01", "2027-01-01", 300),
     ],
 )
+@pytest.mark.slow
 def test_pages_add_up_to_the_export(api, varied_store, view, since, until, limit):
     found = list(pages(api, view=view, since=since, until=until, limit=limit))
     assert len(found) > 1

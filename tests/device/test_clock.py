@@ -16,6 +16,7 @@ def ledger(tmp_path):
 
 
 @pytest.mark.parametrize("days_awake", [1, 60], ids=["switched off", "no network"])
+@pytest.mark.slow
 def test_after_sixty_days_only_reports_that_can_count_are_offered(ledger, days_awake):
     device, now = Device(make_lock(device__reports_per_period=96), "a", ledger), DAY_ONE + 60 * DAY
     for day in range(0, days_awake, 6):

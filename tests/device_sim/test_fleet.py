@@ -44,6 +44,7 @@ def run_fleet(lock, people, seconds):
     return [answers for start in windows for answers in fleet.close_window(start)]
 
 
+@pytest.mark.slow
 def test_the_fleet_and_the_device_have_one_output_distribution(tmp_path):
     lock, periods = make_lock(time__period="1h", time__revisions=["100d"]), 1500
     question = lock.questions[0]
@@ -81,6 +82,7 @@ def test_the_fleet_stops_at_the_lifetime_cap():
     assert sum(len(a.reports) for a in run_fleet(lock, Steady(50), 4 * 3600)) == 100
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_people_and_nothing_else():
     lock = make_lock(time__period="30m")
 

@@ -54,6 +54,7 @@ def test_sqrt_weights_cannot_hide_the_sensitivity(weights):
 
 
 @pytest.mark.parametrize("huge", [2**40, -(2**63)])
+@pytest.mark.slow
 def test_every_integer_is_bounded_even_under_ample_noise(huge):
     honest = content(make_lock(time__window="6h", question=QUESTIONS))
     honest["noise_scales"] = [[2.0**56] * len(scales) for scales in honest["noise_scales"]]

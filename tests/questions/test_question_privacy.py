@@ -108,6 +108,7 @@ def test_filters_that_always_share_a_bit_cost_less():
 
 
 @every_case
+@pytest.mark.slow
 def test_reports_follow_that_law_and_not_a_weaker_one(kind, keys):
     """Each of about 70 comparisons raises a false alarm less than once in 10⁸ runs."""
     question = question_of(kind, keys, **BUDGET)

@@ -54,6 +54,7 @@ def test_blocks_fit_any_windows(window, period, cycle, block):
     assert (method.cycle_seconds, method.block_seconds) == (cycle, block)
 
 
+@pytest.mark.slow
 def test_any_statistic_can_be_searched_for_changes_of_a_given_size(tmp_path):
     lock = make_lock(time__window="1h", **EXACT)
     usual, busy = np.full((2, 24, 2), 10_000)

@@ -86,6 +86,7 @@ def mode(path, bits):
 
 
 @pytest.mark.parametrize("uid", [JOB, OTHER])
+@pytest.mark.slow
 def test_a_reader_of_a_read_only_folder_sees_later_releases(path, uid):
     with user(JOB) as job, user(uid) as reader:
 

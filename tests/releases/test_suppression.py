@@ -59,6 +59,7 @@ def size_at_the_edge(lock, observations, statistic, number=0):
     return int(sizes[np.argmax(estimate.clarity > EDGE)])
 
 
+@pytest.mark.slow
 def test_a_rule_on_the_row_itself_would_fail_that_test(tmp_path, monkeypatch):
     monkeypatch.setattr(suppression, "shown", lambda own, *_: own >= EDGE)
     lock = hourly(24_000)

@@ -334,6 +334,7 @@ def test_a_refused_record_is_an_error(live):
 
 
 @pytest.mark.parametrize("silent", [False, True])
+@pytest.mark.slow
 def test_an_unreachable_broker_is_explained(silent, tmp_path):
     config = tmp_path / "client.properties"  # the library sets no limit on a TLS handshake
     config.write_text("security.protocol=SSL")
