@@ -26,19 +26,20 @@ DAY = ("--since", "2026-03-01", "--until", "2026-03-02")
 PARTS = ("single", "packed", "flink", "questions", "live")
 LIVE_SECONDS = 30
 
-# It reads the records and does nothing with them, at the best settings found: large fetches and
-# polls, no checksums, and no garbage collection. It prints its seconds from after its imports.
+# It reads the records and does nothing with them, at the best settings found: fitted fetches, whole
+# polls, and no checksums, metrics or garbage collection. It prints its seconds after its imports.
 BARE_CONSUMER = """
 import gc, sys, time
 from kafka import KafkaConsumer, TopicPartition
 
 gc.disable()
-server, topic = sys.argv[1:]
+server, topic, fetch_bytes = sys.argv[1:]
 wall, cpu = time.perf_counter(), time.process_time()
 consumer = KafkaConsumer(
     bootstrap_servers=server,
-    max_poll_records=5_000,
-    max_partition_fetch_bytes=4 << 20,
+    max_poll_records=1_000_000,
+    max_partition_fetch_bytes=int(fetch_bytes),
+    metrics_enabled=False,
     check_crcs=False,
 )
 partitions = [TopicPartition(topic, p) for p in consumer.partitions_for_topic(topic)]
@@ -133,8 +134,8 @@ class Bench:
         cost.wall_seconds, cost.cpu_seconds = map(float, cost.output.split())
         return cost
 
-    def bare_consumer(self, what: str, reports: int, topic: str) -> Cost:
-        command = (sys.executable, "-c", BARE_CONSUMER, self.broker.server, topic)
+    def bare_consumer(self, what: str, reports: int, topic: str, fetch_bytes: int) -> Cost:
+        command = (sys.executable, "-c", BARE_CONSUMER, self.broker.server, topic, fetch_bytes)
         return self.peer(f"bare kafka-python consumer, {what}", reports, *command)
 
     def hushbeat(self, label: str, reports: int, *arguments: object) -> Cost:
@@ -189,7 +190,9 @@ class Bench:
 def single(bench: Bench) -> float:
     """Returns the bare consumer's rate."""
     _, job = bench.through("one report a record", 2, 1)
-    bare = bench.rate(bench.bare_consumer("one report a record", job.reports, "city-pulse-2-1"))
+    bare = bench.rate(
+        bench.bare_consumer("one report a record", job.reports, "city-pulse-2-1", 256 << 10)
+    )
     bench.at_least("one report a record, against the bare consumer", bench.rate(job) / bare, 0.6)
     return bare
 
@@ -203,7 +206,9 @@ def packed(bench: Bench, bare: float | None, peer_python: str) -> None:
     peer = bench.peer("PipelineDP on Beam, in process", rows, peer_python, "-c", PIPELINE_DP, rows)
     rate = bench.rate(large)
     bench.at_least("1,000 a record, against PipelineDP", rate / bench.rate(peer), 80, "{:,.0f}×")
-    limit = bench.rate(bench.bare_consumer("1,000 a record", large.reports, "city-pulse-10-1000"))
+    limit = bench.rate(
+        bench.bare_consumer("1,000 a record", large.reports, "city-pulse-10-1000", 4 << 20)
+    )
     bench.targets.append(
         (
             "1,000 a record, against a bare consumer of those",
