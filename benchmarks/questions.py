@@ -21,8 +21,8 @@ from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.local.oracles import Direct
 from hushbeat_privacy.local.sketch import Sketch
+from hushbeat_privacy.observations import Observations, SignalMinutes
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.signals import Observations, SignalMeans
 
 DAY_ONE = 1_772_323_200
 PROFILES = 1000
@@ -132,7 +132,7 @@ def derive_regression(question, observations, wearers):
 
 
 def step_means(question, wearers):
-    minutes = wearers.signals["heart_rate"].minutes
+    minutes = wearers.signals["heart_rate"].means
     means = np.ma.masked_invalid(minutes).reshape(PROFILES, question.steps, -1).mean(axis=2)
     return means.filled(np.nan).clip(40, 200)
 
@@ -188,9 +188,9 @@ def built_in_wearers():
     people = populate(["18-39", "40-64", "65+"], 100_000, start=DAY_ONE, seed=1)
     minutes = people.minutes(DAY_ONE // 60, 1440)
     chosen = np.random.default_rng(1).choice(people.profile_of_device, PROFILES)
-    means = np.ma.masked_invalid(minutes[chosen]).mean(axis=1).filled(np.nan).astype(float)
+    day = SignalMinutes.steady(DAY_ONE, DAY_ONE + 86_400, minutes[chosen])
     attributes = {name: values[chosen] for name, values in people.attributes(DAY_ONE).items()}
-    return Observations(PROFILES, {"heart_rate": SignalMeans(means, minutes[chosen])}, attributes)
+    return Observations(PROFILES, {"heart_rate": day}, attributes)
 
 
 def by_name(by_statistic):

@@ -16,10 +16,11 @@ import numpy as np
 from hushbeat_device_sim.importers import read_readings
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.observations import Observations, SignalMinutes
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.questions import curves
 from hushbeat_privacy.release.tuning import range_variances
-from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
+from hushbeat_privacy.signals import HEART_RATE
 
 ROOT = Path(__file__).resolve().parent.parent
 WINDOWS = 96
@@ -81,7 +82,7 @@ def salient_points(minutes, owners, epsilon, runs, points):
     table = {"name": "q", "kind": "salient-points", "points": points, "weight": 1000}
     lock = lock_for(int(owners.sum()), epsilon, table)
     question, (scale,), rate = lock.questions[1], lock.noise_scales[1], lock.plan.sampling_rate(1)
-    signals = {HEART_RATE.name: SignalMeans(np.nanmean(minutes, axis=1), minutes)}
+    signals = {HEART_RATE.name: SignalMinutes.steady(0, 60 * minutes.shape[1], minutes)}
     observations = question.client.observe(Observations(len(minutes), signals, {}))
     curve = [one for one in question.collector.statistics if one.name == "q.curve_bpm"]
 

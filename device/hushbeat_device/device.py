@@ -28,7 +28,8 @@ from hushbeat_device.ledger import Account, Ledger, LedgerFile, Slot
 from hushbeat_device.readings import HIGHEST_BPM, Readings
 from hushbeat_privacy import schedule
 from hushbeat_privacy.accounting import exceeds_cap
-from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
+from hushbeat_privacy.observations import Observations
+from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
 
 # Clocks that have lost power restart in 1970, 1980, 2000, 2001 or 2010.
@@ -300,11 +301,11 @@ class Device:
 
     def _observations(self, slot: Slot) -> Observations:
         with self._memory:
-            mean, minutes = self._readings.means(slot.span_start, slot.span_end)
+            minutes = self._readings.minutes(slot.span_start, slot.span_end)
             attributes = self._attributes.in_span(slot.span_start, slot.span_end)
         return Observations(
             people=1,
-            signals={HEART_RATE.name: SignalMeans(np.array([mean]), minutes[None])},
+            signals={HEART_RATE.name: minutes},
             attributes={name: np.array([value]) for name, value in attributes.items()},
         )
 

@@ -4,11 +4,12 @@ Memory, and the work of reading a span, follow the span's length and not the num
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Floats
+from hushbeat_privacy.observations import SignalMinutes
 
 HIGHEST_BPM = 300  # a heart rate above this is a fault of the sensor or the file
 
@@ -48,8 +49,8 @@ class Readings:
         if len(self._pages) > self._most_pages:
             self._drop_outlying_page()
 
-    def means(self, start: int, end: int) -> tuple[float, NDArray[np.float32]]:
-        """The mean of the span, and of each minute that it touches. NaN means no reading."""
+    def minutes(self, start: int, end: int) -> SignalMinutes:
+        """The readings of a span, with a column for every minute that it touches."""
         first, stop = -(-start // self._step), end // self._step  # whole steps only
         numbers = range(first // _PAGE_STEPS, stop // _PAGE_STEPS + 1)
         empty = np.zeros((2, _PAGE_STEPS))
@@ -57,9 +58,10 @@ class Readings:
         steps = np.arange(first, stop)
         sums, counts = pages[:, steps - numbers.start * _PAGE_STEPS]
         minute, size = steps * self._step // 60 - start // 60, -(-end // 60) - start // 60
+        counts = np.bincount(minute, counts, size)
         with np.errstate(invalid="ignore"):
-            minutes = np.bincount(minute, sums, size) / np.bincount(minute, counts, size)
-            return float(sums.sum() / counts.sum()), minutes.astype(np.float32)
+            means = np.bincount(minute, sums, size) / counts
+        return replace(SignalMinutes.steady(start, end, means[None]), counts=counts)
 
     def forget_before(self, time: int) -> None:
         first, index = divmod(time // self._step, _PAGE_STEPS)

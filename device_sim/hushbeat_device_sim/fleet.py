@@ -10,7 +10,8 @@ from hushbeat_device.answers import make_reports
 from hushbeat_device_sim.population import Population
 from hushbeat_privacy import schedule
 from hushbeat_privacy.accounting import exceeds_cap
-from hushbeat_privacy.signals import Observations, Signal, SignalMeans
+from hushbeat_privacy.observations import Observations, SignalMinutes
+from hushbeat_privacy.signals import Signal
 from hushbeat_schemas.locks import Lock
 
 _REPORTS_A_BLOCK = 200_000
@@ -86,15 +87,9 @@ def observe(
     population: Population, signals: Iterable[Signal], start: int, end: int
 ) -> Observations:
     """Each profile over a span. A minute's value holds throughout that minute."""
-    edges = np.arange(start // 60, -(-end // 60) + 1) * 60
-    seconds = np.diff(np.clip(edges, start, end)).astype(np.float64)
-
-    def means(signal: Signal) -> SignalMeans:
-        minutes = population.minutes(start // 60, len(edges) - 1, signal.name)
-        present = ~np.isnan(minutes)
-        with np.errstate(invalid="ignore"):
-            span = (np.where(present, minutes, 0) @ seconds) / (present @ seconds)
-        return SignalMeans(span, minutes)
-
-    by_name = {signal.name: means(signal) for signal in signals}
+    first, count = start // 60, -(-end // 60) - start // 60
+    by_name = {
+        signal.name: SignalMinutes.steady(start, end, population.minutes(first, count, signal.name))
+        for signal in signals
+    }
     return Observations(len(population.cohort_of_profile), by_name, population.attributes(start))

@@ -72,7 +72,7 @@ def trade_off(lock: Lock, people: People) -> Leakage:
             expected_reports=plan.expected_reports(number),
             noise_variance=noise,
         )
-        return Number.design(own.grid.signal, NumberOptions(range=own.options.range), inputs)
+        return Number.design(own.measurement, NumberOptions(range=own.options.range), inputs)
 
     share = float(trait.mean())
     return Leakage(

@@ -14,7 +14,8 @@ from hushbeat.audit.periods import Sent, run_devices, run_fleet, window_stride
 from hushbeat.audit.reports import Attack, attack_question
 from hushbeat.audit.wearers import TestWearer, contrasting_wearers
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
-from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
+from hushbeat_privacy.observations import Observations, SignalMinutes
+from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
 
 _FLEET_REPORTS_A_WEARER = 40_000
@@ -142,7 +143,7 @@ def _check_answers(lock: Lock, wearers: list[TestWearer], sent: Sent) -> Check:
         own = sent.reports.payloads[with_reading & (sent.devices // sent.each == index)]
         if len(wearer.bpm) > 1 or not len(own):
             continue
-        means = SignalMeans(np.array(wearer.bpm), np.array([wearer.bpm], np.float32))
+        means = SignalMinutes.steady(0, 60, np.array([wearer.bpm]))
         steady = Observations(1, {HEART_RATE.name: means}, {})
         expected = draw_symbols(lock, number, client.observe(steady)[0], _REFERENCE_REPORTS)
         hits, other_hits = (np.bincount(s[:, 0], minlength=256) for s in (own, expected))

@@ -8,7 +8,7 @@ from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.people import populate
-from hushbeat_privacy.plan import Time
+from hushbeat_privacy.clock import Time
 
 MINUTES = DAY // 60
 _MOST_PEOPLE = 1000

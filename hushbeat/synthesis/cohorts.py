@@ -19,7 +19,7 @@ from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, describe_duration, format_time
 from hushbeat_device_sim.people import persistent_normals
-from hushbeat_privacy.plan import Time
+from hushbeat_privacy.clock import Time
 from hushbeat_releases.store import Store
 
 _WANTED_SD_BPM = 1.0

@@ -1,14 +1,16 @@
 """From a plan to its design. This runs once; nothing is solved again afterwards."""
 
+import difflib
 import math
 from dataclasses import dataclass
 from fractions import Fraction
 
+from hushbeat_core.errors import UserError
 from hushbeat_privacy.accounting import rho_of_epsilon
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.forecast import noise_of
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.question import DesignInputs, Span
+from hushbeat_privacy.question import DesignInputs, Question, Span
 from hushbeat_privacy.release import sensitivity
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tuning import choose_strategy
@@ -52,6 +54,7 @@ def design_inputs(plan: Plan, question: int, calibration: Calibration) -> Design
         expected_share_worn=plan.expected_share_worn,
         expected_reports=plan.expected_reports(question),
         noise_variance=noise,
+        signals=plan.known_signals,
     )
 
 
@@ -68,7 +71,19 @@ def derive(plan: Plan) -> Design:
         )
         for question in questions
     )
+    _check_least_changes(plan, questions)
     design = Design(plan, calibration.rho, calibration.strategy, questions, scales)
     design.check_local()
     design.check_release()
     return design
+
+
+def _check_least_changes(plan: Plan, questions: tuple[Question, ...]) -> None:
+    names = [one.name for question in questions for one in question.collector.statistics]
+    for name in plan.least_change:
+        if name not in names:
+            nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)[0]
+            raise UserError(
+                f"`flags.least_change` names {name!r}, which the plan does not release. "
+                f"Did you mean {nearest!r}?"
+            )

@@ -48,6 +48,10 @@ class Estimate:
         """The same estimate, with a clarity below 1 where its interval is wider than this."""
         return self.no_clearer_than(width / np.maximum(self.high - self.low, 1e-30))
 
+    def scaled(self, factor: float) -> Self:
+        value, low, high = (factor * x for x in (self.value, self.low, self.high))
+        return replace(self, value=value, low=low, high=high, variance=factor**2 * self.variance)
+
     def clipped(self, least: float, most: float) -> Self:
         value, low, high = (np.clip(x, least, most) for x in (self.value, self.low, self.high))
         return replace(self, value=value, low=low, high=high)

@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
 )
 
@@ -38,5 +39,6 @@ def _label(text: str) -> str:
     return text
 
 
+Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
 Label = Annotated[str, AfterValidator(_label)]
 Duration = Annotated[int, BeforeValidator(_seconds), PlainSerializer(format_duration)]

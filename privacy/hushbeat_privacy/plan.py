@@ -1,73 +1,38 @@
 """The plan: everything that an operator decides, frozen and validated."""
 
+import difflib
 from fractions import Fraction
-from itertools import pairwise
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from hushbeat_core.times import DAY, describe_duration
-from hushbeat_privacy.fields import Duration, Label, Section
-from hushbeat_privacy.question import QuestionSpec, Span
+from hushbeat_privacy.clock import Time
+from hushbeat_privacy.cohorts import (
+    MAX_CELLS,
+    MAX_DIMENSIONS,
+    Cells,
+    Dimension,
+    cell_names,
+    first_repeated,
+)
+from hushbeat_privacy.fields import Label, Section
+from hushbeat_privacy.measurements import check_span
+from hushbeat_privacy.question import QuestionSpec
 from hushbeat_privacy.questions import AnySpec
 from hushbeat_privacy.questions.heart_rate import HeartRateSpec
-from hushbeat_privacy.signals import HEART_RATE
+from hushbeat_privacy.signals import BUILT_IN, HEART_RATE, Signal, SignalSpec
 
 MAX_EPSILON = 10_000
 WEAK_EPSILON = 10
 MIN_REPORT_EPSILON = 0.001
-MAX_WINDOWS = 86_400
 MAX_SQRT_WINDOWS = 2_880
 MAX_COHORT_WINDOWS = 1_000_000
 
 
 Epsilon = Annotated[float, Field(ge=0.001, le=MAX_EPSILON, strict=True)]
 Cap = Annotated[float, Field(gt=0, strict=True)]
-
-
-class Time(Section):
-    """Lengths in seconds. Windows and periods are counted from the Unix epoch."""
-
-    window: Duration
-    period: Duration = DAY
-    grace: Duration = 120
-    revisions: Annotated[tuple[Duration, ...], Field(max_length=8)] = ()
-    clock_tolerance: Duration = 300
-
-    @model_validator(mode="after")
-    def _lengths_fit(self) -> Self:
-        if min(self.window, self.period, self.grace) < 1:
-            raise ValueError("`window`, `period` and `grace` must each be 1s or longer")
-        if max(self.period, self.clock_tolerance, *self.delays) > 366 * DAY:
-            raise ValueError("no length can exceed 366d")
-        if self.period % self.window:
-            raise ValueError("`period` must be a whole number of windows. Change one of the two")
-        if self.windows > MAX_WINDOWS:
-            raise ValueError(f"a period holds at most {MAX_WINDOWS:,} windows. Use longer ones")
-        if any(a >= b for a, b in pairwise(self.delays)):
-            raise ValueError("`revisions` must rise, starting above `grace`")
-        return self
-
-    @property
-    def windows(self) -> int:
-        """Windows in a period."""
-        return self.period // self.window
-
-    @property
-    def delays(self) -> tuple[int, ...]:
-        """Each revision's deadline, in seconds after the end of the span."""
-        return (self.grace, *self.revisions)
-
-    def length(self, span: Span) -> int:
-        return self.window if span == "window" else self.period
-
-    @property
-    def keep_seconds(self) -> int:
-        """How far back a restarted job may need to read the log."""
-        return self.clock_tolerance + self.period + self.delays[-1]
-
-    def period_start(self, time: int) -> int:
-        return time - time % self.period
 
 
 class DeviceBudget(Section):
@@ -91,9 +56,11 @@ class ReleaseBudget(Section):
 class Plan(Section):
     """What a plan file of any version means. `hushbeat_schemas` has each version's own keys."""
 
-    version: int
+    version: int  # the oldest that can say all this
     name: Label
-    cohorts: Annotated[tuple[Label, ...], Field(min_length=1, max_length=1000)]
+    # With dimensions, these are the names of their cells.
+    cohorts: Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_CELLS)]
+    dimensions: Annotated[tuple[Dimension, ...], Field(max_length=MAX_DIMENSIONS)] = ()
     expected_devices: Annotated[int, Field(ge=1, le=10**10)]
     expected_share_worn: Annotated[float, Field(ge=0.01, le=1)] = 0.65
     time: Time
@@ -101,6 +68,39 @@ class Plan(Section):
     device: DeviceBudget
     release: ReleaseBudget
     question: Annotated[tuple[AnySpec, ...], Field(max_length=32)] = ()
+    signals: dict[str, SignalSpec] = Field(default_factory=dict)
+    # By statistic, the least change that is flagged, where the usual one will not do.
+    least_change: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.time, self.device, self.release))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cells_are_named(cls, document: Any) -> Any:
+        if not isinstance(document, dict) or not document.get("dimensions"):
+            return document
+        dimensions = [Dimension.model_validate(one) for one in document["dimensions"]]
+        return {**document, "dimensions": dimensions, "cohorts": cell_names(dimensions)}
+
+    @model_validator(mode="after")
+    def _questions_can_be_measured(self) -> Self:
+        known = self.known_signals
+        for spec in self.specs:
+            for name in spec.signal_names:
+                if name not in known:
+                    nearest = difflib.get_close_matches(name[:200], known, n=1, cutoff=0)[0]
+                    raise ValueError(
+                        f"there is no signal {name!r:.60}. Did you mean {nearest!r}? "
+                        "Declare one of your own in a table `[signals.NAME]`"
+                    )
+            try:
+                spec.check(self.ranges)
+                for measurement in spec.measurements(known):
+                    check_span(measurement, spec.covers, self.time.length(spec.covers))
+            except ValueError as error:
+                raise ValueError(f"the question {getattr(spec, 'name', '')!r}: {error}") from None
+        return self
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -108,8 +108,8 @@ class Plan(Section):
             raise ValueError("the plan asks nothing. Add `[heart_rate]` or a `[[question]]`")
         names = [spec.name for spec in self.question]
         for what, labels in (("cohort", self.cohorts), ("question", names)):
-            if repeated := [label for label in labels if labels.count(label) > 1]:
-                raise ValueError(f"the {what} {repeated[0]!r} is listed twice. Rename one")
+            if repeated := first_repeated(labels):
+                raise ValueError(f"the {what} {repeated!r} is listed twice. Rename one")
         windows = self.time.windows
         if self.device.reports_per_period > windows:
             raise ValueError(f"`device.reports_per_period` exceeds the {windows} windows. Lower it")
@@ -140,6 +140,15 @@ class Plan(Section):
         """Another name for `specs`."""
         return self.specs
 
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.cohorts, self.dimensions)
+
+    @property
+    def known_signals(self) -> dict[str, Signal]:
+        """By name: the built-in signals and the plan's own, with what the plan expects of them."""
+        return {**BUILT_IN, **{name: spec.signal(name) for name, spec in self.signals.items()}}
+
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """By signal, the range that a question clips to unless it names its own."""
@@ -154,7 +163,7 @@ class Plan(Section):
         return share * self.device.reports_per_period / self.time.windows
 
     def expected_reports(self, question: int) -> float:
-        """On a question, from one cohort, in one of its spans."""
+        """On a question, from a cohort of the mean size, in one of its spans."""
         slots = self.device.reports_per_period if self.specs[question].covers == "period" else 1
         return self.expected_devices / len(self.cohorts) * self.sampling_rate(question) * slots
 

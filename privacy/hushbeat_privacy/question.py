@@ -9,9 +9,10 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from hushbeat_privacy.fields import Section
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.reference import Reference
 from hushbeat_privacy.roles import Aggregator, Client, Collector
-from hushbeat_privacy.signals import Signal
+from hushbeat_privacy.signals import BUILT_IN, Signal
 from hushbeat_privacy.statistics import Statistic
 
 Span = Literal["window", "period"]
@@ -32,6 +33,10 @@ class DesignInputs:
     expected_share_worn: float
     expected_reports: float  # on this question, from one cohort, in one span
     noise_variance: float  # of one span's released sum, for features of length 1
+    signals: Mapping[str, Signal] = field(default_factory=BUILT_IN.copy, hash=False)
+
+    def length(self, span: Span) -> int:
+        return self.window_seconds if span == "window" else self.period_seconds
 
     @property
     def noise_load(self) -> float:
@@ -69,8 +74,13 @@ class Question(Section):
 
     @property
     @abstractmethod
+    def measurements(self) -> tuple[Measurement, ...]:
+        """What its client makes of the wearer's signals. Each with a baseline needs its days."""
+
+    @property
     def signals(self) -> tuple[Signal, ...]:
         """The signals that its client reads."""
+        return tuple(measurement.signal for measurement in self.measurements)
 
     @property
     def attributes(self) -> tuple[str, ...]:
@@ -105,6 +115,18 @@ class QuestionSpec(Section):
     @property
     @abstractmethod
     def covers(self) -> Span: ...
+
+    @property
+    def signal_names(self) -> tuple[str, ...]:
+        """The signals that its keys name."""
+        return ()
+
+    def measurements(self, signals: Mapping[str, Signal]) -> tuple[Measurement, ...]:
+        """What its keys ask of those signals."""
+        return ()
+
+    def check(self, ranges: Mapping[str, tuple[float, float]]) -> None:
+        """Raise `ValueError` if it needs a signal's range from the plan, and that has none."""
 
     @abstractmethod
     def derive(self, inputs: DesignInputs) -> Question:

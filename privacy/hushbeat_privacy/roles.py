@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.release.sensitivity import Strategy
-from hushbeat_privacy.signals import Observations
 from hushbeat_privacy.statistics import Statistic
 
 # Exact sums, with a row for each span or node. Only their aggregator knows the type of the entries

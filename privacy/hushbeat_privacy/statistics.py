@@ -6,6 +6,7 @@ from typing import Literal
 Measure = Literal[
     "reports",  # how many were counted
     "mean",
+    "sd",  # the standard deviation between people
     "coverage",  # the share of devices that have a value
     "zone",  # among those, the share that lies `between` two edges of the plan's zones
     "bin",  # the same for a bin of the histogram

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_core.errors import UserError
+from hushbeat_privacy.cohorts import FLEET as FLEET
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import Measure, Statistic
@@ -19,7 +20,6 @@ from hushbeat_releases.store import Store
 from hushbeat_releases.sums import given_up
 from hushbeat_releases.views import View
 
-FLEET = ""
 DECIMALS = 4
 _TIME = pa.timestamp("s", tz="UTC")
 SCHEMA = pa.schema(

@@ -8,7 +8,7 @@ import numpy as np
 from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
-from hushbeat_privacy.plan import Time
+from hushbeat_privacy.clock import Time
 
 MAX_VIEW_SECONDS = 366 * DAY
 

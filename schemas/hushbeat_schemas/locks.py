@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.design import Design
 from hushbeat_schemas.v1 import lock as lock_v1
+from hushbeat_schemas.v2 import lock as lock_v2
 
 FINGERPRINT_BYTES = 8
 MAX_LOCK_BYTES = 32_000_000
@@ -23,7 +24,7 @@ class LockFormat(Protocol):
         """None if the format cannot say all that the design does."""
 
 
-LOCK_FORMATS: dict[int, LockFormat] = {1: lock_v1}
+LOCK_FORMATS: dict[int, LockFormat] = {1: lock_v1, 2: lock_v2}
 
 
 class Lock(Design):

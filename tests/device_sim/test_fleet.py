@@ -11,6 +11,7 @@ from hushbeat_device_sim.delivery import Courier, Network
 from hushbeat_device_sim.fleet import Fleet, observe
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.truth import Truth
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.reports import ReportCodec
 from hushbeat_transport.log import END_OF_TIME_MS
@@ -102,7 +103,7 @@ def test_a_seed_fixes_the_people_and_nothing_else():
 def test_a_window_weighs_minutes_by_their_overlap():
     def mean(start, end):
         observed = observe(Steady(1), [HEART_RATE], DAY_ONE + start, DAY_ONE + end)
-        return observed.signals[HEART_RATE.name].span[0]
+        return Measurement(signal=HEART_RATE).observe(observed)[0]
 
     assert mean(44 * 60 + 30, 46 * 60) == pytest.approx((112.5 + 2 * 230) / 3)
     assert np.isnan(mean(900, 902))

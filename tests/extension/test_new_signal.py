@@ -7,6 +7,7 @@ import hushbeat
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_device_sim.simulation import Simulation
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.question import QuestionSpec
 from hushbeat_privacy.questions.number import Number, NumberOptions
@@ -30,7 +31,9 @@ class StepsSpec(QuestionSpec):
 
     def derive(self, inputs):
         options = NumberOptions(range=self.range, outputs={"mean", "zones"}, zone_edges=(60,))
-        return Number.design(STEPS, options, inputs, name=self.name, weight=self.weight)
+        return Number.design(
+            Measurement(signal=STEPS), options, inputs, name=self.name, weight=self.weight
+        )
 
 
 class StepsPlan(Plan):

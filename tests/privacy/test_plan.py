@@ -41,7 +41,7 @@ def test_plans_from_windows_editors_load(tmp_path, encoding):
         ({"cohorts": ["a", "a"]}, "listed twice"),
         ({"cohorts": [""]}, "1 to 100 characters"),
         ({"cohorts": ["a\nb"]}, "control characters"),
-        ({"version": 2}, "`version` is 2, and this Hushbeat reads up to 1"),
+        ({"version": 3}, "`version` is 3, and this Hushbeat reads up to 2"),
         ({"device__epsilon_per_period": 10_001}, "It must be at most 10,000"),
         ({"device__epsilon_per_period": True}, "`device.epsilon_per_period` cannot be true"),
         ({"release__delta": 0}, "`release.delta` cannot be 0"),
@@ -92,7 +92,7 @@ def test_a_damaged_lock_is_explained(text):
 
 def test_a_newer_lock_asks_for_an_upgrade():
     with pytest.raises(UserError, match="Upgrade"):
-        Lock(json.dumps({**json.loads(make_lock().text), "format": 2}))
+        Lock(json.dumps({**json.loads(make_lock().text), "format": 3}))
 
 
 def test_a_lock_with_too_little_noise_is_refused_whatever_its_fingerprint():

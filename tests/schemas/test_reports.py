@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from hushbeat import Lock
 from hushbeat_privacy import randomness, schedule
-from hushbeat_privacy.signals import HEART_RATE, Observations, SignalMeans
+from hushbeat_privacy.observations import Observations, SignalMinutes
+from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.reports import ReportCodec
 from support.kafka import PREFIXES
 
@@ -83,7 +84,7 @@ def test_the_device_steps_agree_with_the_vectors(monkeypatch):
         )
         assert chosen[0].tolist() == vector["chosen"]
     for vector in VECTORS["rounding"]:
-        means = SignalMeans(np.array([vector["mean_bpm"]], float), np.empty((1, 0), np.float32))
+        means = SignalMinutes.steady(0, 60, np.array([[vector["mean_bpm"]]], float))
         wearer = Observations(1, {HEART_RATE.name: means}, {})
         lower, chance = question.grid.bracket(question.client.observe(wearer)[:, 0])
         assert (lower[0], chance[0]) == (vector["input"], vector["chance_of_next"])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushbeat_privacy.estimates import Totals
-from hushbeat_privacy.signals import Observations, SignalMeans
+from hushbeat_privacy.observations import Observations, SignalMinutes
 from support.plans import make_lock
 
 CATEGORY = {"kind": "category", "attribute": "workout", "candidates": ["none", "running", "yoga"]}
@@ -38,9 +38,8 @@ def question_of(kind, keys=None, **changes):
 
 def wearing(minutes, **attributes):
     minutes = np.array(minutes, np.float32)
-    means = np.ma.masked_invalid(minutes).mean(axis=1).astype(float).filled(np.nan)
-    signals = {"heart_rate": SignalMeans(means, minutes)}
-    return Observations(len(means), signals, {k: np.array(own) for k, own in attributes.items()})
+    signals = {"heart_rate": SignalMinutes.steady(0, 60 * minutes.shape[1], minutes)}
+    return Observations(len(minutes), signals, {k: np.array(own) for k, own in attributes.items()})
 
 
 def by_name(by_statistic):

@@ -163,19 +163,43 @@ class TotalsDecoder:
         noise = self.variance(denominator[None], ones, sampling=False)
         return clarity_of_total(self.total(denominator), noise)
 
-    def ratio(self, numerator: Floats, denominator: Floats, *, unseen: float = 1.0) -> Estimate:
+    def ratio(
+        self, numerator: Floats, denominator: Floats, *, unseen: float = 1.0, rounding: float = 0.0
+    ) -> Estimate:
         """One total over another by the delta method.
 
         A small sample may miss a rare input altogether, so the variance counts two more reports
         that lie `unseen` from the estimate. With none of n seen that gives the rule of three.
+        `rounding` is the part of the variance between inputs that a census still suffers.
         """
         bottom = np.maximum(self.total(denominator), 1e-9)
         value = self.total(numerator) / bottom
         coefficients = np.column_stack([np.ones(len(value)), -value])
         variance = self.variance(np.array([numerator, denominator]), coefficients, sampling=True)
         variance += 2 * (1 - self._totals.sampling_rate) * unseen**2
+        variance += self._totals.sampling_rate * bottom * rounding
         ratio = Estimate.normal(value, variance / bottom**2)
         return ratio.no_clearer_than(self._clarity(denominator))
+
+    def deviation(self, first: Floats, second: Floats, count: Floats, rounding: float) -> Estimate:
+        """A standard deviation, from the totals of some values and of their squares.
+
+        The interval is the root of the variance's, so it is wider below than above. `rounding` is
+        as for `ratio`, of the values.
+        """
+        bottom = np.maximum(self.total(count), 1e-9)
+        mean, square = self.total(first) / bottom, self.total(second) / bottom
+        coefficients = np.column_stack([np.ones(len(mean)), -2 * mean, 2 * mean**2 - square])
+        error = self.variance(np.array([second, first, count]), coefficients, sampling=True)
+        spread = np.maximum(square - mean**2, 0)
+        error += self._totals.sampling_rate * bottom * rounding * (4 * spread + 2 * rounding)
+        error += 2 * (1 - self._totals.sampling_rate)
+        squared = Estimate.normal(square - mean**2, error / bottom**2)
+        # An interval that lies wholly below zero would otherwise shrink to nothing.
+        high = np.maximum(squared.high, np.sqrt(squared.variance))
+        value, low, high = (np.sqrt(np.maximum(x, 0)) for x in (spread, squared.low, high))
+        variance = squared.variance / (4 * np.maximum(spread, np.sqrt(squared.variance)))
+        return Estimate(value, low, high, variance, self._clarity(count))
 
 
 def outer_products(vectors: Floats) -> Floats:

@@ -53,6 +53,14 @@ class Histogram:
             self.clarity(denominator)
         )
 
+    def share(self, part: int, whole: int, sampling_rate: float) -> Estimate:
+        """A count of some inputs over a count that includes it, in a fleet of finite size."""
+        ratio = self.ratio(part, whole, unseen=(1 - sampling_rate) ** 0.5)
+        count, share = np.maximum(self.totals[:, whole], 0.5), np.clip(ratio.value, 0, 1)
+        spared = sampling_rate * share * (1 - share) / count
+        variance = np.maximum(ratio.variance - spared, 0)
+        return Estimate.normal(ratio.value, variance).no_clearer_than(ratio.clarity)
+
 
 def response_cost(prior: Floats, errors: Floats, epsilon: float, noise_load: float) -> float:
     """Variance per report of a total of `errors`, under randomized response over the inputs."""

@@ -17,8 +17,11 @@ from hushbeat_privacy.signals import Signal
 
 # Above this, randomized response on a fine grid is as good as any table.
 _SOLVER_EPSILON = 12.0
+_STEPS_A_SPREAD = 15  # of that fine grid
+_STEPS_OF_RESPONSE_WITH_SD = 6
 # How much each error counts, against that of the mean in units of the typical spread.
 _WEIGHT_OF_SHARE = 1.0
+_WEIGHT_OF_SD = 0.5
 _WEIGHT_OF_REPORTS = 0.1
 # A window's mean lies about half a spread from the centre, and the count of worn devices enters
 # its error in that proportion.
@@ -34,10 +37,14 @@ def design_encoding(
     *,
     mean: bool,
     share_worn: bool,
+    sd: bool = False,
 ) -> tuple[Grid, Encoding]:
     """Of the tables that the mechanism allows, the one with the least error for the outputs."""
     loss = useful_epsilon(inputs.epsilon)
-    grid = Grid.over(signal, cell_bounds, _steps(cell_bounds, loss) if mean else 1, mean=mean)
+    steps = _steps(signal, cell_bounds, loss) if mean else 1
+    if sd and inputs.mechanism != "optimal" and loss <= _SOLVER_EPSILON:
+        steps = _STEPS_OF_RESPONSE_WITH_SD
+    grid = Grid.over(signal, cell_bounds, steps, mean=mean, squares=sd)
     prior = grid.prior(inputs.expected_share_worn)
     workload = _workload(grid, partitions, prior, share_worn)
     goal = Goal(grid.targets(), workload, prior, inputs.noise_load)
@@ -53,15 +60,16 @@ def design_encoding(
         goal,
         inputs.expected_reports,
         plain_counts=inputs.plain_counts,
-        spread_of=-1 if mean and grid.cells < 8 else None,
+        spread_of=-1 if mean and not sd and grid.cells < 8 else None,
     )
     return grid, encoding
 
 
-def _steps(cell_bounds: tuple[float, ...], epsilon: float) -> int:
+def _steps(signal: Signal, cell_bounds: tuple[float, ...], epsilon: float) -> int:
     """Fine enough that rounding adds little to the table's own noise."""
     if epsilon > _SOLVER_EPSILON:
-        return min(math.ceil(cell_bounds[-1] - cell_bounds[0]), MAX_SYMBOLS - 2 * len(cell_bounds))
+        fine = math.ceil((cell_bounds[-1] - cell_bounds[0]) * _STEPS_A_SPREAD / signal.spread)
+        return min(fine, MAX_SYMBOLS - 3 * len(cell_bounds))
     return 32 if epsilon > 6 and len(cell_bounds) == 2 else 16
 
 
@@ -73,6 +81,9 @@ def _workload(
     columns = [_WEIGHT_OF_REPORTS * grid.everyone(), _WEIGHT_OF_DENOMINATOR * worn]
     if grid.mean:
         columns.append((grid.sum_of_values() - grid.centre * worn) / grid.signal.spread)
+    if grid.squares:
+        # The sd's error is half that of the variance, in spreads.
+        columns.append(_WEIGHT_OF_SD * (grid.moment(2) - worn) / 2)
     if share_worn:
         columns.append(_WEIGHT_OF_SHARE * (worn - typical @ worn * grid.everyone()))
     for bounds in partitions:
@@ -105,6 +116,8 @@ def _with_cells(grid: Grid, for_mean: list[Floats], for_cells: Floats) -> list[F
 def _randomized_response(grid: Grid, goal: Goal, epsilon: float) -> list[Floats]:
     if not grid.mean:
         return [_on_cells(grid, classic.randomized_response(grid.cells + 1, epsilon))]
+    if grid.squares:
+        return [classic.randomized_response(len(grid.knots) + 1, epsilon)]
     bounds = (grid.knots[0], *(a for a, b in pairwise(grid.knots) if a == b), grid.knots[-1])
     values = np.array([*grid.knots, np.nan])
     values[:-2][np.diff(grid.knots) == 0] -= 1e-11

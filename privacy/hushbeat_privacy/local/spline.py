@@ -16,7 +16,7 @@ def powers(intervals: int) -> tuple[Floats, Floats]:
     return (knots[:-1] + knots[1:]) / 2, knots[:-1] * knots[1:]
 
 
-def bracket(x: Floats, intervals: int) -> tuple[Ints, Floats, Floats]:
+def bracket(x: Floats, intervals: int | Ints) -> tuple[Ints, Floats, Floats]:
     """The middle input for each number, and the chances of the ones before and after it."""
     position = (np.clip(x, -1, 1) + 1) / 2 * intervals
     interval = np.minimum(position.astype(np.int64), intervals - 1)

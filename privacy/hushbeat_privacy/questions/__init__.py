@@ -5,11 +5,13 @@ from typing import Annotated
 from pydantic import Field
 
 from hushbeat_privacy.questions.category import CategorySpec
+from hushbeat_privacy.questions.number import NumberSpec
 from hushbeat_privacy.questions.regression import RegressionSpec
 from hushbeat_privacy.questions.salient_points import SalientPointsSpec
 from hushbeat_privacy.questions.yes_no import YesNoSpec
 
 # What a `[[question]]` table can be.
 AnySpec = Annotated[
-    SalientPointsSpec | YesNoSpec | CategorySpec | RegressionSpec, Field(discriminator="kind")
+    NumberSpec | SalientPointsSpec | YesNoSpec | CategorySpec | RegressionSpec,
+    Field(discriminator="kind"),
 ]

@@ -9,7 +9,7 @@ import unicodedata
 import numpy as np
 
 from hushbeat_core.arrays import Floats
-from hushbeat_privacy.signals import Observations
+from hushbeat_privacy.observations import Observations
 
 
 def texts(observations: Observations, attribute: str) -> list[str]:

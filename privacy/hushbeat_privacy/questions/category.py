@@ -1,32 +1,37 @@
 """Which of the listed candidates a private attribute is.
 
 Any other value, and no value, is one more input. Shares are of all reports, so they need not
-add up to one.
+add up to one. With a `signal` in place of the attribute, the question is `Bands` or `Codes`.
 """
 
 import unicodedata
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, ClassVar, Literal, Self
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from hushbeat_core.arrays import Bytes, Floats
 from hushbeat_core.errors import UserError
-from hushbeat_privacy.fields import Label
+from hushbeat_privacy.cohorts import first_repeated
+from hushbeat_privacy.fields import Bound, Label
 from hushbeat_privacy.local.hashed import MAX_CANDIDATES, Hashed, Rows
 from hushbeat_privacy.local.oracles import Direct
 from hushbeat_privacy.local.rappor import BloomBits, BloomHashes, Rappor
 from hushbeat_privacy.local.sketch import Columns, Sketch
 from hushbeat_privacy.local.symbols import SymbolClient
 from hushbeat_privacy.local.table import MAX_SYMBOLS
+from hushbeat_privacy.measurements import Measurement, MeasurementKeys
+from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.question import DesignInputs, QuestionName, QuestionSpec, Span
 from hushbeat_privacy.questions.attributes import texts
 from hushbeat_privacy.questions.choice import Choice
+from hushbeat_privacy.questions.classified import Bands, Codes, band_names
 from hushbeat_privacy.reference import Reference, weighted_mean
-from hushbeat_privacy.signals import Observations
+from hushbeat_privacy.signals import Signal
 from hushbeat_privacy.statistics import Statistic
 
 _KEYS_OF_METHOD = {
@@ -40,14 +45,16 @@ def _candidate(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-class CategorySpec(QuestionSpec):
+class CategorySpec(MeasurementKeys, QuestionSpec):
     name: QuestionName
     kind: Literal["category"]
-    attribute: Label
+    attribute: Label | None = None
+    edges: Annotated[tuple[Bound, ...], Field(max_length=63)] = ()
+    span: Span = "period"
     candidates: Annotated[
         tuple[Annotated[Label, AfterValidator(_candidate)], ...],
-        Field(min_length=1, max_length=MAX_CANDIDATES),
-    ]
+        Field(max_length=MAX_CANDIDATES),
+    ] = ()
     method: Literal["direct", "sketch", "rappor"] = "direct"
     hash_rows: Rows | None = None
     sketch_columns: Columns | None = None
@@ -55,10 +62,47 @@ class CategorySpec(QuestionSpec):
     bloom_hashes: BloomHashes | None = None
 
     @model_validator(mode="after")
+    def _keys_fit_what_is_asked(self) -> Self:
+        if (self.attribute is None) == (self.signal is None):
+            raise ValueError("a category needs an `attribute` or a `signal`. Give one")
+        if not self.candidates and not self.edges:
+            raise ValueError("`candidates` is missing. Add them, or `edges` to band a signal")
+        if self.signal is None:
+            if self.measures or self.edges or self.span != "period":
+                raise ValueError(
+                    "`edges`, `reduce`, `hours`, `baseline` and `span` apply to a `signal`, not "
+                    "to an `attribute`. Remove them"
+                )
+        elif self.method != "direct" or len(self.candidates) > MAX_SYMBOLS - 2:
+            raise ValueError(
+                f"a signal takes the method `direct`, and at most {MAX_SYMBOLS - 2} candidates"
+            )
+        elif not self.edges:
+            self._codes()
+        elif any(a >= b for a, b in pairwise(self.edges)):
+            raise ValueError("`edges` must rise, as in [5000, 10000]")
+        elif len(self.candidates) not in (0, len(self.edges) + 1):
+            raise ValueError(f"`edges` make {len(self.edges) + 1} bands. Name each in `candidates`")
+        return self
+
+    def _codes(self) -> list[float]:
+        try:
+            codes = [float(candidate) for candidate in self.candidates]
+        except ValueError:
+            codes = [np.nan]
+        if not np.isfinite(codes).all() or len(set(codes)) < len(codes):
+            raise ValueError(
+                "a signal's values are numbers. List different numbers in `candidates`, as in "
+                '["1", "2"], or add `edges` between named bands'
+            )
+        return codes
+
+    @model_validator(mode="after")
     def _keys_fit_the_method(self) -> Self:
-        commonest, times = Counter(self.candidates).most_common(1)[0]
-        if times > 1:
-            raise ValueError(f"the candidate {commonest!r} is listed twice. Remove one")
+        if self.signal is not None and "with_value" in self.candidates:
+            raise ValueError("`share_with_value` is a statistic already. Rename that candidate")
+        if repeated := first_repeated(self.candidates or band_names(self.edges)):
+            raise ValueError(f"the candidate {repeated!r} is listed twice. Remove one")
         if self.method == "direct" and len(self.candidates) >= MAX_SYMBOLS:
             raise ValueError(
                 f'`direct` takes at most {MAX_SYMBOLS - 1} candidates. Set `method = "sketch"`'
@@ -70,9 +114,29 @@ class CategorySpec(QuestionSpec):
 
     @property
     def covers(self) -> Span:
-        return "period"
+        return self.span
 
-    def derive(self, inputs: DesignInputs) -> "Category":
+    @property
+    def signal_names(self) -> tuple[str, ...]:
+        return () if self.signal is None else (self.signal,)
+
+    def measurements(self, signals: Mapping[str, Signal]) -> tuple[Measurement, ...]:
+        usual = "mean" if self.edges else "last"
+        return tuple(self.measurement(signals[name], usual) for name in self.signal_names)
+
+    def derive(self, inputs: DesignInputs) -> "Category | Bands | Codes":
+        if self.attribute is None:
+            (measurement,) = self.measurements(inputs.signals)
+            common: dict[str, Any] = {
+                "name": self.name,
+                "span": self.span,
+                "weight": self.weight,
+                "measurement": measurement,
+                "candidates": self.candidates or band_names(self.edges),
+            }
+            if self.edges:
+                return Bands.design(inputs, **common, edges=self.edges)
+            return Codes.design(inputs, **common, codes=self._codes())
         oracle = self._oracle(inputs.epsilon)
         if isinstance(oracle, Hashed) and not oracle.separates:
             keys = " or ".join(f"`{key}`" for key in _KEYS_OF_METHOD[self.method][:2])
@@ -123,7 +187,7 @@ class Category(Choice):
         return self.candidates
 
     @property
-    def signals(self) -> tuple[()]:
+    def measurements(self) -> tuple[()]:
         return ()
 
     @property

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.question import DesignInputs, QuestionSpec, Span
 from hushbeat_privacy.questions.number import MAX_CELLS, Number, NumberOptions, Output
 from hushbeat_privacy.signals import HEART_RATE
@@ -62,4 +63,5 @@ class HeartRateSpec(QuestionSpec):
         return "window"
 
     def derive(self, inputs: DesignInputs) -> Number:
-        return Number.design(HEART_RATE, self.options, inputs, weight=self.weight)
+        measurement = Measurement(signal=inputs.signals[HEART_RATE.name])
+        return Number.design(measurement, self.options, inputs, weight=self.weight)

@@ -1,33 +1,46 @@
-"""A signal's mean over a span: its mean across the fleet, zones, a histogram and quantiles.
+"""A measurement over a span: its mean across the fleet, its spread, zones, bins and quantiles.
 
 The range is cut into *cells* at the edges of the zones and bins that the plan wants. A device
-rounds its clipped value at random to one of two neighbouring *knots* in its own cell, so that both
-the mean and each cell's share stay unbiased. "No reading" is the last input.
+rounds its clipped value at random to a neighbouring *knot* in its own cell, so that the mean, each
+cell's share and, if wanted, the mean square stay unbiased. "No reading" is the last input.
 """
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from hushbeat_core.arrays import Bytes, Floats
-from hushbeat_privacy import randomness
+from hushbeat_core.errors import UserError
 from hushbeat_privacy.estimates import Estimate, Totals
-from hushbeat_privacy.fields import Section
+from hushbeat_privacy.fields import Bound, Section
 from hushbeat_privacy.local.encoding import Encoding, TotalsDecoder
 from hushbeat_privacy.local.grid import Grid
 from hushbeat_privacy.local.symbols import SymbolAggregator, SymbolClient
-from hushbeat_privacy.question import DesignInputs, Question, Span
+from hushbeat_privacy.measurements import Measurement, MeasurementKeys
+from hushbeat_privacy.observations import Observations
+from hushbeat_privacy.question import DesignInputs, Question, QuestionName, QuestionSpec, Span
 from hushbeat_privacy.reference import Reference
 from hushbeat_privacy.roles import Collector
-from hushbeat_privacy.signals import Observations, Signal
+from hushbeat_privacy.signals import Signal
 from hushbeat_privacy.statistics import SHARE_LIMITS, Measure, Statistic
 
-Output = Literal["mean", "coverage", "zones", "histogram", "quantiles"]
+Output = Literal["mean", "sd", "coverage", "zones", "histogram", "quantiles"]
+Wanted = Literal["mean", "sd", "reports", "share_with_value", "histogram", "quantiles"]
+_OUTPUTS: dict[Wanted, Output] = {
+    "sd": "sd",
+    "share_with_value": "coverage",
+    "histogram": "histogram",
+    "quantiles": "quantiles",
+}
 MAX_CELLS = 40
+# Exports have four decimals.
+_NARROWEST_RANGE = 0.1
 
 
 class NumberOptions(Section):
@@ -39,6 +52,7 @@ class NumberOptions(Section):
     histogram_bins: int = 16
     quantiles: tuple[float, ...] = ()
     suffix: str = ""  # ends the names of the mean and the quantiles, as in `mean_bpm`
+    coverage_name: str = "share_worn"
 
     @property
     def zone_bounds(self) -> tuple[float, ...]:
@@ -47,7 +61,8 @@ class NumberOptions(Section):
     @property
     def bin_bounds(self) -> tuple[float, ...]:
         low, high = self.range
-        inner = np.linspace(low, high, self.histogram_bins + 1)[1:-1].round(2)
+        decimals = 2 - min(0, math.floor(math.log10(high - low)))
+        inner = np.linspace(low, high, self.histogram_bins + 1)[1:-1].round(decimals)
         return (low, *inner.tolist(), high)
 
     @property
@@ -61,8 +76,69 @@ class NumberOptions(Section):
         return tuple(sorted(set(self.range).union(*self.partitions)))
 
 
+class NumberSpec(MeasurementKeys, QuestionSpec):
+    name: QuestionName
+    kind: Literal["number"]
+    signal: str
+    range: tuple[Bound, Bound]
+    span: Span = "window"
+    statistics: tuple[Wanted, ...] = ("mean",)
+    histogram_bins: Annotated[int, Field(ge=2, le=32)] = 16
+    quantiles: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+    @model_validator(mode="after")
+    def _range_rises(self) -> Self:
+        check_range("range", self.range)
+        edges = self.options.cell_bounds
+        if len({f"{edge:g}" for edge in edges}) < len(edges):
+            raise ValueError("`range` is too narrow for numbers this large. Widen it")
+        return self
+
+    @property
+    def options(self) -> NumberOptions:
+        wanted = (output for key, output in _OUTPUTS.items() if key in self.statistics)
+        return NumberOptions(
+            range=self.range,
+            outputs=frozenset(("mean", *wanted)),
+            histogram_bins=self.histogram_bins,
+            quantiles=self.quantiles,
+            coverage_name="share_with_value",
+        )
+
+    @property
+    def covers(self) -> Span:
+        return self.span
+
+    @property
+    def signal_names(self) -> tuple[str]:
+        return (self.signal,)
+
+    def measurements(self, signals: Mapping[str, Signal]) -> tuple[Measurement]:
+        return (self.measurement(signals[self.signal]),)
+
+    def derive(self, inputs: DesignInputs) -> "Number":
+        if "sd" in self.statistics and inputs.mechanism in ("laplace", "one-bit"):
+            raise UserError(
+                f"The mechanism {inputs.mechanism} cannot give the question {self.name!r} its "
+                '`sd`. Remove that statistic, or set `device.mechanism = "optimal"`.'
+            )
+        (measurement,) = self.measurements(inputs.signals)
+        return Number.design(
+            measurement, self.options, inputs, name=self.name, span=self.span, weight=self.weight
+        )
+
+
+def check_range(key: str, bounds: tuple[float, float]) -> None:
+    if bounds[1] - bounds[0] < _NARROWEST_RANGE:
+        raise ValueError(
+            f"`{key}` must rise by {_NARROWEST_RANGE} or more, as in [40, 100]. "
+            "For smaller numbers, record the signal in a smaller unit"
+        )
+
+
 class Number(Question):
     kind: ClassVar[str] = "number"
+    measurement: Measurement
     options: NumberOptions
     mechanism: str
     grid: Grid
@@ -72,12 +148,14 @@ class Number(Question):
     def _table_fits_grid(self) -> Self:
         if len(self.encoding.table.weights) != len(self.grid.knots) + 1:
             raise ValueError("the table needs a row for each knot, and one for no reading")
+        if self.grid.squares != ("sd" in self.options.outputs):
+            raise ValueError("the grid has squares just when the sd is wanted")
         return self
 
     @classmethod
     def design(
         cls,
-        signal: Signal,
+        measurement: Measurement,
         options: NumberOptions,
         inputs: DesignInputs,
         *,
@@ -88,18 +166,21 @@ class Number(Question):
         # Imported here so that devices and readers never load the solver.
         from hushbeat_privacy.local.number_tables import design_encoding
 
+        prior = measurement.expected(inputs.length(span), options.range, inputs.expected_share_worn)
         grid, encoding = design_encoding(
-            signal,
+            prior,
             options.cell_bounds,
             tuple(options.partitions),
-            inputs,
+            replace(inputs, expected_share_worn=prior.share_with_value or 1),
             mean="mean" in options.outputs,
             share_worn="coverage" in options.outputs,
+            sd="sd" in options.outputs,
         )
         return cls(
             name=name,
             span=span,
             weight=weight,
+            measurement=measurement,
             options=options,
             mechanism=inputs.mechanism,
             grid=grid,
@@ -123,15 +204,15 @@ class Number(Question):
         return NumberReference(self)
 
     @property
-    def signals(self) -> tuple[Signal]:
-        return (self.grid.signal,)
+    def measurements(self) -> tuple[Measurement]:
+        return (self.measurement,)
 
     @property
     def method(self) -> str:
-        low, high = self.options.range
+        what = self.measurement.phrase(self.span) if self.name else f"the {self.span}'s mean"
         return (
-            f"the {self.span}'s mean, clipped to {low:g}–{high:g} {self.grid.signal.unit}, through "
-            f"the {self.mechanism} table of {self.encoding.table.symbols} symbols"
+            f"{what}, clipped to {describe_range(self.options.range)} {self.grid.signal.unit}, "
+            f"through the {self.mechanism} table of {self.encoding.table.symbols} symbols"
         )
 
 
@@ -144,12 +225,11 @@ class NumberClient(SymbolClient):
         return self.question.encoding.table.ratio
 
     def observe(self, observations: Observations) -> Floats:
-        means = observations.signals[self.question.grid.signal.name].span
-        return np.clip(means, *self.question.options.range)[:, None]
+        values = self.question.measurement.observe(observations)
+        return np.clip(values, *self.question.options.range)[:, None]
 
     def perturb(self, answers: Floats) -> Bytes:
-        lower, chance = self.question.grid.bracket(answers[:, 0])
-        inputs = lower + (randomness.uniform(len(answers)) < chance)
+        inputs = self.question.grid.rounded(answers[:, 0])
         return self.question.encoding.table.sample(inputs)[:, None]
 
 
@@ -172,9 +252,12 @@ class NumberCollector(Collector):
 
         if "mean" in outputs:
             add_value("mean", "mean")
+        if "sd" in outputs:
+            widest = (options.range[1] - options.range[0]) / 2
+            listed.append(Statistic(question.exported("sd"), "sd", unit, (0, widest)))
         listed.append(question.reports)
         if "coverage" in outputs:
-            add_share("share_worn", "coverage", None)
+            add_share(options.coverage_name, "coverage", None)
         if "zones" in outputs:
             for low, high in pairwise(options.zone_bounds):
                 add_share(f"share_zone_{low:g}_{high:g}", "zone", (low, high))
@@ -192,6 +275,8 @@ class NumberCollector(Collector):
         grid, options = self.question.grid, self.question.options
         decoder, (low, high) = TotalsDecoder(self.question.encoding, totals), options.range
         worn, edges = grid.between(low, high), np.array(options.bin_bounds)
+        # `[heart_rate]` leaves rounding out, so that stored releases keep their intervals.
+        spread, rounding = grid.signal.spread, grid.rounding_variance * bool(self.question.name)
         cdf = [
             decoder.ratio(grid.between(low, edge), worn)
             for edge in (edges[1:-1] if "quantiles" in options.outputs else ())
@@ -205,8 +290,13 @@ class NumberCollector(Collector):
             if statistic.measure == "coverage":
                 return decoder.ratio(worn, grid.everyone()).clipped(0, 1)
             if statistic.measure == "mean":
-                mean = decoder.ratio(grid.sum_of_values(), worn, unseen=grid.signal.spread)
+                mean = decoder.ratio(grid.sum_of_values(), worn, unseen=spread, rounding=rounding)
                 return grid.as_mean(mean)
+            if statistic.measure == "sd":
+                sd = decoder.deviation(grid.moment(1), grid.moment(2), worn, rounding / spread**2)
+                return (
+                    sd.scaled(spread).telling_below((high - low) / 2).clipped(0, (high - low) / 2)
+                )
             return decoder.reports()
 
         return {statistic: estimate(statistic) for statistic in self.statistics}
@@ -231,7 +321,10 @@ class NumberReference(Reference):
                 low, high = statistic.between
                 inside = (values >= low) & ((values < high) | (high == top))
                 return float(np.average(inside, weights=weights))
-            return float(np.average(values, weights=weights))
+            mean = float(np.average(values, weights=weights))
+            if statistic.measure == "sd":
+                return math.sqrt(np.average((values - mean) ** 2, weights=weights))
+            return mean
 
         statistics = self.question.collector.statistics
         return {one: truth(one) for one in statistics if one.measure != "reports"}
@@ -243,6 +336,11 @@ class NumberReference(Reference):
 
     def typical_features(self) -> Floats:
         return self.question.encoding.typical_features()
+
+
+def describe_range(bounds: tuple[float, float]) -> str:
+    """As in `40–100`, or `-20 to 20`."""
+    return f"{bounds[0]:g}{' to ' if bounds[0] < 0 else '–'}{bounds[1]:g}"
 
 
 def _quantile(edges: Floats, below: list[Estimate], level: float) -> Estimate:

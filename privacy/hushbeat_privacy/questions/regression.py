@@ -1,10 +1,11 @@
-"""The least-squares line of a signal's mean over a span against a private attribute.
+"""The least-squares line of a measurement against a private attribute, or another signal's mean.
 
-With x the attribute, scaled to [-1, 1], and y the mean, the line needs the sums of 1, x, x², y
+With x the attribute, scaled to [-1, 1], and y the value, the line needs the sums of 1, x, x², y
 and xy. A device rounds x and y independently, in a way that keeps all five unbiased, and sends
 the pair through one table. Lacking either is the last input.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal, Self
@@ -15,7 +16,7 @@ from pydantic import Field, model_validator
 from hushbeat_core.arrays import Bytes, Floats
 from hushbeat_privacy import randomness
 from hushbeat_privacy.estimates import Estimate, Totals
-from hushbeat_privacy.fields import Label
+from hushbeat_privacy.fields import Bound, Label
 from hushbeat_privacy.local import spline
 from hushbeat_privacy.local.encoding import outer_products
 from hushbeat_privacy.local.grid import Grid
@@ -23,53 +24,91 @@ from hushbeat_privacy.local.histogram import Histogram, response_cost
 from hushbeat_privacy.local.oracles import Direct, response_table
 from hushbeat_privacy.local.symbols import SymbolAggregator, SymbolClient
 from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, useful_epsilon
+from hushbeat_privacy.measurements import Measurement, MeasurementKeys
+from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.question import DesignInputs, Question, QuestionName, QuestionSpec, Span
 from hushbeat_privacy.questions.attributes import numbers
 from hushbeat_privacy.questions.heart_rate import Bpm
+from hushbeat_privacy.questions.number import check_range, describe_range
 from hushbeat_privacy.reference import Reference
 from hushbeat_privacy.roles import Collector
-from hushbeat_privacy.signals import HEART_RATE, Observations, Signal
+from hushbeat_privacy.signals import HEART_RATE, Signal
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_privacy.suppression import clarity_above_zero
 
-Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
 # For choosing the grid: a line that rises by this part of a spread from the middle of x to its end.
 _TYPICAL_RISE = 1 / 3
 # Rounding between two knots has a variance of 1/4 at worst and 1/6 on average.
 _WORST_OVER_MEAN_ROUNDING = 1.5
+_USUAL_SHARE_WITH_BOTH = 0.9
 
 
-class RegressionSpec(QuestionSpec):
+class RegressionSpec(MeasurementKeys, QuestionSpec):
     name: QuestionName
     kind: Literal["regression"]
-    attribute: Label
-    attribute_range: tuple[Bound, Bound]
+    attribute: Label | None = None
+    attribute_range: tuple[Bound, Bound] | None = None
+    against: str | None = None  # a signal in place of the attribute
+    against_range: tuple[Bound, Bound] | None = None
+    range: tuple[Bound, Bound] | None = None
     range_bpm: tuple[Bpm, Bpm] | None = None
     span: Span = "period"
 
     @model_validator(mode="after")
     def _ranges_rise(self) -> Self:
-        if self.attribute_range[1] - self.attribute_range[0] < 1e-9:
-            raise ValueError("`attribute_range` must rise, as in [18, 90]")
+        if (self.attribute is None) == (self.against is None):
+            raise ValueError(
+                "a regression needs an `attribute`, or a signal in `against`. Give one"
+            )
+        key, other = "attribute_range", "against_range"
+        if self.against is not None:
+            key, other = other, key
+        if self._x_range[1] - self._x_range[0] < 1e-9:
+            raise ValueError(f"`{key}` must rise, as in [18, 90]")
+        if getattr(self, other) is not None:
+            raise ValueError(f"`{other}` does not apply beside `{key}`. Remove it")
+        if self.range is not None:
+            check_range("range", self.range)
+        if self.range_bpm and (self.range or self.signal not in (None, HEART_RATE.name)):
+            raise ValueError("`range_bpm` is for heart rate alone. Give only `range`")
         if self.range_bpm and self.range_bpm[1] - self.range_bpm[0] < 1:
             raise ValueError("`range_bpm` must rise by 1 or more, as in [50, 110]")
         return self
 
     @property
+    def _x_range(self) -> tuple[float, float]:
+        return (self.attribute_range if self.against is None else self.against_range) or (0, 0)
+
+    @property
     def covers(self) -> Span:
         return self.span
 
+    @property
+    def signal_names(self) -> tuple[str, ...]:
+        return (self.signal or HEART_RATE.name, *([] if self.against is None else [self.against]))
+
+    def measurements(self, signals: Mapping[str, Signal]) -> tuple[Measurement, ...]:
+        own, *against = (signals[name] for name in self.signal_names)
+        return (self.measurement(own), *(Measurement(signal=signal) for signal in against))
+
+    def check(self, ranges: Mapping[str, tuple[float, float]]) -> None:
+        inherits = self.signal_names[0] in ranges and self.baseline is None
+        if not (self.range or self.range_bpm or inherits):
+            raise ValueError("it needs a `range` to clip the signal to. Add one")
+
     def derive(self, inputs: DesignInputs) -> "Regression":
-        bounds = self.range_bpm or inputs.ranges[HEART_RATE.name]
+        measurement, *against = self.measurements(inputs.signals)
+        bounds = self.range or self.range_bpm or inputs.ranges[measurement.signal.name]
+        signal = measurement.expected(inputs.length(self.span), bounds, inputs.expected_share_worn)
         shapes = [
-            (intervals, Grid.over(HEART_RATE, bounds, steps, mean=True))
+            (intervals, Grid.over(signal, bounds, steps, mean=True))
             for intervals in range(1, 9)
             for steps in range(1, (MAX_SYMBOLS - 1) // (intervals + 2))
         ]
 
         def cost(shape: tuple[int, Grid]) -> float:
-            prior, values = _prior(*shape, inputs.expected_share_worn), _values(*shape)
-            errors = values[:, 4] - _TYPICAL_RISE * HEART_RATE.spread * values[:, 2]
+            prior, values = _prior(*shape, signal.share_with_value or 1), _values(*shape)
+            errors = values[:, 4] - _TYPICAL_RISE * signal.spread * values[:, 2]
             return response_cost(prior, errors, useful_epsilon(inputs.epsilon), inputs.noise_load)
 
         intervals, grid = min(shapes, key=cost)
@@ -77,8 +116,10 @@ class RegressionSpec(QuestionSpec):
             name=self.name,
             span=self.span,
             weight=self.weight,
-            attribute=self.attribute,
-            attribute_range=self.attribute_range,
+            measurement=measurement,
+            against=next(iter(against), None),
+            attribute=self.attribute or self.signal_names[1],
+            attribute_range=self._x_range,
             intervals=intervals,
             grid=grid,
             table=response_table((intervals + 2) * len(grid.knots) + 1, inputs.epsilon),
@@ -89,6 +130,8 @@ class Regression(Question):
     """Input `i * len(grid.knots) + j` is the spline's input i for x, with knot j for y."""
 
     kind: ClassVar[str] = "regression"
+    measurement: Measurement
+    against: Measurement | None = None  # if given, `attribute` is its signal's name
     attribute: str
     attribute_range: tuple[float, float]
     intervals: Annotated[int, Field(ge=1)]
@@ -119,20 +162,22 @@ class Regression(Question):
         return RegressionReference(self)
 
     @property
-    def signals(self) -> tuple[Signal]:
-        return (self.grid.signal,)
+    def measurements(self) -> tuple[Measurement, ...]:
+        return (self.measurement, self.against) if self.against else (self.measurement,)
 
     @property
-    def attributes(self) -> tuple[str]:
-        return (self.attribute,)
+    def attributes(self) -> tuple[str, ...]:
+        return () if self.against else (self.attribute,)
 
     @property
     def method(self) -> str:
-        (least, most), grid = self.attribute_range, self.grid
+        x = self.against.phrase(self.span) if self.against else f"its {self.attribute}"
+        knots, unit = self.grid.knots, self.grid.signal.unit
         return (
-            f"its {self.attribute}, clipped to {least:g}–{most:g}, with the {self.span}'s mean, "
-            f"clipped to {grid.knots[0]:g}–{grid.knots[-1]:g} {grid.signal.unit}, by randomized "
-            f"response over {self.table.symbols} answers"
+            f"{x}, clipped to {describe_range(self.attribute_range)}, with "
+            f"{self.measurement.phrase(self.span)}, clipped to "
+            f"{describe_range((knots[0], knots[-1]))} {unit}, by randomized response over "
+            f"{self.table.symbols} answers"
         )
 
     @property
@@ -152,9 +197,10 @@ class RegressionClient(SymbolClient):
 
     def observe(self, observations: Observations) -> Floats:
         question, grid = self.question, self.question.grid
-        attribute = np.clip(numbers(observations, question.attribute), *question.attribute_range)
-        means = np.clip(observations.signals[grid.signal.name].span, grid.knots[0], grid.knots[-1])
-        return np.column_stack([attribute, means])
+        against = question.against
+        x = against.observe(observations) if against else numbers(observations, question.attribute)
+        y = np.clip(question.measurement.observe(observations), grid.knots[0], grid.knots[-1])
+        return np.column_stack([np.clip(x, *question.attribute_range), y])
 
     def perturb(self, answers: Floats) -> Bytes:
         grid, table, (middle, half) = self.question.grid, self.question.table, self.question.scale
@@ -163,8 +209,7 @@ class RegressionClient(SymbolClient):
         column, before, after = spline.bracket((attribute - middle) / half, self.question.intervals)
         draw = randomness.uniform(len(means))
         column = column - (draw < before) + (draw >= 1 - after)
-        knot, chance = grid.bracket(means)
-        inputs = column * len(grid.knots) + knot + (randomness.uniform(len(means)) < chance)
+        inputs = column * len(grid.knots) + grid.rounded(means)
         return table.sample(np.where(absent, table.symbols - 1, inputs))[:, None]
 
 
@@ -259,7 +304,8 @@ class RegressionReference(Reference):
 
     def typical_features(self) -> Floats:
         question = self.question
-        return _prior(question.intervals, question.grid, 0.9) @ question.table.probabilities
+        share = question.measurement.signal.share_with_value or _USUAL_SHARE_WITH_BOTH
+        return _prior(question.intervals, question.grid, share) @ question.table.probabilities
 
 
 def _values(intervals: int, grid: Grid) -> Floats:

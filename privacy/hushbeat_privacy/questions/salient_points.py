@@ -6,6 +6,7 @@ symbol passes through one table, so the report's ε is that of the worse table.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal, Self
@@ -21,13 +22,16 @@ from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.fields import Duration
 from hushbeat_privacy.local.symbols import SymbolAggregator, SymbolClient
 from hushbeat_privacy.local.table import count_symbols
+from hushbeat_privacy.measurements import Measurement
+from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.question import DesignInputs, Question, QuestionName, QuestionSpec, Span
 from hushbeat_privacy.questions import curves
+from hushbeat_privacy.questions.heart_rate import Bpm
 from hushbeat_privacy.questions.number import Number, NumberOptions
 from hushbeat_privacy.questions.turning_points import MAX_SLOTS, SIDES, TurningPoints
 from hushbeat_privacy.reference import Reference, weighted_mean
 from hushbeat_privacy.roles import Collector
-from hushbeat_privacy.signals import HEART_RATE, Observations, Signal
+from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.statistics import SHARE_LIMITS, Statistic
 
 MIN_STEPS, MAX_STEPS = 3, 256
@@ -41,13 +45,20 @@ class SalientPointsSpec(QuestionSpec):
     points: Annotated[int, Field(ge=3, le=32, strict=True)] = 10
     curve_step: Duration | None = None
     turn_step: Duration | None = None
+    range_bpm: tuple[Bpm, Bpm] | None = None
+
+    def check(self, ranges: Mapping[str, tuple[float, float]]) -> None:
+        low, high = self.range_bpm or ranges.get(HEART_RATE.name, (0, 0))
+        if high - low < 1:
+            raise ValueError("it needs a `range_bpm` that rises by 1 or more, as in [40, 200]")
 
     @property
     def covers(self) -> Span:
         return "period"
 
     def derive(self, inputs: DesignInputs) -> "SalientPoints":
-        steps, bounds = self._steps(inputs), inputs.ranges[HEART_RATE.name]
+        steps, bounds = self._steps(inputs), self.range_bpm or inputs.ranges[HEART_RATE.name]
+        signal = inputs.signals[HEART_RATE.name]
         half = replace(inputs, expected_reports=inputs.expected_reports / 2)
         return SalientPoints(
             name=self.name,
@@ -57,12 +68,12 @@ class SalientPointsSpec(QuestionSpec):
             steps=steps,
             step_seconds=inputs.period_seconds // steps,
             curve=Number.design(
-                HEART_RATE,
+                Measurement(signal=signal),
                 NumberOptions(range=bounds),
                 replace(half, expected_reports=half.expected_reports / steps),
             ),
             turning=TurningPoints.design(
-                HEART_RATE, self._slots(steps, inputs), bounds, inputs.epsilon, half.noise_load
+                signal, self._slots(steps, inputs), bounds, inputs.epsilon, half.noise_load
             ),
         )
 
@@ -133,8 +144,8 @@ class SalientPoints(Question):
         return SalientPointsReference(self)
 
     @property
-    def signals(self) -> tuple[Signal]:
-        return self.curve.signals
+    def measurements(self) -> tuple[Measurement]:
+        return self.curve.measurements
 
     @property
     def method(self) -> str:
@@ -161,7 +172,7 @@ class SalientPointsClient(SymbolClient):
 
     def observe(self, observations: Observations) -> Floats:
         question = self.question
-        minutes = observations.signals[question.signals[0].name].minutes
+        minutes = observations.signals[question.signals[0].name].means
         means = curves.step_means(minutes, question.steps)
         return self.simplify(np.clip(means, *question.curve.options.range))
 

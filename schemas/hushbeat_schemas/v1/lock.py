@@ -32,10 +32,19 @@ class SquareRootV1(Section):
         return SquareRoot(weights=self.weights)
 
 
+StrategyV1 = Annotated[TreeV1 | SquareRootV1, Field(discriminator="kind")]
+
+
+def write_strategy(strategy: Tree | SquareRoot) -> TreeV1 | SquareRootV1:
+    if isinstance(strategy, Tree):
+        return TreeV1(sizes=strategy.sizes)
+    return SquareRootV1(weights=strategy.weights)
+
+
 class LockV1(Section):
     plan: PlanV1
     rho: _Positive
-    strategy: Annotated[TreeV1 | SquareRootV1, Field(discriminator="kind")]
+    strategy: StrategyV1
     questions: tuple[LockedQuestion, ...]
     noise_scales: tuple[tuple[_Positive, ...], ...]
 
@@ -55,7 +64,7 @@ def read(document: dict[str, Any]) -> Design:
 
 
 def write(design: Design) -> dict[str, Any] | None:
-    plan, strategy = PlanV1.of(design.plan), design.strategy
+    plan = PlanV1.of(design.plan)
     if plan is None or design.payload_bytes > _MAX_SYMBOLS:
         return None
     try:
@@ -66,11 +75,7 @@ def write(design: Design) -> dict[str, Any] | None:
     return LockV1(
         plan=plan,
         rho=design.rho,
-        strategy=(
-            TreeV1(sizes=strategy.sizes)
-            if isinstance(strategy, Tree)
-            else SquareRootV1(weights=strategy.weights)
-        ),
+        strategy=write_strategy(design.strategy),
         questions=questions,
         noise_scales=design.noise_scales,
     ).model_dump(mode="json")

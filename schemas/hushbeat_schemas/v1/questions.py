@@ -7,6 +7,7 @@ from pydantic import Field
 from hushbeat_privacy.fields import Section
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.questions.category import Category
+from hushbeat_privacy.questions.conditions import Condition
 from hushbeat_privacy.questions.number import Number, NumberOptions, Output
 from hushbeat_privacy.questions.regression import Regression
 from hushbeat_privacy.questions.salient_points import SalientPoints
@@ -14,7 +15,7 @@ from hushbeat_privacy.questions.turning_points import TurningPoints
 from hushbeat_privacy.questions.yes_no import YesNo
 from hushbeat_schemas.v1 import plan
 from hushbeat_schemas.v1.tables import (
-    HEART_RATE_V1,
+    MEAN_HEART_RATE_V1,
     DirectV1,
     EncodingV1,
     GridV1,
@@ -77,6 +78,7 @@ class LockedHeartRate(_Locked):
     def read(self) -> Number:
         return Number(
             **_heading(self),
+            measurement=MEAN_HEART_RATE_V1,
             options=_options(self.ask),
             mechanism=self.mechanism,
             grid=self.grid.read(),
@@ -139,11 +141,13 @@ class LockedYesNo(_Locked):
     def read(self) -> YesNo:
         return YesNo(
             **_heading(self),
-            signal=HEART_RATE_V1,
-            above=self.ask.above_bpm,
-            below=self.ask.below_bpm,
-            minutes=self.ask.for_at_least // 60,
-            consecutive=self.ask.consecutive,
+            measurement=MEAN_HEART_RATE_V1,
+            condition=Condition(
+                above=self.ask.above_bpm,
+                below=self.ask.below_bpm,
+                minutes=max(1, self.ask.for_at_least // 60),
+                consecutive=self.ask.consecutive,
+            ),
             oracle=self.naming.read(),
         )
 
@@ -186,6 +190,7 @@ class LockedRegression(_Locked):
     def read(self) -> Regression:
         return Regression(
             **_heading(self),
+            measurement=MEAN_HEART_RATE_V1,
             attribute=self.ask.attribute,
             attribute_range=self.ask.attribute_range,
             intervals=self.intervals,

@@ -11,12 +11,23 @@ from hushbeat_privacy.local.oracles import Direct, FrequencyOracle
 from hushbeat_privacy.local.rappor import Rappor
 from hushbeat_privacy.local.sketch import Sketch
 from hushbeat_privacy.local.table import Table
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.signals import Signal
 from hushbeat_schemas.v1.fields import BloomBits, SketchColumns
 
 # Format 1 does not write its signal down. Its decoders count in units of this spread, and its
 # intervals and forecasts go by this prior, whatever prior the tables were derived under.
-HEART_RATE_V1 = Signal("heart_rate", "heart rate", "bpm", typical=78.0, spread=15.0, highest=400.0)
+HEART_RATE_V1 = Signal(
+    "heart_rate",
+    "heart rate",
+    "bpm",
+    typical=78.0,
+    spread=15.0,
+    highest=400.0,
+    limits=(0.0, 300.0),
+    zero_counts=False,
+)
+MEAN_HEART_RATE_V1 = Measurement(signal=HEART_RATE_V1)
 
 
 class TableV1(Section):

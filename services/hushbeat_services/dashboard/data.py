@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
-from hushbeat_privacy.plan import Time
+from hushbeat_privacy.clock import Time
 from hushbeat_privacy.question import Question
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.rows import FLEET, SCHEMA, Query, read_rows

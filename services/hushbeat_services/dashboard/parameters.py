@@ -7,7 +7,7 @@ from fastapi import HTTPException
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import parse_optional_time
-from hushbeat_privacy.plan import Time
+from hushbeat_privacy.clock import Time
 from hushbeat_releases.views import View
 
 DEFAULT_PAGE_ROWS = 5_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
-from hushbeat_privacy.plan import Time
+from hushbeat_privacy.clock import Time
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.rows import FLEET, Query
 from hushbeat_releases.status import newest_window_end
