@@ -210,5 +210,6 @@ def _percentile(values: Floats, percent: float) -> Floats:
     ordered, rows = np.sort(values, axis=1).astype(np.float64), np.arange(len(values))
     place = np.maximum(np.count_nonzero(~np.isnan(values), axis=1) - 1, 0) * percent / 100
     below, above = (ordered[rows, way(place).astype(np.int64)] for way in (np.floor, np.ceil))
-    result: Floats = below + (above - below) * (place % 1)
+    with np.errstate(invalid="ignore"):
+        result: Floats = below + (above - below) * (place % 1)
     return result

@@ -76,6 +76,8 @@ def explain_content(error: ValidationError, model: type[BaseModel]) -> str:
     # A misspelt key also shows up as a missing one, and is the better thing to hear.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     location, kind = _without_kind(problem["loc"], model)
+    in_key = location[-1:] == ["[key]"]
+    location = location[:-2] if in_key else location
     key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location)[1:]
     context = problem.get("ctx", {})
     match problem["type"]:
@@ -99,7 +101,8 @@ def explain_content(error: ValidationError, model: type[BaseModel]) -> str:
         case "too_long":
             return f"`{key}` has too many entries. Give at most {context['max_length']}."
         case _:
-            return f"`{key}` cannot be {_as_written(problem['input'])}. {_remedy(problem)}."
+            verb = "have the key" if in_key else "be"
+            return f"`{key}` cannot {verb} {_as_written(problem['input'])}. {_remedy(problem)}."
 
 
 def _remedy(problem: ErrorDetails) -> str:

@@ -1,16 +1,20 @@
 """What the device, the job and the readers may assume of each role, in every kind of question."""
 
+import json
 import pickle
 
 import numpy as np
 import pytest
 
 from hushbeat_privacy.accounting import epsilon_of_ratio
+from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.roles import Contributions
+from hushbeat_schemas.locks import Lock
 from support.plans import EXACT
 from support.questions import (
     KINDS,
+    SIGNAL_TABLES,
     by_name,
     decoded,
     lock_of,
@@ -60,6 +64,11 @@ class TestClient:
             people.people,
             {signal.name: people.signals[signal.name] for signal in question.signals},
             {name: people.attributes[name] for name in question.attributes},
+            {
+                measurement.daily_key: people.earlier_days[measurement.daily_key]
+                for measurement in question.measurements
+                if measurement.baseline_days
+            },
         )
         answers = question.client.observe(people)
         assert np.array_equal(question.client.observe(declared), answers, equal_nan=True)
@@ -174,6 +183,14 @@ def test_a_lock_survives_a_trip_to_a_worker(kind):
     lock = lock_of(kind)
     copy = pickle.loads(pickle.dumps(lock))
     assert copy.questions[-1].client.ratio == lock.questions[-1].client.ratio
+
+
+@pytest.mark.parametrize("kind", SIGNAL_TABLES)
+def test_a_lock_of_format_2_gives_back_the_whole_design(kind):
+    plan = lock_of(kind).plan
+    design = derive(plan)
+    lock = Lock(json.dumps(json.loads(Lock.of(design).text), sort_keys=True))
+    assert (lock.plan, lock.questions) == (plan, design.questions)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "salient-points"])

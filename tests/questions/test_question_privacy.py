@@ -9,12 +9,14 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.interpolate import BSpline
 from scipy.linalg import hadamard
 from scipy.stats import chisquare
 
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.local.oracles import Direct
 from hushbeat_privacy.local.sketch import Sketch
+from hushbeat_privacy.questions.classified import Classified
 from hushbeat_schemas.locks import Lock
 from support.questions import decoded, lock_of, question_of
 
@@ -26,6 +28,10 @@ SMALL = {
     "rappor-three-hashes": ("rappor", {"hash_rows": 5, "bloom_bits": 8, "bloom_hashes": 3}),
     "regression": ("regression", {}),
     "salient-points": ("salient-points", {"curve_step": "6h"}),
+    "number": ("number", {}),
+    "threshold": ("threshold", {}),
+    "bands": ("bands", {}),
+    "codes": ("codes", {}),
     "heart-rate": ("heart-rate", {"statistics": ["mean_bpm"]}),
     "heart-rate-zones": ("heart-rate", {"statistics": ["zones"]}),
 }
@@ -39,6 +45,10 @@ def chances(table, row):
 
 def law(question, observation):
     """The exact chance of every report, as the manual tells firmware to make one."""
+    if isinstance(question, Classified):
+        return chances(question.table, -1 if np.isnan(observation[0]) else int(observation[0]))
+    if question.kind == "number" and question.grid.squares and not np.isnan(observation[0]):
+        return spline_law(question, observation[0])
     if question.kind == "number":
         (bpm,), knots = observation, np.array(question.grid.knots)
         row = -1 if np.isnan(bpm) else np.searchsorted(knots, bpm, side="right") - 1
@@ -67,6 +77,15 @@ def law(question, observation):
             bits = [chances(oracle.table, bit in ones) for bit in reversed(range(8))]
             rows.append(reduce(np.kron, bits))
     return np.array(rows) / oracle.rows
+
+
+def spline_law(question, value):
+    """For a grid of one cell, by SciPy's quadratic B-splines."""
+    knots, table = question.grid.knots, question.encoding.table
+    breaks = np.pad(np.linspace(knots[0], knots[-1], len(knots) - 1), 2, mode="edge")
+    ways = BSpline.design_matrix([value], breaks, 2).toarray()[0]
+    ways = np.array([Fraction(way) for way in ways])
+    return sum(way * chances(table, row) for row, way in enumerate(ways / ways.sum()))
 
 
 def salient_law(question, observation):

@@ -73,7 +73,10 @@ def write_plan(path, **changes):
         return json.dumps(value, ensure_ascii=False)
 
     def pairs(table):
-        return [f"{key} = {spelt(value)}" for key, value in table.items()]
+        return [
+            f"{key if key.isidentifier() else spelt(key)} = {spelt(value)}"
+            for key, value in table.items()
+        ]
 
     document = plan_document(**changes)
     questions = document.pop("question", [])

@@ -15,8 +15,19 @@ TABLES = {
     "regression": {"kind": "regression", "attribute": "age", "attribute_range": [18, 90]},
     "salient-points": {"kind": "salient-points", "curve_step": "3h", "turn_step": "12h"},
 }
+# These need a plan of version 2.
+_OF_HEART_RATE = {"signal": "heart_rate", "span": "period"}
+_NUMBER = {"kind": "number", **_OF_HEART_RATE, "range": [40, 120]}
+SIGNAL_TABLES = {
+    "number": {**_NUMBER, "statistics": ["sd", "share_with_value"]},
+    "change": {**_NUMBER, "range": [-20, 20], "baseline": "4d"},
+    "threshold": {"kind": "yes-no", **_OF_HEART_RATE, "reduce": "p90", "above": 85},
+    "bands": {"kind": "category", **_OF_HEART_RATE, "edges": [65, 75]},
+    "codes": {"kind": "category", **_OF_HEART_RATE, "signal": "steps", "candidates": ["0", "2"]},
+    "two-signals": {"kind": "regression", "against": "steps", "against_range": [0, 4320]},
+}
 HEART_RATE = {"zone_edges_bpm": [65, 75], "statistics": ["mean_bpm", "share_worn", "zones"]}
-KINDS = ("heart-rate", *TABLES)
+KINDS = ("heart-rate", *TABLES, *SIGNAL_TABLES)
 
 
 def lock_of(kind, keys=None, **changes):
@@ -27,6 +38,8 @@ def lock_of(kind, keys=None, **changes):
     if kind == "heart-rate":
         table = {"range_bpm": [40, 200], **HEART_RATE, **(keys or {})}
         asked = {"heart_rate": table, "time__window": "12h"}
+    elif kind in SIGNAL_TABLES:
+        asked = {"version": 2, "question": [{"name": "q", **SIGNAL_TABLES[kind], **(keys or {})}]}
     else:
         asked = {"question": [{"name": "q", **TABLES[kind], **(keys or {})}]}
     return make_lock(**asked, release__mechanism="independent", **changes)
@@ -37,9 +50,16 @@ def question_of(kind, keys=None, **changes):
 
 
 def wearing(minutes, **attributes):
-    minutes = np.array(minutes, np.float32)
-    signals = {"heart_rate": SignalMinutes.steady(0, 60 * minutes.shape[1], minutes)}
-    return Observations(len(minutes), signals, {k: np.array(own) for k, own in attributes.items()})
+    """People with these heart rates. Each takes 0 to 3 steps a minute, and is usually at 70."""
+    minutes, person = np.array(minutes, np.float32), np.arange(len(minutes))[:, None]
+    values = {"heart_rate": minutes, "steps": np.where(np.isnan(minutes), np.nan, person % 4)}
+    end = 60 * minutes.shape[1]
+    return Observations(
+        len(minutes),
+        {name: SignalMinutes.steady(0, end, own) for name, own in values.items()},
+        {name: np.array(own) for name, own in attributes.items()},
+        {"heart_rate mean": np.where(person % 7, np.full(4, 70.0), np.nan)},
+    )
 
 
 def by_name(by_statistic):

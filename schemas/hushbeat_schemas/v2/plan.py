@@ -1,6 +1,7 @@
 """The keys, defaults and limits of a version-2 plan, alone and inside a lock file."""
 
 import re
+from abc import abstractmethod
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from hushbeat_privacy.cohorts import first_repeated
 from hushbeat_privacy.fields import Section
 from hushbeat_privacy.plan import Plan
 from hushbeat_schemas.v1 import plan as v1
@@ -180,12 +182,13 @@ class _CommonV2(Section):
 
 def _with_sizes(values: object) -> object:
     """A list of values stands for a table of equal sizes."""
-    if not isinstance(values, list):
+    if isinstance(values, dict):
         return values
+    if not isinstance(values, list):
+        raise ValueError("write a list of values, or a table of their sizes, as in {north = 60}")
     if not all(isinstance(value, str) for value in values):
         raise ValueError('write each value in quotes, as in ["18-39", "40-64"]')
-    if len(set(values)) < len(values):
-        twice = next(value for value in values if values.count(value) > 1)
+    if twice := first_repeated(values):
         raise ValueError(f"the value {twice!r} is listed twice. Remove one")
     return dict.fromkeys(values, 1)
 
@@ -212,20 +215,27 @@ class FlagsV2(Section):
 
 
 class _PlanFileV2(_CommonV2):
+    catch_all: dict[str, Label] = Field(default_factory=dict)
     flags: FlagsV2 = FlagsV2()
 
     def as_plan_document(self) -> dict[str, Any]:
         """The same plan in `Plan`'s keys, with this version's defaults filled in."""
         return {**self._document(), "least_change": self.flags.least_change, **self._cohorts()}
 
-    def _cohorts(self) -> dict[str, Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def _cohorts(self) -> dict[str, Any]: ...
 
 
 class PlanV2(_PlanFileV2):
     """A plan file whose `cohorts` is a list."""
 
     cohorts: Annotated[tuple[Label, ...], Field(min_length=1, max_length=_MAX_CELLS)]
+
+    @model_validator(mode="after")
+    def _nothing_is_caught(self) -> Self:
+        if self.catch_all:
+            raise ValueError("`catch_all` needs dimensions. Write `cohorts` as a table of them")
+        return self
 
     def _cohorts(self) -> dict[str, Any]:
         return {"cohorts": self.cohorts}
@@ -245,7 +255,6 @@ class PlanWithDimensionsV2(_PlanFileV2):
         ],
         Field(min_length=1, max_length=_MAX_DIMENSIONS),
     ]
-    catch_all: dict[str, Label] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _catch_alls_are_values(self) -> Self:
