@@ -24,7 +24,8 @@ def init(
 ) -> Lock:
     """Lock the plan and create its store. Calling it again changes nothing.
 
-    With `after` and `at`, the new store succeeds that one at that period boundary.
+    With `after` and `at`, the new store succeeds that one at that period boundary, or at the
+    new plan's origin if that is later.
     """
     if (after is None) != (at is None):
         raise UserError("A successor needs both --after OLD_STORE and --at TIME. Give both.")

@@ -7,11 +7,12 @@ from pathlib import Path
 from threading import Event
 
 from hushbeat_core.errors import UnavailableError, UserError
-from hushbeat_core.times import Instant, format_time, parse_optional_time
+from hushbeat_core.times import Instant, parse_optional_time
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.following import Watcher
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.startup import start_job
+from hushbeat_releases.status import format_plan_time
 from hushbeat_releases.store import Address, Store
 from hushbeat_schemas.files import File, load_lock
 from hushbeat_transport.address import open_log
@@ -91,7 +92,11 @@ def run(
     stop: Event | None = None,
     watch: Watcher | None = None,
 ) -> None:
-    """Release all that is due by `until`, or all of a sealed log, or go on until `stop` is set."""
+    """Release all that is due by `until`, or all of a sealed log, or go on until `stop` is set.
+
+    On the local clock, `since` and `until` are wall-clock times, `until` that of the last zone.
+    `restored_at` is always in UTC.
+    """
     stop, options = stop or Event(), None
     if beam_options:
         from hushbeat_pipelines.streaming import run_streaming, streaming_options
@@ -129,4 +134,5 @@ def run(
         if progress.stop is not None and progress.next_deadline is None:
             retired = progress.stop == progress.retired_at
             why = "a successor plan takes over" if retired else "the lifetime cap is spent"
-            _LOGGER.warning("Releases end at %s: %s.", format_time(progress.stop), why)
+            end = format_plan_time(job.lock.plan.time, progress.stop)
+            _LOGGER.warning("Releases end at %s: %s.", end, why)

@@ -31,7 +31,10 @@ def run(
         str | None, typer.Option(metavar="TIME", help="The store's first period. Kept once set.")
     ] = None,
     until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Release all that is due by then, and exit.")
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Release all that is due by then on the plan's clock, and exit."
+        ),
     ] = None,
     replay: Annotated[
         bool, typer.Option("--replay", help="Trust the arrival times of a replay topic.")
@@ -41,7 +44,9 @@ def run(
     ] = False,
     restored_at: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="For a restored store: give up all released until then."),
+        typer.Option(
+            metavar="TIME", help="For a restored store: give up all released until then (UTC)."
+        ),
     ] = None,
     shards: Annotated[
         int | None,
@@ -78,17 +83,17 @@ def run(
         starting.callback(gc.freeze)
 
         from hushbeat import running
-        from hushbeat_core.times import format_time
         from hushbeat_pipelines import metrics
-        from hushbeat_releases.status import newest_window_end
+        from hushbeat_releases.status import format_plan_time, newest_window_end
 
         told = ""
 
         def watch(progress: "Progress") -> None:
             nonlocal told
             starting.close()
-            newest = newest_window_end(progress)
-            news = f"Released up to {format_time(newest)}." if newest else "Reading the log."
+            news = "Reading the log."
+            if newest := newest_window_end(progress):
+                news = f"Released up to {format_plan_time(progress.lock.plan.time, newest)}."
             if news != told:
                 print(told := news, file=sys.stderr)
 

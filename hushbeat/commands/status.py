@@ -36,6 +36,8 @@ def _in_words(facts: dict[str, Any]) -> str:
         ("Since", facts["since"] or "not started; run `hushbeat run`"),
         ("Newest window", f"{newest} to {facts['newest_window_end']}" if newest else "none yet"),
     ]
+    if facts["clock"] == "local":
+        lines.insert(1, ("Clock", "each wearer's own; only the next release's time is in UTC"))
     if due := facts["next_deadline"]:
         lines.append(
             ("Next release", f"due at {due}" + (" (overdue)" * bool(facts["overdue_seconds"])))

@@ -79,7 +79,7 @@ def check(records: Records, job: Job) -> Checked:
     lock, time, codec = job.lock, job.lock.plan.time, ReportCodec.of(job.lock)
     unpacked = codec.unpack(records.values)
     reports = unpacked.reports
-    starts = reports.windows * time.window
+    starts = time.window_start(reports.windows)
     arrivals = (records.arrivals_ms // 1000)[unpacked.records]
     lengths = [lock.span_seconds(number) for number in range(len(lock.questions))]
     spans = np.take(lengths, reports.questions, mode="clip")
@@ -88,9 +88,11 @@ def check(records: Records, job: Job) -> Checked:
     faults = {
         "out-of-alphabet": ~_has_valid_payload(reports, job)
         | (reports.cohorts >= len(lock.plan.cohorts))
-        | (starts % spans != 0),
-        "future-dated": arrivals < starts - time.clock_tolerance,
-        "out-of-span": ((starts < job.since) & ~late) | (starts >= job.stop),
+        | ((starts - time.origin) % spans != 0),
+        "future-dated": arrivals < starts - time.lead,
+        "out-of-span": (starts < time.origin)
+        | ((starts < job.since) & ~late)
+        | (starts >= job.stop),
     }
 
     rejected = Counter(fragment.reason for fragment in unpacked.fragments)

@@ -32,7 +32,7 @@ from hushbeat_core.times import format_time
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.elements import SpanSums
 from hushbeat_pipelines.job import Control, Job
-from hushbeat_privacy.deadlines import SeriesKey
+from hushbeat_privacy.deadlines import SeriesKey, in_last_zone
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.roles import ExactSums
 from hushbeat_releases.progress import Progress
@@ -56,7 +56,7 @@ def claim(
         )
     store.begin(first)
     if restored_at is not None:
-        store.skip(restored_at, "restored store")
+        store.skip(in_last_zone(store.lock.plan.time, restored_at), "restored store")
     progress = store.progress()
     if accept_gap and progress.log_id not in (None, won.log_id):
         give_up(store, max(progress.next_span.values()), "another log")
@@ -79,11 +79,12 @@ def _refuse_older_copy(store: Store, won: Claim, *, replay: bool, accept_gap: bo
             "is the safe way, and --accept-gap goes by the log's note (see the runbook)."
         )
     # The note trails the releases, so on a live log all that is due by now may have been seen.
-    give_up(store, max(won.released_until, 0 if replay else int(time.time())), "restored store")
+    seen_until = max(won.released_until, 0 if replay else int(time.time()))
+    give_up(store, in_last_zone(store.lock.plan.time, seen_until), "restored store")
 
 
 def give_up(store: Store, until: int, reason: str) -> None:
-    """Leave a gap, to the period boundary at or after `until`."""
+    """Leave a gap, to the period boundary at or after `until` on the plan's clock."""
     store.skip(until, reason)
     resumed = format_time(store.progress().resume_from)
     _LOGGER.warning("Gave up the unreleased windows before %s (%s).", resumed, reason)

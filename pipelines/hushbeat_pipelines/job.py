@@ -59,11 +59,11 @@ class Job:
     store: Store
     log: Log
     replay: bool
-    since: int  # the store's first period
+    since: int  # the store's first period, on the plan's clock like the next three
     stop: int  # and the end of its last
     resume_from: int  # the oldest period that this run reads
     next_span: Mapping[SeriesKey, int]  # where each series stood when the run began
-    until: int = FOR_EVER  # deadlines past this stay open
+    until: int = FOR_EVER  # deadlines past this Unix time stay open
     shards: int = 1
     control: Control = field(default_factory=Control)
 
@@ -83,7 +83,7 @@ class Job:
         return self.lock.questions[question].aggregator
 
     def first_cursor(self, reader_shard: int = 0, reader_shards: int = 1) -> Cursor:
-        earliest = max(0, self.resume_from - self.lock.plan.time.clock_tolerance)
+        earliest = max(0, self.resume_from - self.lock.plan.time.lead)
         return Cursor(1000 * earliest, reader_shard, reader_shards)
 
     def deadline_after(self, clock: int) -> int:
@@ -94,11 +94,11 @@ class Job:
 
         A log that has ended is released to the end of its span, unless the run names a time.
         """
-        end = self.stop
+        end, floor = self.stop, self.lock.plan.time.floor
         if sealed_until is not None and self.until == FOR_EVER:
             end = min(end, sealed_until)
         return {
-            key: min(series.closed_until(min(clock, self.until)), end - end % series.span_seconds)
+            key: min(series.closed_until(min(clock, self.until)), floor(end, series.span_seconds))
             for key, series in self.series.items()
         }
 

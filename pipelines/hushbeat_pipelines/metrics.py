@@ -74,7 +74,8 @@ def outcomes() -> dict[str, int]:
 def observe(progress: Progress) -> None:
     """The ages go on growing while the job is stuck, which is when they matter."""
     newest, due = newest_window_end(progress) or progress.since or 0, progress.next_deadline
-    _AGE.set_function(lambda: time.time() - newest)
+    ended_everywhere = newest - progress.lock.plan.time.offsets[0]
+    _AGE.set_function(lambda: max(0.0, time.time() - ended_everywhere))
     _OVERDUE.set_function(lambda: max(0.0, time.time() - due) if due else 0.0)
     _SPENT.set(progress.charged.release_epsilon(progress.lock))
     _CAP.set(progress.lock.plan.release.lifetime_epsilon or float("inf"))

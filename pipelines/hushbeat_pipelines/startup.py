@@ -8,6 +8,9 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
 from hushbeat_pipelines import commit
 from hushbeat_pipelines.job import FOR_EVER, Control, Job
+from hushbeat_privacy.clock import Time
+from hushbeat_privacy.deadlines import first_period, in_last_zone
+from hushbeat_releases.status import format_plan_time
 from hushbeat_releases.store import Store
 from hushbeat_transport.log import DataLostError, Log, LogState
 
@@ -28,7 +31,11 @@ def start_job(
     shards: int = 1,
     stop: Event | None = None,
 ) -> Job:
-    """Claim the log, fix the store's first period, and find where to resume."""
+    """Claim the log, fix the store's first period, and find where to resume.
+
+    `since` and `until` are on the plan's clock, the latter as the last zone reads it, so that
+    they choose the same windows whatever the zones. `restored_at` is Unix time.
+    """
     lock, plan_time = store.lock, store.lock.plan.time
     lock.check_release()
     state = log.prepare(replay=replay, keep_seconds=plan_time.keep_seconds)
@@ -48,7 +55,7 @@ def start_job(
             stop=FOR_EVER if progress.stop is None else progress.stop,
             resume_from=progress.resume_from,
             next_span=progress.next_span,
-            until=FOR_EVER if until is None else until,
+            until=FOR_EVER if until is None else min(until - plan_time.offsets[0], FOR_EVER),
             shards=shards,
             control=Control(stop),
         )
@@ -58,8 +65,14 @@ def start_job(
     except DataLostError as error:
         if not accept_gap:
             raise explain_loss(error) from None
-        whole_from = -(-error.whole_from_ms // 1000) + plan_time.clock_tolerance + 1
+        whole_from = -(-error.whole_from_ms // 1000) + plan_time.lead + 1
         commit.give_up(store, whole_from, "retention")
+    if not replay and first - plan_time.offsets[1] > time.time():
+        _LOGGER.warning(
+            "Waiting for the first period, which starts at %s. The first release is due at %s.",
+            format_plan_time(plan_time, first),
+            format_time(store.progress().next_deadline or first),
+        )
     return job()
 
 
@@ -74,24 +87,35 @@ def _first_period(store: Store, state: LogState, since: int | None, until: int |
     plan_time, kept = store.lock.plan.time, store.progress().since
     if kept is None and since is None and state.replay and state.oldest_ms is None:
         raise UserError("The replay log is still empty. Wait for `simulate`, or give --since.")
-    oldest = int(time.time()) if state.oldest_ms is None else state.oldest_ms // 1000
-    first = plan_time.period_start(oldest if since is None else since) if kept is None else kept
-    if since is not None and plan_time.period_start(since) != first:
+    oldest = _start_of_log(plan_time, state)
+    first = first_period(plan_time, oldest if since is None else since) if kept is None else kept
+    if since is not None and first_period(plan_time, since) != first:
         _LOGGER.warning("The store keeps its first period, from %s.", format_time(first))
     if kept is None and until is not None and until <= first:
+        earlier = "" if first == plan_time.origin else " or an earlier --since"
         raise UserError(
             f"Nothing can be due by --until: the first period starts at {format_time(first)}. "
-            "Give a later --until or an earlier --since."
+            f"Give a later --until{earlier}."
         )
-    empty = oldest - first if kept is None else 0
+    empty = max(0, oldest - first) if kept is None else 0
     if until is not None and state.sealed_until is not None:
-        empty += max(0, until - state.sealed_until - plan_time.delays[-1])
+        empty += max(0, until - state.sealed_until - plan_time.allowances[-1])
     if empty > MAX_EMPTY_WINDOWS * plan_time.window:
         raise UserError(
             f"That span has over {MAX_EMPTY_WINDOWS:,} windows outside the log. "
             "Check --since and --until, or leave them out."
         )
     return first
+
+
+def _start_of_log(plan_time: Time, state: LogState) -> int:
+    """On the plan's clock.
+
+    A live log can get reports on any period that is still under way in some zone. A replay log
+    starts when its span does, which is in the first zone.
+    """
+    oldest = int(time.time()) if state.oldest_ms is None else state.oldest_ms // 1000
+    return oldest + plan_time.offsets[1] if state.replay else in_last_zone(plan_time, oldest)
 
 
 def _probe(job: Job) -> None:

@@ -48,7 +48,7 @@ class _SumRevision(beam.PTransform):
 
     def expand(self, batches: Any) -> Any:
         job, revision, time = self._job, self._revision, self._job.lock.plan.time
-        offset = (time.delays[revision] - _END_BEFORE_DEADLINE) % time.window
+        offset = (time.origin + time.delays[revision] - _END_BEFORE_DEADLINE) % time.window
         return (
             batches
             | "Stamp with the deadline"

@@ -96,6 +96,10 @@ class Progress:
             )
         if self.since is None:
             raise UserError("The old store has released nothing. Leave out `--after`.")
+        if at < self.since:
+            raise UserError(
+                f"The old store starts at {format_time(self.since)}. Choose a later `--at`."
+            )
         if at < (newest := max(self.next_span.values())):
             raise UserError(
                 f"The old store has released up to {format_time(newest)}. Choose a later `--at`."

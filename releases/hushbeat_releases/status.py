@@ -3,9 +3,16 @@
 from typing import Any
 
 from hushbeat_core.times import format_time
+from hushbeat_privacy.clock import Time
 from hushbeat_releases.progress import Progress
 
 _YEAR_10000 = 253_402_300_800  # a generous cap lasts longer than dates go
+
+
+def format_plan_time(time: Time, seconds: int) -> str:
+    """A time on the plan's clock, for a sentence. One that is not UTC says so."""
+    text = format_time(seconds)
+    return f"{text.removesuffix('Z')} local time" if time.clock == "local" else text
 
 
 def newest_window_end(progress: Progress) -> int | None:
@@ -19,6 +26,7 @@ def newest_window_end(progress: Progress) -> int | None:
 
 
 def describe(progress: Progress, now: float) -> dict[str, Any]:
+    """`next_deadline` is in UTC. Every other time is on the plan's clock."""
     lock, time = progress.lock, progress.lock.plan.time
     newest, due, spent = newest_window_end(progress), progress.next_deadline, progress.spent
     gaps = [gap for gap in progress.gaps if gap.series[0] == lock.leading_question]
@@ -30,6 +38,8 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
     return {
         "plan": lock.plan.name,
         "fingerprint": lock.fingerprint,
+        "clock": time.clock,
+        "origin": instant(time.origin),
         "since": instant(progress.since),
         "stop": instant(progress.stop),
         "device_cap_at": instant(progress.device_cap_at),

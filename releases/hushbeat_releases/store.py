@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Table, func, insert, inspect, select, update
 from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
-from hushbeat_privacy.deadlines import SeriesKey, release_series
+from hushbeat_privacy.deadlines import SeriesKey, first_period, release_series
 from hushbeat_privacy.spend import Spend
 from hushbeat_releases.database import Database
 from hushbeat_releases.progress import Gap, Progress
@@ -161,8 +161,8 @@ class Store:
         )
 
     def begin(self, since: int) -> None:
-        """Set the first period to release, unless it is already set."""
-        since = self.lock.plan.time.period_start(since)
+        """Set the first period to release, unless it is already set. None is before the origin."""
+        since = first_period(self.lock.plan.time, since)
         with self._database.transaction(write=True) as connection:
             if self._progress(connection, exclusive=True).since is None:
                 connection.execute(update(self._tables.deployment).values(since=since))
@@ -213,7 +213,7 @@ class Store:
 
     def skip(self, until: int, reason: str) -> None:
         """Give up every unwritten node before the period boundary at or after `until`."""
-        until += -until % self.lock.plan.time.period
+        until = self.lock.plan.time.ceil(until, self.lock.plan.time.period)
         with self._database.transaction(write=True) as connection:
             now = self._progress(connection, exclusive=True)
             until = min(until, now.stop or until)
