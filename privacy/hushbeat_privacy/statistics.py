@@ -29,6 +29,8 @@ class Statistic:
     label: str | None = None  # a candidate, `yes`, `peak` or `trough`
     # For a statistic about one part of the span: its start within the span, and its seconds.
     part: tuple[int, int] | None = None
+    # For a value in a signal's unit: the least change to flag, unless the plan sets another.
+    least_change: float | None = None
 
 
 SHARE_LIMITS = (0.0, 1.0)

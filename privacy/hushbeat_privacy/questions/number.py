@@ -27,7 +27,7 @@ from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.question import DesignInputs, Question, QuestionName, QuestionSpec, Span
 from hushbeat_privacy.reference import Reference
 from hushbeat_privacy.roles import Collector
-from hushbeat_privacy.signals import Signal
+from hushbeat_privacy.signals import HEART_RATE, Signal
 from hushbeat_privacy.statistics import SHARE_LIMITS, Measure, Statistic
 
 Output = Literal["mean", "sd", "coverage", "zones", "histogram", "quantiles"]
@@ -41,6 +41,7 @@ _OUTPUTS: dict[Wanted, Output] = {
 MAX_CELLS = 40
 # Exports have four decimals.
 _NARROWEST_RANGE = 0.1
+_LEAST_CHANGE_BPM, _LEAST_CHANGE_IN_SPREADS = 1.0, 0.1
 
 
 class NumberOptions(Section):
@@ -208,6 +209,14 @@ class Number(Question):
         return (self.measurement,)
 
     @property
+    def least_change(self) -> float:
+        """The least change to flag: a part of the spread between people, or 1 bpm of heart rate."""
+        what = self.measurement
+        if what.signal.name == HEART_RATE.name and what.reduce != "sum" and not what.baseline_days:
+            return _LEAST_CHANGE_BPM
+        return float(f"{_LEAST_CHANGE_IN_SPREADS * self.grid.signal.spread:.2g}")
+
+    @property
     def method(self) -> str:
         what = self.measurement.phrase(self.span) if self.name else f"the {self.span}'s mean"
         return (
@@ -241,11 +250,13 @@ class NumberCollector(Collector):
     def statistics(self) -> tuple[Statistic, ...]:
         question, options = self.question, self.question.options
         outputs, unit, bins = options.outputs, question.grid.signal.unit, options.bin_bounds
-        listed = []
+        listed, least = [], question.least_change
 
         def add_value(name: str, measure: Measure, level: float | None = None) -> None:
             name = question.exported(name + options.suffix)
-            listed.append(Statistic(name, measure, unit, options.range, level=level))
+            listed.append(
+                Statistic(name, measure, unit, options.range, level=level, least_change=least)
+            )
 
         def add_share(name: str, measure: Measure, between: tuple[float, float] | None) -> None:
             listed.append(Statistic(question.exported(name), measure, "", SHARE_LIMITS, between))
@@ -254,7 +265,8 @@ class NumberCollector(Collector):
             add_value("mean", "mean")
         if "sd" in outputs:
             widest = (options.range[1] - options.range[0]) / 2
-            listed.append(Statistic(question.exported("sd"), "sd", unit, (0, widest)))
+            name = question.exported("sd")
+            listed.append(Statistic(name, "sd", unit, (0, widest), least_change=least))
         listed.append(question.reports)
         if "coverage" in outputs:
             add_share(options.coverage_name, "coverage", None)
