@@ -1,104 +1,52 @@
-"""Changes in a statistic that exceed the noise, found from released values and intervals alone.
-
-Each block of a day (an hour, if the windows allow) is set against the same block on up to seven
-earlier days. It is flagged if, against more than half of them and in one direction, it differs by
-more than the smallest change of interest plus z standard errors of the difference.
-
-Suppose that the true values all lie within that smallest change of today's. One comparison then
-errs in a given direction with a chance of at most p = P(Z > z), and by Markov's inequality more
-than half of them do with at most 2p, however they depend on each other. A union bound over both
-directions, the day's blocks and all cohorts sets z. Only first releases are read, so that no block
-is tested again at each revision, and like is compared with like.
-"""
+"""Searching a store for the changes that `flag_method` flags."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from statistics import NormalDist
-from typing import Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from hushbeat_core.arrays import Floats
-from hushbeat_core.times import DAY
-from hushbeat_privacy.estimates import Z_95
-from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.statistics import Statistic
-from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import FLEET, Query, read_rows
+from hushbeat_releases.blocks import question_of, read_blocks
+from hushbeat_releases.flag_method import FALSE_ALARM_CHANCE as FALSE_ALARM_CHANCE
+from hushbeat_releases.flag_method import Method as Method
+from hushbeat_releases.flag_method import flaggable as flaggable
+from hushbeat_releases.groups import Groups
 from hushbeat_releases.store import Store
+from hushbeat_schemas.locks import Lock
 
-FALSE_ALARM_CHANCE = 0.01
-EARLIER_CYCLES = 7
-_MAX_BLOCKS = 24
-_Z_99 = NormalDist().inv_cdf(0.99)
-
-
-@dataclass(frozen=True)
-class Method:
-    """The test's lengths and threshold, fitted to one plan."""
-
-    cycle_seconds: int  # a day, unless the windows do not divide one
-    block_seconds: int
-    z: float
-    smallest_change: float  # in the statistic's unit
-    false_alarm_chance: float = FALSE_ALARM_CHANCE  # of any false flag at all in one cycle
-    earlier_cycles: int = EARLIER_CYCLES
-
-    @classmethod
-    def of(cls, plan: Plan, smallest_change: float) -> Self:
-        cycle = plan.time.period if DAY % plan.time.window else DAY
-        windows = cycle // plan.time.window
-        blocks = max(count for count in range(1, _MAX_BLOCKS + 1) if windows % count == 0)
-        chances = 2 * 2 * blocks * (len(plan.cohorts) + 1)
-        z = -NormalDist().inv_cdf(FALSE_ALARM_CHANCE / chances)
-        return cls(cycle, cycle // blocks, z, smallest_change)
-
-    def released(self, progress: Progress, statistic: Statistic) -> range:
-        """The store's whole blocks so far, in seconds."""
-        block, questions = self.block_seconds, progress.lock.questions
-        number = next(n for n, one in enumerate(questions) if statistic in one.collector.statistics)
-        since = progress.since or 0
-        return range(
-            since + -since % block, progress.next_span.get((number, 0), 0) // block * block
-        )
-
-    def overlapping(self, since: int, until: int) -> range:
-        """The blocks that overlap a span, in seconds."""
-        return range(since - since % self.block_seconds, until + -until % self.block_seconds)
-
-    def changes(self, value: Floats, error: Floats) -> Floats:
-        """For blocks by cohorts: the flagged change, 0 for none, NaN for no comparison."""
-        lag = self.cycle_seconds // self.block_seconds
-        compared, higher, lower, total = np.zeros((4, *value.shape))
-        for back in range(lag, min(len(value), lag * self.earlier_cycles + 1), lag):
-            difference = value[back:] - value[:-back]
-            margin = self.smallest_change + self.z * np.hypot(error[back:], error[:-back])
-            compared[back:] += np.isfinite(difference)
-            higher[back:] += difference > margin
-            lower[back:] += difference < -margin
-            total[back:] += np.where(np.abs(difference) > margin, difference, 0)
-        change = np.where(2 * np.maximum(higher, lower) > compared, total, 0)
-        return np.where(compared > 0, change / np.maximum(higher + lower, 1), np.nan)
+_VALUES_A_BATCH = 2_000_000
 
 
 @dataclass(frozen=True)
 class Change:
-    """Neighbouring blocks of one cohort that were flagged in the same direction."""
+    """Neighbouring blocks of one group that were flagged in the same direction."""
 
     cohort: str
     start: int
     end: int
     size: float  # signed, in the statistic's unit, and averaged over the blocks
+    statistic: str
+
+
+@dataclass(frozen=True)
+class Tested:
+    """How much of one statistic was tested in a batch of groups, and how keenly."""
+
+    statistic: str
+    blocks: int  # those that had an earlier cycle to go by
+    clearest: str  # the group with the clearest of them
+    detectable: float  # the least change that is flagged there 99 times in 100
 
 
 @dataclass(frozen=True)
 class Findings:
     since: int  # where the search began: later than asked, if it could not read that much
-    compared: int  # blocks of all cohorts that had an earlier cycle to go by
+    compared: int  # blocks of all groups and statistics that had an earlier cycle to go by
     changes: list[Change]  # newest first
+    tested: list[Tested] = field(default_factory=list)
 
 
 def find_changes(
@@ -108,13 +56,30 @@ def find_changes(
     since: int,
     until: int,
     max_blocks: int = 2**32,
+    *,
+    cohorts: Sequence[str] | None = None,
+    by: Sequence[str] = (),
+) -> Findings:
+    """`search` for one statistic. `cohorts` and `by` choose the groups, as in a `Query`."""
+    method = _method_of(store.lock, statistic, smallest_change)
+    groups = Groups.chosen(store.lock.plan.cells, cohorts, by)
+    return search(store, {statistic: method}, groups, since, until, max_blocks)
+
+
+def search(
+    store: Store,
+    methods: Mapping[Statistic, Method],
+    groups: Groups,
+    since: int,
+    until: int,
+    max_blocks: int = 2**32,
 ) -> Findings:
     """The changes that overlap a span, each followed beyond it to its own start and end.
 
-    The statistic is one that has a row for each window, with a normal interval. At most
-    `max_blocks` blocks are read, earlier cycles included. A span that needs more loses its start.
+    The statistics are of one question and have the same cycle. At most `max_blocks` blocks of a
+    group are read, earlier cycles included. A span that needs more loses its start.
     """
-    method, cohorts = Method.of(store.lock.plan, smallest_change), [*store.lock.plan.cohorts, FLEET]
+    statistic, method = next(iter(methods.items()))
     block, history = method.block_seconds, method.earlier_cycles * method.cycle_seconds
     released, asked = method.released(store.progress(), statistic), method.overlapping(since, until)
     since, until = max(asked.start, released.start), min(asked.stop, released.stop)
@@ -129,25 +94,16 @@ def find_changes(
         spare = len(released)
     if since >= until:
         return Findings(until, 0, [])
-
-    def read(start: int, stop: int) -> Floats:
-        return _read_blocks(store, statistic, range(start, stop, block), cohorts)
-
-    start, stop, step = since, until, method.cycle_seconds
-    grids = read(start - history, stop)
-    while True:
-        tested = method.changes(*grids)[history // block :]
-        joined = _joined(tested, cohorts, range(start, stop, block))
-        changes = [change for change in joined if change.start < until and change.end > since]
-        later = min(step, released.stop - stop, spare) * any(c.end == stop for c in changes)
-        earlier = min(step, spare - later) * any(c.start == start for c in changes)
-        if not earlier and not later:
-            break
-        before, after = read(start - history - earlier, start - history), read(stop, stop + later)
-        grids = np.concatenate([before, grids, after], axis=1)
-        start, stop, spare, step = start - earlier, stop + later, spare - earlier - later, 2 * step
-    compared = np.isfinite(tested[(since - start) // block : (until - start) // block]).sum()
-    return Findings(asked.start if since == released.start else since, int(compared), changes)
+    batch = max(1, _VALUES_A_BATCH // (len(methods) * (until - since + history) // block))
+    changes, tested = [], []
+    for first in range(0, len(groups), batch):
+        some = groups[first : first + batch]
+        found = _search_groups(store, methods, some, range(since, until), released.stop, spare)
+        changes += found[0]
+        tested += found[1]
+    changes.sort(key=lambda change: change.end, reverse=True)
+    compared = sum(one.blocks for one in tested)
+    return Findings(asked.start if since == released.start else since, compared, changes, tested)
 
 
 def detectable_change(
@@ -157,40 +113,76 @@ def detectable_change(
 
     It goes by the clearest block within the span, and is infinite if all are suppressed.
     """
-    method = Method.of(store.lock.plan, smallest_change)
-    block = method.block_seconds
-    blocks = range(since + -since % block, until - until % block, block)
-    value, error = _read_blocks(store, statistic, blocks, [cohort])
-    least = float(error[np.isfinite(value)].min(initial=math.inf))
-    return smallest_change + (method.z + _Z_99) * math.sqrt(2) * least
+    method = _method_of(store.lock, statistic, smallest_change)
+    blocks = method.within(since, until)[:: method.block_seconds]
+    groups = Groups.named(store.lock.plan.cells, [cohort])
+    value, error = read_blocks(store, [statistic], blocks, groups)
+    return method.detectable(float(error[np.isfinite(value)].min(initial=math.inf)))
 
 
-def _joined(tested: Floats, cohorts: list[str], blocks: range) -> list[Change]:
-    """Each run of blocks that were flagged in one direction, newest first."""
-    changes = []
-    for cohort, sizes in zip(cohorts, np.nan_to_num(tested).T, strict=True):
-        edges = np.flatnonzero(np.diff(np.sign(sizes), prepend=0, append=0)).tolist()
-        changes += [
-            Change(cohort, blocks[a], blocks[b - 1] + blocks.step, float(sizes[a:b].mean()))
-            for a, b in pairwise(edges)
-            if sizes[a]
+def _method_of(lock: Lock, statistic: Statistic, smallest_change: float) -> Method:
+    """The plan's test of the statistic with this smallest change, or else a test of its own."""
+    span = lock.span_seconds(question_of(lock, statistic))
+    method = flaggable(lock).get(statistic) or Method.of(lock.plan, smallest_change, span=span)
+    return replace(method, smallest_change=smallest_change)
+
+
+def _search_groups(
+    store: Store,
+    methods: Mapping[Statistic, Method],
+    groups: Groups,
+    span: range,
+    newest: int,
+    spare: int,
+) -> tuple[list[Change], list[Tested]]:
+    """Reads on beyond the span, for up to `spare` seconds, while a change touches an edge."""
+    method = next(iter(methods.values()))
+    block, history = method.block_seconds, method.earlier_cycles * method.cycle_seconds
+
+    def read(start: int, stop: int) -> Floats:
+        return read_blocks(store, list(methods), range(start, stop, block), groups)
+
+    start, stop, step = span.start, span.stop, method.cycle_seconds
+    grids = read(start - history, stop)
+    while True:
+        sizes = [
+            one.changes(value, error)[history // block :]
+            for one, value, error in zip(methods.values(), *grids, strict=True)
         ]
-    return sorted(changes, key=lambda change: change.end, reverse=True)
+        changes = [
+            change
+            for statistic, grid in zip(methods, sizes, strict=True)
+            for change in _joined(statistic, grid, groups, range(start, stop, block))
+            if change.start < span.stop and change.end > span.start
+        ]
+        later = min(step, newest - stop, spare) * any(c.end == stop for c in changes)
+        earlier = min(step, spare - later) * any(c.start == start for c in changes)
+        if not earlier and not later:
+            break
+        before, after = read(start - history - earlier, start - history), read(stop, stop + later)
+        grids = np.concatenate([before, grids, after], axis=2)
+        start, stop, spare, step = start - earlier, stop + later, spare - earlier - later, 2 * step
+    inside, tested = slice((span.start - start) // block, (span.stop - start) // block), []
+    for (statistic, one), grid, error in zip(methods.items(), sizes, grids[1], strict=True):
+        compared = np.isfinite(grid[inside])
+        least = error[history // block :][inside].min(axis=0, where=compared, initial=np.inf)
+        if compared.any():
+            clearest = int(least.argmin())
+            detectable = one.detectable(float(least[clearest]))
+            tested.append(
+                Tested(statistic.name, int(compared.sum()), groups.names[clearest], detectable)
+            )
+    return changes, tested
 
 
-def _read_blocks(store: Store, statistic: Statistic, blocks: range, cohorts: list[str]) -> Floats:
-    """Two grids of blocks by cohorts: first releases, and their standard errors. NaN for none."""
-    if not blocks:
-        return np.empty((2, 0, len(cohorts)))
-    view = f"every:{blocks.step}s"
-    query = Query(view, blocks.start, blocks.stop, cohorts, revision=0, statistics=[statistic.name])
-    table = read_rows(store, query)
-    rows = (table["window_start"].cast(pa.int64()).to_numpy() - blocks.start) // blocks.step
-    columns = pc.index_in(table["cohort"], pa.array(cohorts)).to_numpy()
-    value, low, high = np.full((3, len(blocks), len(cohorts)), np.nan)
-    for grid, name in ((value, "value"), (low, "low"), (high, "high")):
-        grid[rows, columns] = table[name].to_numpy()
-    if statistic.limits is not None:
-        # An interval that was cut off at a limit no longer tells its standard error.
-        value[(low <= statistic.limits[0]) | (high >= statistic.limits[1])] = np.nan
-    return np.stack([value, (high - low) / (2 * Z_95)])
+def _joined(statistic: Statistic, grid: Floats, groups: Groups, blocks: range) -> list[Change]:
+    """Each run of blocks that were flagged in one direction."""
+    changes, grid = [], np.nan_to_num(grid)
+    for column in np.flatnonzero(grid.any(axis=0)).tolist():
+        name, sizes = groups.names[column], grid[:, column]
+        edges = np.flatnonzero(np.diff(np.sign(sizes), prepend=0, append=0)).tolist()
+        for a, b in pairwise(edges):
+            if sizes[a]:
+                end, size = blocks[b - 1] + blocks.step, float(sizes[a:b].mean())
+                changes.append(Change(name, blocks[a], end, size, statistic.name))
+    return changes

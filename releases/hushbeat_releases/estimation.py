@@ -13,6 +13,7 @@ from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases import history
+from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.ranges import Ranges
 from hushbeat_releases.store import Store
@@ -21,16 +22,16 @@ from hushbeat_releases.sums import RangeSumReader, released
 
 @dataclass(frozen=True)
 class QuestionReader:
-    """Reads one question for some cohorts. Results have a row for each range and cohort in turn.
+    """Reads one question for some groups. Results have a row for each range and group in turn.
 
-    `cohorts` holds places in the plan; one past the last is the fleet. Every range starts and
-    stops at a multiple of `grain_seconds`, and the tree's finer levels are not read.
+    Every range starts and stops at a multiple of `grain_seconds` from the origin, and the tree's
+    finer levels are not read. Each cell has noise of its own, so a group has that of all its cells.
     """
 
     store: Store
     progress: Progress
     question: int
-    cohorts: Ints
+    groups: Groups
     grain_seconds: int
 
     def released(self, starts: Ints, stops: Ints, revisions: int) -> Ranges:
@@ -46,26 +47,26 @@ class QuestionReader:
     def totals(self, ranges: Ranges) -> Totals:
         lock = self.store.lock
         width = lock.questions[self.question].aggregator.width
-        sums = np.zeros((len(ranges.starts), len(self.cohorts), width))
+        sums = np.zeros((len(ranges.starts), len(self.groups), width))
         variances = np.zeros(len(ranges.starts))
         for revision in range(ranges.revisions.max(initial=-1) + 1):
             rows = np.flatnonzero(ranges.revisions >= revision)
             reader = RangeSumReader(
-                self.store, (self.question, revision), self.grain_seconds, self.cohorts
+                self.store, (self.question, revision), self.grain_seconds, self.groups
             )
             revision_sums, revision_variances = reader.read(ranges.starts[rows], ranges.stops[rows])
             sums[rows] += revision_sums
             variances[rows] += revision_variances
         return Totals(
             sums.reshape(-1, width),
-            np.outer(variances, self._cohorts_summed).ravel(),
+            np.outer(variances, self.groups.sizes).ravel(),
             lock.plan.sampling_rate(self.question),
         )
 
     def estimates(self, ranges: Ranges, collector: Collector) -> dict[Statistic, Estimate]:
         """Each of the collector's statistics, with NaN in its suppressed rows."""
         totals = self.totals(ranges)
-        estimates, count = collector.estimate(totals), len(self.cohorts)
+        estimates, count = collector.estimate(totals), len(self.groups)
         least = np.min([estimate.clarity for estimate in estimates.values()], axis=0)
         in_doubt = ~(least.reshape(-1, count) >= suppression.BEYOND_DOUBT).all(axis=1)
         if not in_doubt.any():
@@ -83,16 +84,12 @@ class QuestionReader:
             estimates[key] = estimate.only_where(shown)
         return estimates
 
-    @property
-    def _cohorts_summed(self) -> Ints:
-        count = len(self.store.lock.plan.cohorts)
-        return np.where(self.cohorts == count, count, 1)
-
     def _forecasts(self, ranges: Ranges) -> Iterator[tuple[Floats, Floats]]:
         """Forecasts of each row's sums, with their history's length as a multiple of the row's."""
         lock = self.store.lock
         spans = (ranges.stops - ranges.starts) / lock.span_seconds(self.question)
-        reports = np.outer(lock.plan.expected_reports(self.question) * spans, self._cohorts_summed)
+        of_fleet = lock.plan.expected_reports(self.question) * len(lock.plan.cohorts)
+        reports = np.outer(of_fleet * spans, self.groups.totals(lock.plan.cells.shares))
         planned = np.outer(reports, lock.questions[self.question].reference.typical_features())
         recent = self._improved(
             planned,
@@ -109,7 +106,7 @@ class QuestionReader:
         self, sums: Floats, multiples: Floats, earlier: history.History
     ) -> tuple[Floats, Floats]:
         """A forecast, with the mean of `earlier` in its place for the rows that have any."""
-        count, width = len(self.cohorts), sums.shape[1]
+        count, width = len(self.groups), sums.shape[1]
         totals = np.zeros((len(earlier.multiples), count * width))
         np.add.at(totals, earlier.rows, self.totals(earlier.ranges).sums.reshape(-1, count * width))
         lengths = np.repeat(earlier.multiples, count)

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from hushbeat_releases.rows import SCHEMA
 
 EXPORT_FORMAT = 1
+_ROWS_A_BATCH = 20_000
 
 
 @lru_cache(maxsize=4096)
@@ -37,6 +38,13 @@ def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.to_pylist() for column in columns), strict=True)
 
 
+def _in_batches(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Few enough rows at a time to turn into Python values."""
+    for chunk in chunks:
+        for first in range(0, len(chunk), _ROWS_A_BATCH):
+            yield chunk.slice(first, _ROWS_A_BATCH)
+
+
 def write_csv(
     chunks: Iterable[pa.Table], out: IO[bytes], guarantee: dict[str, Any] | None = None
 ) -> None:
@@ -53,7 +61,7 @@ def write_csv(
                 # Whatever separator a spreadsheet assumes, no cell may start a formula.
                 text.write("# " + re.sub(r'([,;]\s*)([=+@"-])', r"\1'\2", line) + "\n")
         text.write(",".join(SCHEMA.names) + "\n")
-        for chunk in chunks:
+        for chunk in _in_batches(chunks):
             buffer = io.StringIO()
             csv.writer(buffer, lineterminator="\n").writerows(
                 (
@@ -80,7 +88,7 @@ def write_json(
         out.write(f'{head[:-1]}, "rows": '.encode())
     out.write(b"[")
     separator = ""
-    for chunk in chunks:
+    for chunk in _in_batches(chunks):
         for row in rows_of(chunk):
             out.write(
                 f"{separator}\n{json.dumps(dict(zip(SCHEMA.names, row, strict=True)))}".encode()

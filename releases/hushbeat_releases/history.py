@@ -58,7 +58,7 @@ def _usable(progress: Progress, question: int, rows: Ranges) -> tuple[Ints, Ints
             since[behind] = np.maximum(since[behind], gap.stop)
     lock = progress.lock
     period, span = lock.plan.time.period, lock.span_seconds(question)
-    period_starts = rows.starts // period * period
+    period_starts = lock.plan.time.period_start(rows.starts)
     ends = period_starts + span * lock.strategy_of(question).independent_before(
         (rows.starts - period_starts) // span,
         np.minimum(rows.stops - period_starts, period) // span,

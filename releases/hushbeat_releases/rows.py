@@ -1,24 +1,26 @@
 """Queries on a store, and the Arrow rows that answer them. All of it is post-processing."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from hushbeat_core.arrays import Bools, Floats, Ints
+from hushbeat_core.arrays import Bools, Floats
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.cohorts import FLEET as FLEET
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import Measure, Statistic
 from hushbeat_releases.estimation import QuestionReader
+from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.ranges import Ranges
 from hushbeat_releases.store import Store
 from hushbeat_releases.sums import given_up
 from hushbeat_releases.views import View
+from hushbeat_schemas.locks import Lock
 
 DECIMALS = 4
 _TIME = pa.timestamp("s", tz="UTC")
@@ -45,11 +47,12 @@ class Query:
     view: str = "window"
     since: int | None = None
     until: int | None = None
-    cohorts: Sequence[str] | None = None  # FLEET among them for the whole fleet; None for all
+    cohorts: Sequence[str] | None = None  # cells, roll-ups, FLEET; None for cells and the fleet
     revision: int | None = None  # show nothing newer than this
     statistics: Sequence[str] | None = None  # None for all
     fleet_name: str = FLEET  # what the fleet's rows hold as their cohort
     stride: int = 1  # thins the view to the rows that end at a multiple of this many seconds
+    by: Sequence[str] = ()  # dimensions: adds the parts of `cohorts`, by default of the fleet
 
 
 def read_rows(
@@ -68,21 +71,23 @@ def row_chunks(
     """
     lock, progress = store.lock, store.progress()
     view = View.parse(query.view, lock.plan.time)
-    cohorts = _cohort_indexes(lock.plan.cohorts, query)
+    groups = groups_of(lock, query)
+    own = {number: question.collector for number, question in enumerate(lock.questions)}
+    readable = {**own, **(collectors or {})}
+    names = [statistic.name for one in readable.values() for statistic in one.statistics]
+    check_statistics(query.statistics or (), names)
     if query.since is not None and query.until is not None and query.since >= query.until:
         raise UserError("The span is empty. Make `--until` later than `--since`.")
-    if progress.since is None or not len(cohorts):
+    if progress.since is None or not groups:
         return iter(())
     since = max(progress.since, query.since or 0)
     until = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
-    cells = len(cohorts) * max(64, *(q.aggregator.width for q in lock.questions))
-    step = max(1, _CELLS_A_CHUNK // cells) * lock.plan.time.window
+    step = ranges_a_chunk(lock, groups) * lock.plan.time.window
     revisions = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
     wanted = None if query.statistics is None else set(query.statistics)
-    own = {number: question.collector for number, question in enumerate(lock.questions)}
     asked = {
         number: collector
-        for number, collector in {**own, **(collectors or {})}.items()
+        for number, collector in readable.items()
         if wanted is None or any(statistic.name in wanted for statistic in collector.statistics)
     }
 
@@ -93,7 +98,7 @@ def row_chunks(
                 span, period = lock.span_seconds(number), lock.plan.time.period
                 ranges = view.ranges(span, period, start, min(start + step, until), query.stride)
                 grain = view.seconds if view.kind == "every" else span
-                reader = QuestionReader(store, progress, number, cohorts, grain)
+                reader = QuestionReader(store, progress, number, groups, grain)
                 released = reader.released(*ranges, revisions)
                 tables += _rows(reader, collector, released, wanted, query.fleet_name)
             if tables:
@@ -102,6 +107,12 @@ def row_chunks(
                 yield rows.sort_by(order).drop_columns("order")
 
     return chunks()
+
+
+def ranges_a_chunk(lock: Lock, groups: Groups) -> int:
+    """How many ranges of these groups are estimated at once."""
+    widest = max(64, *(question.aggregator.width for question in lock.questions))
+    return max(1, _CELLS_A_CHUNK // (len(groups) * widest))
 
 
 def statistic_names(question: Question) -> list[str]:
@@ -114,6 +125,13 @@ def statistics_of(question: Question, measure: Measure) -> list[Statistic]:
     return [one for one in question.collector.statistics if one.measure == measure]
 
 
+def check_statistics(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            nearest = difflib.get_close_matches(str(name)[:200], known, n=1, cutoff=0)[0]
+            raise UserError(f"The plan has no statistic {name!r}. Did you mean {nearest!r}?")
+
+
 def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
     if name in cohorts:
         raise UserError(f"{name!r} is the name of a cohort. Give the fleet another name.")
@@ -121,18 +139,14 @@ def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
         raise UserError(f"The fleet's name {name!r} cannot be printed. Give it a plain name.")
 
 
-def _cohort_indexes(names: tuple[str, ...], query: Query) -> Ints:
-    """The places of the query's cohorts in the plan. The fleet comes last, under either name."""
-    check_fleet_name(query.fleet_name, names)
-    if query.cohorts is None:
-        return np.arange(len(names) + 1)
-    places = {name: place for place, name in enumerate(names)}
-    places[FLEET] = places[query.fleet_name] = len(names)
-    for name in query.cohorts:
-        if name not in places:
-            nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0)[0]
-            raise UserError(f"The plan has no cohort {name!r}. Did you mean {nearest!r}?")
-    return np.unique(np.array([places[name] for name in query.cohorts], np.int64))
+def groups_of(lock: Lock, query: Query) -> Groups:
+    """The query's groups, in the order of its rows. The fleet answers to either name."""
+    cells, cohorts = lock.plan.cells, query.cohorts
+    if query.fleet_name:
+        check_fleet_name(query.fleet_name, (*cells.names, *cells.roll_ups))
+    if cohorts is not None:
+        cohorts = [FLEET if name == query.fleet_name else name for name in cohorts]
+    return Groups.chosen(cells, cohorts, query.by)
 
 
 def _final(progress: Progress, number: int, ranges: Ranges) -> Bools:
@@ -156,10 +170,10 @@ def _rows(
     if not len(ranges.starts):
         return []
     lock = reader.store.lock
-    each = ranges[np.repeat(np.arange(len(ranges.starts)), len(reader.cohorts))]
+    each = ranges[np.repeat(np.arange(len(ranges.starts)), len(reader.groups))]
     final = _final(reader.progress, reader.question, each)
-    order = np.tile(reader.cohorts, len(ranges.starts))
-    names = pa.array([*lock.plan.cohorts, fleet_name]).take(order)
+    order = np.tile(np.arange(len(reader.groups)), len(ranges.starts))
+    names = pa.array([name or fleet_name for name in reader.groups.names]).take(order)
     tables = []
     for statistic, estimate in reader.estimates(ranges, collector).items():
         name, begin, end = statistic.name, each.starts, each.stops

@@ -8,6 +8,7 @@ from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_privacy.release.tree import Tree
+from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
 from hushbeat_schemas.locks import Lock
@@ -41,15 +42,14 @@ def finest_level(lock: Lock, question: int, grain_seconds: int) -> int:
 
 
 class RangeSumReader:
-    """Adds up one series' nodes over ranges whose ends are multiples of `grain_seconds`.
+    """Adds up one series' nodes over ranges whose ends lie whole grains from the origin.
 
     Levels finer than that grain are skipped. A range uses only nodes that were due by its own end,
-    so its sum never changes. The nodes are read a few periods at a time, and only the cohorts asked
-    for are kept, so memory does not grow with a range's length. `cohorts` holds places in the plan;
-    one past the last is the fleet.
+    so its sum never changes. The nodes are read a few periods at a time, and only the groups' sums
+    are kept, so memory does not grow with a range's length.
     """
 
-    def __init__(self, store: Store, series: SeriesKey, grain_seconds: int, cohorts: Ints) -> None:
+    def __init__(self, store: Store, series: SeriesKey, grain_seconds: int, groups: Groups) -> None:
         lock = store.lock
         self._store, self._series = store, series
         self._period, span = lock.plan.time.period, lock.span_seconds(series[0])
@@ -62,21 +62,19 @@ class RangeSumReader:
         self._strategy = Tree(sizes=coarse) if finest else strategy
         self._variances = [scale**2 for scale in lock.noise_scales[series[0]][finest:]]
 
-        count = len(lock.plan.cohorts)
-        self._is_fleet = cohorts == count
-        self._slices = [range(count)] if self._is_fleet.any() else _slices_holding(cohorts)
+        self._slices = _slices_holding(groups.places)
         fetched = np.concatenate([np.arange(part.start, part.stop) for part in self._slices])
-        self._places = np.searchsorted(fetched, np.where(self._is_fleet, 0, cohorts))
-        self._width = len(cohorts) * self._features
+        self._places, self._firsts = np.searchsorted(fetched, groups.places), groups.firsts
+        self._width = len(groups) * self._features
 
     def read(self, starts: Ints, stops: Ints) -> tuple[Floats, Floats]:
-        """Released ranges' sums (ranges by cohorts by features), and one cohort's variances."""
+        """Released ranges' sums (ranges by groups by features), and one cell's variances."""
         sums, variances = np.zeros((len(starts), self._width)), np.zeros(len(starts))
         numbers_a_period = self._period // self._unit * self._width
         step = max(1, _NUMBERS_A_BATCH // numbers_a_period) * self._period
         reached = int(starts.min())
         while (ahead := stops > reached).any():
-            first = max(reached, int(starts[ahead].min())) // self._period * self._period
+            first = self._store.lock.plan.time.period_start(max(reached, int(starts[ahead].min())))
             reached = first + step
             rows = np.flatnonzero((starts < reached) & (stops > first))
             end = min(reached, int(stops[rows].max()))
@@ -90,15 +88,13 @@ class RangeSumReader:
         return sums.reshape(len(starts), -1, self._features), variances
 
     def _nodes(self, level: int, start: int, stop: int) -> tuple[Ints, Floats]:
-        """The spans with which a level's nodes were due, and their sums for the cohorts."""
+        """The spans with which a level's nodes were due, and their sums for the groups."""
         spans, sums = [np.zeros(0, np.int64)], [np.zeros((0, self._width))]
         for part in self._store.scan(self._series, level, start, stop, self._slices):
-            by_cohort = part.sums.reshape(len(part.sums), -1, self._features)
-            chosen = by_cohort.take(self._places, axis=1).astype(np.float64)
-            if self._is_fleet.any():
-                chosen[:, self._is_fleet] = np.einsum("ncf->nf", by_cohort, dtype=float)[:, None]
+            by_cell = part.sums.reshape(len(part.sums), -1, self._features)
+            chosen = np.add.reduceat(by_cell.take(self._places, axis=1), self._firsts, axis=1)
             spans.append(part.span_starts)
-            sums.append(chosen.reshape(-1, self._width))
+            sums.append(chosen.reshape(-1, self._width).astype(np.float64))
         return np.concatenate(spans), np.concatenate(sums)
 
     def _read_period(
@@ -122,9 +118,9 @@ class RangeSumReader:
         return part[0][copies], part[1][copies]
 
 
-def _slices_holding(cohorts: Ints) -> list[range]:
-    """A few runs of neighbouring cohorts that hold these, and leave out the widest holes."""
-    places = np.unique(cohorts)
+def _slices_holding(cells: Ints) -> list[range]:
+    """A few runs of neighbouring cells that hold these, and leave out the widest holes."""
+    places = np.unique(cells)
     holes = np.diff(places) - 1
     widest = np.argsort(-holes)[: _MAX_SLICES - 1]
     runs = np.split(places, np.sort(widest[holes[widest] > 0]) + 1)

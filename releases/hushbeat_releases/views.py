@@ -17,12 +17,13 @@ MAX_VIEW_SECONDS = 366 * DAY
 class View:
     kind: str
     seconds: int = 0
+    origin: int = 0  # periods, blocks and strides count from here
 
     @classmethod
     def parse(cls, text: str, time: Time) -> "View":
         kind, _, length = text.partition(":")
         if text in ("window", "to-date"):
-            return cls(text)
+            return cls(text, origin=time.origin)
         if kind not in ("trailing", "every") or not length:
             raise UserError(
                 f"{text!r} is not a view. Use window, to-date, trailing:1h or every:1d."
@@ -33,7 +34,7 @@ class View:
                 f"The view {text} does not fit the windows. "
                 f"Use a multiple of {format_duration(time.window)}, up to 366d."
             )
-        return cls(kind, seconds)
+        return cls(kind, seconds, time.origin)
 
     def step(self, span: int, stride: int = 1) -> int:
         """The seconds from one row's end to the next."""
@@ -44,12 +45,12 @@ class View:
     ) -> tuple[Ints, Ints]:
         """The start and end of each row whose last span starts in [since, until).
 
-        Only rows that end at a multiple of `stride` seconds count. There are none if the view
-        cannot be made of whole spans.
+        Only rows that end at a multiple of `stride` seconds from the origin count. There are none
+        if the view cannot be made of whole spans.
         """
         step = self.step(span, stride)
-        first = since + span + -(since + span) % step
+        first = since + span + (self.origin - since - span) % step
         ends = np.arange(first, until + span, step) if self.seconds % span == 0 else np.arange(0)
         if self.kind == "to-date":
-            return (ends - 1) // period * period, ends
+            return ends - 1 - (ends - 1 - self.origin) % period, ends
         return ends - (self.seconds or span), ends

@@ -9,7 +9,7 @@ from hushbeat_core.times import DAY
 from hushbeat_privacy.estimates import Z_95
 from hushbeat_releases import changes as module
 from hushbeat_releases.changes import FALSE_ALARM_CHANCE, Method, detectable_change, find_changes
-from hushbeat_releases.rows import Query
+from hushbeat_releases.rows import Query, read_rows
 from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, EXACT, make_lock, make_plan
 from support.stores import leaves_of, write_period
@@ -78,14 +78,14 @@ def test_any_statistic_can_be_searched_for_changes_of_a_given_size(tmp_path):
 
 def test_a_change_of_days_is_followed_to_its_ends_within_the_blocks_allowed(tmp_path, monkeypatch):
     lock = make_lock(time__window="6h", heart_rate__range_bpm=[60, 70], **EXACT)
-    read, read_rows = [], module.read_rows
+    read, read_blocks = [], module.read_blocks
     reports = np.full((30 * 4, 2), 10_000)
     reports[41:52, 0] += 3000
     start, end = DAY_ONE + 41 * 6 * HOUR, DAY_ONE + 52 * 6 * HOUR
 
-    def counted(store, query):
-        read.append((query.until - query.since) // (6 * HOUR))
-        return read_rows(store, query)
+    def counted(store, statistics, blocks, groups):
+        read.append(len(blocks))
+        return read_blocks(store, statistics, blocks, groups)
 
     def search(since, until, most):
         read.clear()
@@ -93,7 +93,7 @@ def test_a_change_of_days_is_followed_to_its_ends_within_the_blocks_allowed(tmp_
         assert sum(read) <= most
         return [(c.start, c.end) for c in found.changes if c.cohort == "a"]
 
-    monkeypatch.setattr(module, "read_rows", counted)
+    monkeypatch.setattr(module, "read_blocks", counted)
     with Store.create(tmp_path / "store.db", lock) as store:
         store.begin(DAY_ONE)
         for day, counts in enumerate(reports.reshape(30, 4, 2)):
@@ -112,7 +112,7 @@ def test_a_detectable_change_is_flagged_99_times_in_100(tmp_path):
         store.begin(DAY_ONE)
         write_period(store, DAY_ONE, np.zeros((24, 2 * lock.questions[0].aggregator.width), int))
         size = detectable_change(store, count, 10, "a", DAY_ONE, DAY_ONE + HOUR)
-        (row,) = module.read_rows(
+        (row,) = read_rows(
             store, Query(until=DAY_ONE + HOUR, cohorts=["a"], statistics=[count.name])
         ).to_pylist()
         assert detectable_change(store, count, 10, "a", DAY_ONE + DAY, DAY_ONE + 2 * DAY) == np.inf

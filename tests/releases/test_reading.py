@@ -13,6 +13,7 @@ from hushbeat_releases import store as store_module
 from hushbeat_releases import sums
 from hushbeat_releases.estimation import QuestionReader
 from hushbeat_releases.export import write_csv
+from hushbeat_releases.groups import Groups
 from hushbeat_releases.rows import Query, read_rows
 from hushbeat_releases.store import Level, Store
 from support.plans import DAY_ONE, make_lock
@@ -76,7 +77,8 @@ def test_any_choice_of_ranges_and_cohorts_gives_their_own_sums(
     hours = np.array([[130, 144], [-1, 5], [0, 1], [3, 77], [140, 145]])
     starts, stops = (DAY_ONE + 3600 * hours).T
     for cohorts in ([7], [199, 0, 1], [200], [3, 200], range(0, 200, 3), range(201)):
-        reader = QuestionReader(store, store.progress(), 0, np.array(cohorts), 3600)
+        groups = Groups.named(store.lock.plan.cells, [[*COHORTS, ""][one] for one in cohorts])
+        reader = QuestionReader(store, store.progress(), 0, groups, 3600)
         found = reader.totals(reader.released(starts, stops, 1))
         each = [sum(range(200)) if cohort == 200 else cohort for cohort in cohorts]
         np.testing.assert_allclose(found.sums[:, 1], np.outer([14, 1, 74], each).ravel())

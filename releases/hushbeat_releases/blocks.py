@@ -1,0 +1,67 @@
+"""First releases of whole blocks of time, as values with their standard errors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hushbeat_core.arrays import Floats
+from hushbeat_privacy.estimates import Z_95, Estimate, Totals
+from hushbeat_privacy.question import Question
+from hushbeat_privacy.statistics import Statistic
+from hushbeat_releases.estimation import QuestionReader
+from hushbeat_releases.groups import Groups
+from hushbeat_releases.rows import ranges_a_chunk
+from hushbeat_releases.store import Store
+from hushbeat_schemas.locks import Lock
+
+_ENDLESS_REPORTS = 1e18
+
+
+def question_of(lock: Lock, statistic: Statistic) -> int:
+    return next(n for n, one in enumerate(lock.questions) if statistic in one.collector.statistics)
+
+
+def is_first_version_mean(lock: Lock, statistic: Statistic) -> bool:
+    """Whether it is the mean heart rate of a plan of version 1, whose flags never change."""
+    return lock.plan.version == 1 and statistic.measure == "mean" and statistic.part is None
+
+
+def read_blocks(
+    store: Store, statistics: Sequence[Statistic], blocks: range, groups: Groups
+) -> Floats:
+    """Values and standard errors, each by statistic of one question, block and group; or NaN."""
+    lock, number = store.lock, question_of(store.lock, statistics[0])
+    question, step = lock.questions[number], ranges_a_chunk(lock, groups)
+    reader = QuestionReader(store, store.progress(), number, groups, blocks.step)
+    grids = np.full((2, len(statistics), len(blocks), len(groups)), np.nan)
+    noiseless = _without_noise(question)
+    for first in range(0, len(blocks), step):
+        starts = np.array(blocks[first : first + step])
+        ranges = reader.released(starts, starts + blocks.step, revisions=1)
+        if not len(ranges.starts):
+            continue
+        estimates = reader.estimates(ranges, question.collector)
+        rows = (ranges.starts - blocks.start) // blocks.step
+        for index, statistic in enumerate(statistics):
+            estimate = estimates[statistic]
+            if statistic.limits and is_first_version_mean(lock, statistic):
+                least, most = statistic.limits
+                estimate = estimate.only_where((estimate.low > least) & (estimate.high < most))
+            error = _standard_error(estimate, noiseless[statistic])
+            grids[:, index, rows] = np.reshape([estimate.value, error], (2, len(rows), -1))
+    return grids
+
+
+def _without_noise(question: Question) -> dict[Statistic, Estimate]:
+    sums = _ENDLESS_REPORTS * question.reference.typical_features()[None]
+    return question.collector.estimate(Totals(sums, np.zeros(1), sampling_rate=1))
+
+
+def _standard_error(estimate: Estimate, noiseless: Estimate) -> Floats:
+    """That before any clipping, or what the longer side of a lopsided interval implies.
+
+    A quantile's interval is a bin wide even without noise, and that width is no part of its error.
+    """
+    side = np.maximum(estimate.high - estimate.value, estimate.value - estimate.low)
+    side -= np.nan_to_num(noiseless.high - noiseless.low)
+    return np.maximum(np.sqrt(estimate.variance), side / Z_95)
