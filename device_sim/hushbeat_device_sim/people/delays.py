@@ -1,24 +1,23 @@
 """Why reports come late: sync habits, wrong clocks and outages."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import ndtri
 
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.times import DAY
+from hushbeat_device_sim.people.cohorts import Cohorts
 from hushbeat_device_sim.people.draws import Draws, pick
 from hushbeat_device_sim.people.scenario import Scenario
 
 
 class Delays:
-    def __init__(self, scenario: Scenario, cohorts: Sequence[str], start: int, draws: Draws):
+    def __init__(self, scenario: Scenario, cohorts: Cohorts, start: int, draws: Draws):
         self._scenario = scenario
         self._start = start
         self._draws = draws
         # In order of time, since a report that one outage holds back can run into the next.
         self._outages = [
-            (index, outage, np.isin(cohorts, outage.cohorts or cohorts))
+            (index, outage, cohorts.within(outage.cohorts))
             for index, outage in sorted(
                 enumerate(scenario.outages), key=lambda pair: pair[1].between(start)
             )

@@ -6,11 +6,15 @@ None of this protects anyone: it only invents people.
 import hashlib
 import secrets
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Floats, Ints
+
+GOLDEN_STEP = (5**0.5 - 1) / 2
+"""Any run of its multiples, less their whole parts, lies evenly over (0, 1)."""
 
 
 class Draws:
@@ -43,7 +47,7 @@ def stratified(random: np.random.Generator, count: int) -> Floats:
     return (random.permutation(count) + random.uniform(1e-9, 1 - 1e-9, count)) / count
 
 
-def mirrored(half: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+def mirrored(half: NDArray[np.floating[Any]], count: int) -> NDArray[np.float32]:
     """`count` columns: each of `half`, then its negative, so that their chance mean cancels."""
     both = np.empty((*half.shape[:-1], count), np.float32)
     both[..., 0::2] = half

@@ -1,4 +1,4 @@
-"""The numbers of the built-in model. `benchmarks/people.py` fits them and writes fitted.json."""
+"""The numbers of the built-in model. `benchmarks/people.py` fits them and writes the JSON."""
 
 from functools import cache
 from importlib.resources import files
@@ -67,6 +67,39 @@ class Parameters(Section):
     exercise: Exercise
     wander: Wander
     wear: Wear
+
+
+class DailySignal(Section):
+    """A signal's days. All but `decimals` and the shares are on its `scale`."""
+
+    scale: Literal["linear", "root", "log"]
+    decimals: int
+    level: Normal
+    """A person's lasting level; the spread is between people."""
+    with_resting: float
+    """The correlation of that level with the person's resting rate."""
+    swing_sd: float
+    kept: float
+    """The swing is an autoregression, which keeps this part of itself from day to day."""
+    day_sd: float
+    log_unrest_sd: float
+    """How much people differ in the size of their changes."""
+    shares_with_value: tuple[float, ...]
+    """Evenly spaced quantiles, over people, of the share of days that have a value."""
+
+
+class DailyParameters(Section):
+    version: Literal[1] = 1
+    credits: tuple[str, ...]
+    wear_kept: float
+    """How much of the inclination to wear the device is kept from day to day."""
+    signals: dict[str, DailySignal]
+
+
+@cache
+def fitted_days() -> DailyParameters:
+    text = (files(__package__) / "fitted_days.json").read_bytes()
+    return DailyParameters.model_validate_json(text)
 
 
 @cache

@@ -13,6 +13,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import parse_duration, parse_time
 from hushbeat_device_sim.people.zones import find_zone
 from hushbeat_privacy.fields import Duration, Section
+from hushbeat_privacy.signals import HEART_RATE, RESTING_BPM
 from hushbeat_schemas.documents import MAX_DOCUMENT_BYTES, parse_toml
 
 MAX_DEVICES = 100_000_000
@@ -26,6 +27,8 @@ class Moment:
 
     seconds: int
     relative: bool
+    instant: bool = False
+    """Whether it is the same everywhere. Otherwise it is on the plan's clock, as a date is."""
 
     def at(self, start: int) -> int:
         return self.seconds + start if self.relative else self.seconds
@@ -39,7 +42,9 @@ def _moment(value: object) -> Moment:
         try:
             if re.search(r"[dhms]\s*$", text):
                 return Moment(parse_duration(text), relative=True)
-            return Moment(parse_time(text), relative=False)
+            return Moment(
+                parse_time(text), relative=False, instant=bool(re.search(r":|\dT\d|^\d{9}", text))
+            )
         except UserError:
             pass
     raise ValueError(
@@ -161,9 +166,22 @@ class Outage(Span):
 
 
 class Event(Span):
-    bpm: Bpm
+    bpm: Bpm = 0
+    add: dict[str, Number] = Field(default_factory=dict)
+    scale: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(default_factory=dict)
     ramp: Duration = 0
     local_hours: tuple[Hour, Hour] | None = None
+
+    def change(self, signal: str) -> tuple[float, float]:
+        """What the event multiplies a signal by at its height, and what it then adds."""
+        bpm = self.bpm * (signal in (HEART_RATE.name, RESTING_BPM.name))
+        return self.scale.get(signal, 1), self.add.get(signal, 0) + bpm
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not ("bpm" in self.model_fields_set or self.add or self.scale):
+            raise ValueError("it changes nothing. Give bpm, add or scale")
+        return self
 
     @model_validator(mode="after")
     def _has_hours(self) -> Self:
@@ -185,9 +203,6 @@ class Scenario(Section):
     clocks: Clocks | None = None
     outages: Annotated[tuple[Outage, ...], Field(max_length=1000)] = ()
     events: Annotated[tuple[Event, ...], Field(max_length=1000)] = ()
-
-    def cohort(self, name: str) -> Cohort:
-        return self.cohorts.get(name) or Cohort()
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
