@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Bools, Floats, Ints
+from hushbeat_privacy.observations import SignalMinutes
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.signals import HEART_RATE
+from hushbeat_privacy.signals import HEART_RATE, Signal
 
 _SLOW_BPM, _FAST_BPM = 25.0, 250.0  # outside most plans' ranges, so that clipping is tried too
 
@@ -77,6 +78,14 @@ class AuditPopulation:
             return np.full((len(self._wearers), count), np.nan, np.float32)
         seconds = 60 * np.arange(first, first + count)
         return np.array([wearer.at(seconds, self._period) for wearer in self._wearers], np.float32)
+
+    def readings(self, signal: Signal, start: int, end: int) -> SignalMinutes:
+        first = start // 60
+        means = self.minutes(first, -(-end // 60) - first, signal.name)
+        return SignalMinutes.steady(start, end, means)
+
+    def offsets(self, time: int) -> Ints:
+        return np.zeros(len(self._wearers), np.int64)
 
     def attributes(self, time: int) -> Mapping[str, NDArray[Any]]:
         return self._attributes

@@ -42,7 +42,10 @@ class Cohorts:
         try:
             return self.cells.members(name)
         except UserError as error:
-            raise UserError(f"The scenario names the cohort {name!r}. {error}") from None
+            suggestion = str(error).rpartition(". ")[2]
+            raise UserError(
+                f"The scenario names the cohort {name!r}, which the plan lacks. {suggestion}"
+            ) from None
 
 
 def _age_names(cells: Cells) -> list[str]:
