@@ -9,7 +9,7 @@ from threading import Event
 
 from hushbeat.files import create_text
 from hushbeat_core.errors import UserError
-from hushbeat_core.times import Instant, parse_optional_time
+from hushbeat_core.times import DAY, Instant, format_time, parse_optional_time
 from hushbeat_device_sim import importers
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
@@ -17,6 +17,7 @@ from hushbeat_device_sim.importers import Input, Readings, ReadOptions
 from hushbeat_device_sim.people import load_scenario, populate
 from hushbeat_device_sim.simulation import Simulation, Watcher
 from hushbeat_device_sim.truth import TruthWriter
+from hushbeat_privacy.clock import Time
 from hushbeat_schemas.files import File, load_lock
 from hushbeat_transport.address import open_log
 
@@ -70,13 +71,15 @@ def simulate(
 
     With `since` and `until` it writes that span at full speed and seals the log. Otherwise it
     follows the clock until `until`, or until `stop` is set. `seed` fixes the people only.
+    Both times are on the plan's clock.
     """
     lock, stop = load_lock(plan), stop or Event()
     start, end = parse_optional_time(since), parse_optional_time(until)
-    replay, window = start is not None, lock.plan.time.window
+    replay, clock = start is not None, lock.plan.time
     if start is None:
-        start = int(time.time()) // window * window
-    _check_span(start + -start % window, end, window, replay)
+        start = clock.floor(int(time.time()) + clock.offsets[0], clock.window)
+    start = _from_origin(clock, start, end)
+    _check_span(clock.ceil(start, clock.window), end, clock.window, replay)
     story = None if scenario is None else load_scenario(Path(scenario))
     if devices is None and story is not None:
         devices = story.devices
@@ -98,20 +101,48 @@ def simulate(
     elif readings is not None and not (isinstance(readings, Sequence) and not readings):
         real = read_readings(readings)
     people = populate(
-        lock.plan.cohorts, devices, start=start, seed=seed, readings=real, scenario=story
+        lock.plan.cells,
+        devices,
+        start=start,
+        seed=seed,
+        readings=real,
+        scenario=story,
+        local_clock=clock.clock == "local",
+        signals={one.name: one for question in lock.questions for one in question.signals},
     )
+    fleet = Fleet(lock, people)
+    _check_zones(fleet, start, end or start)
 
     with ExitStack() as stack:
         sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)))
         target.prepare(replay=replay, keep_seconds=lock.plan.time.keep_seconds)
         writer = stack.enter_context(closing(target.writer()))
-        simulation = Simulation(Fleet(lock, people), writer, start, network, sink)
+        simulation = Simulation(fleet, writer, start, network, sink)
         if replay and end is not None:
             simulation.advance(end, watch, stop)
             simulation.seal()
         else:
             simulation.live(end, stop, watch)
     return simulation.reports
+
+
+def _from_origin(clock: Time, start: int, end: int | None) -> int:
+    if start >= clock.origin:
+        return start
+    origin = format_time(clock.origin)
+    if end is not None and end <= clock.origin:
+        raise UserError(
+            f"The plan's `time.origin` is {origin}, and no window lies before it. "
+            "Give an --until after that."
+        )
+    _LOGGER.warning("The simulation starts at the plan's origin, %s.", origin)
+    return clock.origin
+
+
+def _check_zones(fleet: Fleet, start: int, end: int) -> None:
+    """Find a zone that the plan does not admit before any report is sent, summer time included."""
+    for instant in (*range(start, min(end, start + 366 * DAY), 7 * DAY), end):
+        fleet.offsets(instant)
 
 
 def _check_span(start: int, end: int | None, window: int, replay: bool) -> None:

@@ -87,7 +87,7 @@ class Courier:
         # A pack arrives with its last report, and a gateway sends what it has before a deadline.
         time, size, pack = self._lock.plan.time, reports.shape[1], self._network.pack
         seconds = arrivals // 1000
-        phases = {delay % time.window for delay in time.delays}
+        phases = {(time.origin + delay) % time.window for delay in time.delays}
         stretch = sum((seconds - phase) // time.window for phase in phases)
         edges = [0, *(np.flatnonzero(np.diff(stretch)) + 1).tolist(), len(arrivals)]
         starts = [np.arange(first, end, pack) for first, end in itertools.pairwise(edges)]

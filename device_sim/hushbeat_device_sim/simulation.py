@@ -1,5 +1,6 @@
 """A fleet writing to a log: live, or through a past span on the simulation's own clock."""
 
+import math
 import time as clock
 from collections.abc import Callable, Iterable
 from threading import Event
@@ -19,7 +20,11 @@ _LIVE_STEP_SECONDS = 0.1
 
 
 class Simulation:
-    """Simulates the windows that start at `since` or later."""
+    """Simulates the windows that start at `since` or later on the plan's clock.
+
+    A window is simulated for all zones at once, when it ends in the first that the plan admits.
+    So the log's clock goes by that zone, and reports from later zones wait in the courier.
+    """
 
     def __init__(
         self,
@@ -31,8 +36,9 @@ class Simulation:
     ) -> None:
         self._fleet, self._writer, self._sink = fleet, writer, truth
         self._courier, self._truth = Courier(fleet.lock, network), Truth(fleet)
-        self._window = fleet.lock.plan.time.window
-        self.time = since + -since % self._window  # the start of the next window
+        time = fleet.lock.plan.time
+        self._window, self._first_zone = time.window, time.offsets[1]
+        self.time = time.ceil(max(since, time.origin), time.window)  # the next window's start
         self.reports = 0
         self._marked_ms: int | None = None
 
@@ -45,17 +51,17 @@ class Simulation:
             self._close_window()
             windows += 1
             if self.reports - written >= _REPORTS_A_WRITE or windows % _WINDOWS_A_WRITE == 0:
-                self._write(1000 * self.time)
+                self._write(self._clock_ms)
                 self._mark()
                 written = self.reports
             if watch:
                 watch(self.time, self.reports)
-        self._write(1000 * self.time)
+        self._write(self._clock_ms)
         self._mark()
 
     def catch_up(self, seconds: int) -> None:
         """Advance the replay log's clock into the next window, so that a deadline can pass."""
-        ahead_ms = 1000 * (self.time + min(seconds, self._window))
+        ahead_ms = self._clock_ms + 1000 * min(seconds, self._window)
         self._write(ahead_ms)
         self._mark(ahead_ms)
 
@@ -66,18 +72,28 @@ class Simulation:
 
     def live(self, until: int | None, stop: Event, watch: Watcher | None = None) -> None:
         """Follow the wall clock. When it ends, reports still on their way are sent at once."""
-        while (until is None or self.time < until) and not stop.wait(_LIVE_STEP_SECONDS):
-            if clock.time() >= self.time + self._window:
+        end = math.inf if until is None else until
+        while not stop.wait(_LIVE_STEP_SECONDS):
+            now = clock.time()
+            for _ in range(_WINDOWS_A_WRITE):
+                if self.time >= end or now + self._first_zone < self.time + self._window:
+                    break
                 self._close_window()
             self._send(int(1000 * clock.time()), stop)
             if watch:
                 watch(self.time, self.reports)
+            if self.time >= end and now + self._fleet.offsets(self.time).min() >= self.time:
+                break
         self._send(END_OF_TIME_MS, stop)
+
+    @property
+    def _clock_ms(self) -> int:
+        """The Unix time at which the next window starts in the first zone."""
+        return 1000 * max(self.time - self._first_zone, 0)
 
     def _close_window(self) -> None:
         for answers in self._fleet.close_window(self.time):
-            delays = self._fleet.population.delays(answers.devices, answers.span_end)
-            self._courier.post(answers.reports, answers.span_end, delays)
+            self._courier.post(answers.reports, answers.span_end, self._fleet.delays(answers))
             self.reports += len(answers.reports)
             if self._sink:
                 self._sink(self._truth.rows(answers))
@@ -89,7 +105,7 @@ class Simulation:
             self._writer.append(values, [max(time, self._marked_ms or 0) for time in arrivals])
 
     def _mark(self, time_ms: int = 0) -> None:
-        time_ms = max(time_ms, 1000 * self.time)
+        time_ms = max(time_ms, self._clock_ms)
         if self._marked_ms is None or time_ms > self._marked_ms:
             self._writer.mark(time_ms)
             self._marked_ms = time_ms

@@ -3,15 +3,16 @@
 import csv
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from hushbeat_core.arrays import Floats
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.times import format_time
 from hushbeat_device_sim.fleet import Answers, Fleet
 from hushbeat_releases.export import spreadsheet_text
-from hushbeat_releases.rows import DECIMALS, FLEET
+from hushbeat_releases.rows import DECIMALS
 
 
 class TruthRow(NamedTuple):
@@ -23,7 +24,10 @@ class TruthRow(NamedTuple):
 
 
 class Truth:
-    """Each statistic over all active devices, whether or not they reported."""
+    """Each statistic over all active devices, whether or not they reported.
+
+    It is given for each cell, then each roll-up, then the fleet.
+    """
 
     def __init__(self, fleet: Fleet) -> None:
         self._lock, self._population = fleet.lock, fleet.population
@@ -34,24 +38,36 @@ class Truth:
         question, people = self._lock.questions[answers.question], self._population
         active = people.active(answers.span_start)
         if not np.array_equal(active, self._active):
-            profiles = people.profile_of_device[active]
             self._active = active
             self._devices_per_profile = np.bincount(
-                profiles, minlength=len(answers.observations)
+                people.profile_of_device[active], minlength=len(answers.observations)
             ).astype(float)
-        reporting = people.cohort_of_profile[people.profile_of_device[answers.devices]]
-        statistics = question.collector.statistics
-        for index, cohort in enumerate((*self._lock.plan.cohorts, FLEET)):
-            members = (people.cohort_of_profile == index) | (cohort == FLEET)
-            values = question.reference.truth(
-                answers.observations[members], self._devices_per_profile[members]
+        reports = np.bincount(
+            people.profile_of_device[answers.devices], minlength=len(answers.observations)
+        )
+        reference, counted = question.reference, question.reports
+        spans = []
+        for statistic in question.collector.statistics:
+            offset, length = statistic.part or (0, answers.span_end - answers.span_start)
+            start = answers.span_start + offset
+            spans.append((statistic, start, start + length))
+        for group, profiles in self._profiles_of_groups:
+            values = reference.truth(
+                answers.observations[profiles], self._devices_per_profile[profiles]
             )
-            reports = len(reporting) if cohort == FLEET else np.count_nonzero(reporting == index)
-            values[question.reports] = int(reports)
-            for statistic in statistics:
-                offset, length = statistic.part or (0, answers.span_end - answers.span_start)
-                start, value = answers.span_start + offset, values.get(statistic, math.nan)
-                yield TruthRow(cohort, start, start + length, statistic.name, value)
+            values[counted] = int(reports[profiles].sum())
+            for statistic, start, end in spans:
+                yield TruthRow(group, start, end, statistic.name, values.get(statistic, math.nan))
+
+    @cached_property
+    def _profiles_of_groups(self) -> list[tuple[str, Ints]]:
+        cells, found = self._lock.plan.cells, list[tuple[str, Ints]]()
+        each_cell = (list(cells.names), np.arange(len(cells.names)))
+        for names, group_of_cell in (each_cell, *map(cells.grouped_by, [*cells.groupings, ()])):
+            groups = group_of_cell[self._population.cohort_of_profile]
+            ends = np.cumsum(np.bincount(groups, minlength=len(names)))
+            found += zip(names, np.split(np.argsort(groups, kind="stable"), ends[:-1]), strict=True)
+        return found
 
 
 class TruthWriter:
@@ -62,12 +78,13 @@ class TruthWriter:
         self._writer.writerow(TruthRow._fields)
 
     def __call__(self, rows: Iterable[TruthRow]) -> None:
+        text, instant = cache(spreadsheet_text), cache(format_time)
         self._writer.writerows(
             (
-                spreadsheet_text(row.cohort),
-                format_time(row.window_start),
-                format_time(row.window_end),
-                spreadsheet_text(row.statistic),
+                text(row.cohort),
+                instant(row.window_start),
+                instant(row.window_end),
+                text(row.statistic),
                 "" if math.isnan(row.value) else round(row.value, DECIMALS),
             )
             for row in rows

@@ -8,7 +8,8 @@ from hushbeat import Device
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.damage import damaged
 from hushbeat_device_sim.delivery import Courier, Network
-from hushbeat_device_sim.fleet import Fleet, observe
+from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.observing import observe
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.truth import Truth
 from hushbeat_privacy.measurements import Measurement
