@@ -1,10 +1,12 @@
 """Locking a plan, and what to warn its operator of."""
 
 import logging
+import time
 from pathlib import Path
 
 from hushbeat_privacy.capacity import Load
 from hushbeat_privacy.caps import cap_warnings
+from hushbeat_privacy.clock_warnings import clock_warnings
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan, lock_path
@@ -23,8 +25,13 @@ def lock_of(path: File) -> Lock:
     return Lock.of(derive(plan))
 
 
+def plan_warnings(plan: Plan) -> list[str]:
+    """Of weak budgets, and of times that may not mean what the plan's author thinks."""
+    return [*plan.warnings(), *clock_warnings(plan, int(time.time()))]
+
+
 def warn_about(plan: Plan) -> None:
-    for warning in plan.warnings():
+    for warning in plan_warnings(plan):
         _LOGGER.warning("%s", warning)
 
 

@@ -11,6 +11,7 @@ SLOW_DRAWS_PER_SECOND, FAST_DRAWS_PER_SECOND = 25_000, 45_000
 _BASE_BYTES = 250_000_000
 _BYTES_A_SUM = 48
 _MUCH_MEMORY_BYTES = 1_000_000_000
+_LONG_WAIT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,20 @@ class Load:
     """Noisy numbers in all nodes that come due, on average."""
     memory_bytes: int
     """Roughly the job's peak, before any reports that it keeps to find duplicates."""
+    draws_at_once: int
+    """Noisy numbers in the nodes that come due together at a period's end."""
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        time, draws, sums = design.plan.time, 0, 0
+        time, draws, sums, at_once = design.plan.time, 0, 0, 0
         for number, question in enumerate(design.questions):
             spans = time.period // design.span_seconds(number)
             numbers = len(design.plan.cohorts) * question.aggregator.width * len(time.delays)
-            draws += numbers * sum(spans // size for size in design.strategy_of(number).sizes)
+            sizes = design.strategy_of(number).sizes
+            draws += numbers * sum(spans // size for size in sizes)
+            at_once += numbers // len(time.delays) * sum(spans % size == 0 for size in sizes)
             sums += numbers * spans
-        return cls(draws / time.period, _BASE_BYTES + _BYTES_A_SUM * sums)
+        return cls(draws / time.period, _BASE_BYTES + _BYTES_A_SUM * sums, at_once)
 
     def warnings(self) -> list[str]:
         remedy = "Use longer windows, or fewer cohorts, revisions or statistics"
@@ -41,6 +46,12 @@ class Load:
                 f"draw {self.draws_per_second:,.0f} noisy numbers a second, and a core that does "
                 f"nothing else draws {SLOW_DRAWS_PER_SECOND:,} to {FAST_DRAWS_PER_SECOND:,}. "
                 f"{remedy}."
+            )
+        elif (wait := self.draws_at_once / SLOW_DRAWS_PER_SECOND) > _LONG_WAIT_SECONDS:
+            warnings.append(
+                f"A period's last release can come {wait / 60:,.0f} minutes after its deadline, as "
+                f"the job must draw {self.draws_at_once:,} noisy numbers for it. Use fewer cohorts "
+                "or statistics."
             )
         if self.memory_bytes > _MUCH_MEMORY_BYTES:
             warnings.append(

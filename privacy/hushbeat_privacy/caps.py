@@ -9,13 +9,15 @@ it charges every period against that cap; and devices do not know of it, so it b
 from dataclasses import replace
 from fractions import Fraction
 
-from hushbeat_core.times import DAY, describe_duration
+from hushbeat_core.times import DAY, describe_duration, format_time
 from hushbeat_privacy.accounting import exceeds_cap
+from hushbeat_privacy.clock import Time
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.events import LocalEvent
 from hushbeat_privacy.spend import Spend
 
 SHORT_SECONDS = 30 * DAY
+_LAST_DATE = 2**33  # in 2242
 
 
 def charged(design: Design, inherited: Spend, periods: int) -> Spend:
@@ -66,6 +68,18 @@ def affordable_periods(design: Design, inherited: Spend) -> int | None:
         else:
             exceeds = middle
     return fits
+
+
+def earliest_end(time: Time, periods: int | None) -> str | None:
+    """When so many periods from the plan's origin end, on its clock. None without an origin."""
+    if periods is None or not time.origin or time.origin + periods * time.period > _LAST_DATE:
+        return None
+    return describe_date(time.origin + periods * time.period)
+
+
+def describe_date(seconds: int) -> str:
+    """As in `2026-01-05`, or `2026-01-05 04:00:00`. It names no zone."""
+    return format_time(seconds).removesuffix("Z").removesuffix("T00:00:00").replace("T", " ")
 
 
 def describe_length(seconds: int) -> str:

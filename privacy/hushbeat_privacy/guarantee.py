@@ -1,12 +1,21 @@
 """The facts of the written guarantee, each derived from what a period of the plan spends."""
 
+import math
 from typing import Any
 
 from hushbeat_core.times import DAY, describe_duration
-from hushbeat_privacy.caps import affordable_periods, device_periods, most_spent
+from hushbeat_privacy.caps import (
+    affordable_periods,
+    describe_date,
+    device_periods,
+    earliest_end,
+    most_spent,
+)
+from hushbeat_privacy.clock import Time
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.events import Neighbours
 from hushbeat_privacy.guarantee_words import in_words
+from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.spend import Spend
 
@@ -17,6 +26,8 @@ HOUSEHOLD_SIZES = (2, 4)
 def guarantee(design: Design) -> dict[str, Any]:
     """Everything that a reader needs to know about how a release was made: facts and words."""
     facts = _facts(design)
+    if design.plan.version > 1:
+        facts |= _facts_of_version_2(design)
     return {**facts, "words": in_words(facts)}
 
 
@@ -26,7 +37,7 @@ def _facts(design: Design) -> dict[str, Any]:
     return {
         "plan": plan.name,
         "fingerprint": design.fingerprint,
-        "unit": f"one device for one period of UTC ({describe_duration(plan.time.period)})",
+        "unit": _unit(plan.time),
         "period_seconds": plan.time.period,
         "local": {
             "epsilon": period.local_epsilon,
@@ -49,16 +60,78 @@ def _facts(design: Design) -> dict[str, Any]:
         "clipping_bpm": clipping and list(clipping),
         "questions": {q.title: q.method for q in design.questions},
         "attributes": sorted({name for q in design.questions for name in q.attributes}),
-        "totals": [{"days": days, **_loss(design, _total(design, days))} for days in HORIZON_DAYS],
+        "totals": [
+            {"days": days, **_loss(design, _total(design, -(-days * DAY // plan.time.period)))}
+            for days in HORIZON_DAYS
+        ],
         "households": [
             {"devices": size, **_loss(design, period.for_group(size))} for size in HOUSEHOLD_SIZES
         ],
     }
 
 
-def _total(design: Design, days: int) -> Spend:
-    """Over the plan's first days. Devices go on reporting after the release cap is spent."""
-    periods, most = -(-days * DAY // design.plan.time.period), affordable_periods(design, Spend())
+def _facts_of_version_2(design: Design) -> dict[str, Any]:
+    plan, time = design.plan, design.plan.time
+    return {
+        "clock": time.clock,
+        "origin": describe_date(time.origin) if time.origin else None,
+        "earliest_cap_dates": {
+            "local": earliest_end(time, device_periods(design, Spend())),
+            "release": earliest_end(time, affordable_periods(design, Spend())),
+        },
+        "baseline": _baseline(design),
+        "cohorts": cohort_facts(plan),
+    }
+
+
+def cohort_facts(plan: Plan) -> dict[str, Any]:
+    """How finely the public cohorts cut the fleet."""
+    smallest = int(plan.cells.shares.argmin())
+    return {
+        "dimensions": [dimension.name for dimension in plan.dimensions],
+        "cells": len(plan.cohorts),
+        "smallest": plan.cohorts[smallest],
+        "smallest_devices": plan.expected_devices * float(plan.cells.shares[smallest]),
+    }
+
+
+def periods_reached(time: Time, baseline_days: int) -> int:
+    """The most periods whose reports one day's readings can touch.
+
+    Those are the periods that overlap the day itself or the `baseline_days` after it. There are
+    most when the day starts as late in a period as a midnight can.
+    """
+    step = math.gcd(DAY, time.period)
+    latest = time.period - step + -time.origin % step
+    return -(-(latest + (baseline_days + 1) * DAY) // time.period)
+
+
+def _baseline(design: Design) -> dict[str, Any] | None:
+    """What one day's readings cost under the plan's longest baseline, if it has one."""
+    kept = [one for q in design.questions for one in q.measurements if one.baseline_days]
+    if not kept:
+        return None
+    days = max(measurement.baseline_days for measurement in kept)
+    periods = periods_reached(design.plan.time, days)
+    spend = _total(design, periods)
+    return {
+        "days": days,
+        "signals": sorted({measurement.signal.title for measurement in kept}),
+        "periods": periods,
+        **_loss(design, spend),
+        "release_epsilon_if_changed": spend.release_epsilon(design, Neighbours.REPLACE),
+    }
+
+
+def _unit(time: Time) -> str:
+    clock = "its wearer's local time" if time.clock == "local" else "UTC"
+    counted = f", counted from {describe_date(time.origin)}" if time.origin else ""
+    return f"one device for one period of {clock} ({describe_duration(time.period)}){counted}"
+
+
+def _total(design: Design, periods: int) -> Spend:
+    """Over the plan's first periods. Devices go on reporting after the release cap is spent."""
+    most = affordable_periods(design, Spend())
     released = periods if most is None else min(periods, most)
     return Spend(
         reports=most_spent(design, Spend(), periods).reports,

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from hushbeat_core.times import describe_duration
+from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.caps import describe_length
 
 
@@ -26,13 +26,14 @@ def in_words(facts: dict[str, Any]) -> dict[str, str]:
 
     changed = format_epsilon(release["epsilon_if_changed"])
     methods = "; ".join(f"{name}: {method}" for name, method in facts["questions"].items())
-    return {
+    words = {
         "local": (
             f"On the device: ε = {local['epsilon']:g} per device per {period}. Readings are "
             "randomized before they leave it, which limits what anyone, the operator included, can "
             "learn about them or about whether it was worn. This does not hide its cohort, or "
             "whether, when and from where a report arrives."
             + _lasting(facts["attributes"], local["epsilon"], period)
+            + _baseline(facts.get("baseline"))
         ),
         "release": (
             f"In the releases: ε = {release['epsilon']:g}, δ = {release['delta']:g} per device per "
@@ -46,6 +47,8 @@ def in_words(facts: dict[str, Any]) -> dict[str, str]:
             f"Both renew every {period}, and what spans two of them costs both. "
             f"In total, {listed(facts['totals'], 'days')}."
             + _caps(local, release, facts["period_seconds"])
+            + _cap_dates(facts.get("earliest_cap_dates", {}))
+            + _clock(facts)
         ),
         "households": f"Per {period}, for a household of {listed(facts['households'], 'devices')}.",
         "method": (
@@ -54,6 +57,62 @@ def in_words(facts: dict[str, Any]) -> dict[str, str]:
             f"ρ = {release['rho']:.4g}."
         ),
     }
+    if (cohorts := facts.get("cohorts")) and cohorts["cells"] > 1:
+        words["cohorts"] = finer_cohorts(cohorts)
+    return words
+
+
+def finer_cohorts(cohorts: dict[str, Any]) -> str:
+    devices = cohorts["smallest_devices"]
+    people = f"about {devices:,.0f} people" if devices >= 1.5 else "one person or nobody"
+    by = f" ({' by '.join(cohorts['dimensions'])})" if cohorts["dimensions"] else ""
+    return (
+        f"Cohorts are public, and finer ones identify more. Every report names one of "
+        f"{cohorts['cells']:,}{by} in the clear, and the smallest, {cohorts['smallest']}, is "
+        f"expected to hold {people}. The fewer share a cohort, the easier it is for a reader of "
+        "the log to tell whose a report is and to link it to others, and then only the device's "
+        "own ε protects it."
+    )
+
+
+def _clock(facts: dict[str, Any]) -> str:
+    if facts.get("clock") != "local" and not facts.get("origin"):
+        return ""
+    words = f" The unit of privacy is {facts['unit']}."
+    if facts["origin"]:
+        words += " Nothing is reported or spent for any time before that."
+    if facts["clock"] == "local":
+        words += (
+            " Times in the releases are local too, even where they end in Z. A report names no "
+            "zone, but the time at which it arrives hints at one. Travel and clock changes never "
+            "make a device pay for a period twice, though going east brings the next one sooner."
+        )
+    return words
+
+
+def _baseline(baseline: dict[str, Any] | None) -> str:
+    if baseline is None:
+        return ""
+    days = describe_length(baseline["days"] * DAY)
+    periods = f"{baseline['periods']:,} period{'s' * (baseline['periods'] != 1)}"
+    return (
+        f" A baseline reaches back {days}, so one day's readings can touch the reports of "
+        f"{periods}. Those add up to local ε = {format_epsilon(baseline['local_epsilon'])} and "
+        f"release ε = {format_epsilon(baseline['release_epsilon'])}; changing the readings "
+        f"changes the reports, which costs release ε = "
+        f"{format_epsilon(baseline['release_epsilon_if_changed'])}. For its baselines the device "
+        f"keeps daily values of {', '.join(baseline['signals'])}, without noise. They never leave "
+        "it and are erased when its wearer withdraws, but no guarantee covers its storage."
+    )
+
+
+def _cap_dates(dates: dict[str, str | None]) -> str:
+    ends = [
+        f"{what} on {date}"
+        for key, what in (("local", "a device stops"), ("release", "releases end"))
+        if (date := dates.get(key))
+    ]
+    return f" Starting at the origin with nothing spent, {' and '.join(ends)}." if ends else ""
 
 
 def _lasting(attributes: list[str], epsilon: float, period: str) -> str:

@@ -36,3 +36,16 @@ def test_plan_and_init_warn_when_the_job_cannot_keep_up(tmp_path, caplog):
 def test_many_cohorts_times_windows_get_a_warning_about_memory():
     (warning,) = Load.of(make_lock(cohorts=cohorts(690), time__window="1m", **BINS)).warnings()[-1:]
     assert "GB of memory" in warning
+
+
+def test_wide_questions_in_many_cells_get_a_warning_about_the_wait():
+    sketch = {"kind": "category", "attribute": "a", "candidates": cohorts(200)}
+    lock = make_lock(
+        version=2,
+        cohorts={"town": cohorts(100), "age": cohorts(100)},
+        time__window="1d",
+        question=[{**sketch, "name": name, "method": "sketch"} for name in "qrst"],
+    )
+    load = Load.of(lock)
+    assert load.draws_at_once == 10_000 * sum(one.aggregator.width for one in lock.questions)
+    assert "minutes after its deadline" in load.warnings()[0]

@@ -10,7 +10,6 @@ from hushbeat_privacy import advice
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.forecast import forecast
-from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.suppression import EARLIER_DAYS, HISTORY, marked_down, shown
 from support.plans import make_lock, make_plan
 from support.questions import by_name
@@ -107,7 +106,7 @@ def test_the_forecast_names_the_main_source(changes, source):
 
 
 def test_each_setting_that_a_target_needs_reaches_it():
-    needs = advice.needs(make_lock(), advice.mean_of(make_lock(), HEART_RATE), 0.5)
+    needs = advice.needs(make_lock(), advice.leading(make_lock()), 0.5)
     for change in (
         {"expected_devices": needs.expected_devices},
         {"time__window": needs.window},
@@ -120,7 +119,7 @@ def test_each_setting_that_a_target_needs_reaches_it():
 def test_only_small_fleets_are_steered_to_daily_windows():
     def advised(**changes):
         lock = make_lock(**changes)
-        return advice.small_fleet_advice(lock, advice.mean_of(lock, HEART_RATE))
+        return advice.small_fleet_advice(lock, advice.leading(lock))
 
     assert "study.toml" in advised(expected_devices=5000)
     assert advised() is None
@@ -130,9 +129,9 @@ def test_only_small_fleets_are_steered_to_daily_windows():
 def test_the_mean_is_found_wherever_its_question_stands():
     design = derive(make_plan(question=[{"name": "q", "kind": "salient-points"}]))
     curve_first = replace(design, questions=design.questions[::-1])
-    assert advice.mean_of(design, HEART_RATE).question == 0
-    assert advice.mean_of(curve_first, HEART_RATE).question == 1
-    assert advice.mean_of(design, replace(HEART_RATE, name="steps")) is None
+    assert advice.leading(design).question == 0
+    assert advice.leading(curve_first).question == 1
+    assert advice.leading(design, "steps") is None
 
 
 @pytest.mark.parametrize(("devices", "usual"), [(7_700, False), (10_000, True)])
