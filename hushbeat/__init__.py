@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hushbeat.deployments import init, read_releases, status
+    from hushbeat.flagging import read_flags
     from hushbeat.planning import assess_plan
     from hushbeat.running import open_job, run
     from hushbeat.simulating import read_readings, simulate
@@ -34,6 +35,7 @@ __all__ = [
     "load_lock",
     "load_plan",
     "open_job",
+    "read_flags",
     "read_readings",
     "read_releases",
     "run",
@@ -43,6 +45,7 @@ __all__ = [
 
 _HOMES = {
     "hushbeat.deployments": ("init", "read_releases", "status"),
+    "hushbeat.flagging": ("read_flags",),
     "hushbeat.planning": ("assess_plan",),
     "hushbeat_schemas.files": ("load_lock", "load_plan"),
     "hushbeat.running": ("open_job", "run"),

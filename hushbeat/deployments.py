@@ -69,16 +69,20 @@ def read_releases(
     cohort: str | Iterable[str] | None = None,
     revision: int | None = None,
     fleet_name: str = "",
+    by: str | Iterable[str] | None = None,
+    statistic: str | Iterable[str] | None = None,
 ) -> "pa.Table":
     """The rows that `hushbeat export` writes, for all cohorts, one, or several.
 
-    The whole fleet is the cohort `""`, which `fleet_name` renames.
+    The whole fleet is the cohort `""`, which `fleet_name` renames. A cohort can be a roll-up such
+    as `"north/*"`, and `by` gives the fleet, or each cohort, with its parts by those dimensions.
     """
-    from hushbeat_releases.rows import Query, read_rows
+    from hushbeat_releases.rows import Query, listed, read_rows
 
-    cohorts = None if cohort is None else [cohort] if isinstance(cohort, str) else list(cohort)
     span = parse_optional_time(since), parse_optional_time(until)
-    query = Query(view, *span, cohorts, revision, fleet_name=fleet_name)
+    query = Query(
+        view, *span, listed(cohort), revision, listed(statistic), fleet_name, by=listed(by) or ()
+    )
     with Store(store) as opened:
         return read_rows(opened, query)
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from hushbeat.commands.options import StoreArgument
+from hushbeat.commands.selection_options import By, Cohorts, Statistics
 
 
 class Format(StrEnum):
@@ -32,10 +33,9 @@ def export(
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="Windows that start before then.")
     ] = None,
-    cohort: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Only this cohort; '' is the fleet. May be repeated."),
-    ] = None,
+    cohort: Cohorts = None,
+    by: By = None,
+    statistic: Statistics = None,
     fleet_name: Annotated[
         str,
         typer.Option(
@@ -71,7 +71,7 @@ def export(
     if name == "parquet" and out is None and sys.stdout.isatty():
         raise UserError("Parquet is not text. Give --out FILE, or redirect the output.")
     span = parse_optional_time(since), parse_optional_time(until)
-    query = Query(view, *span, cohort, revision, fleet_name=fleet_name)
+    query = Query(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
     with Store(store) as opened:
         chunks = row_chunks(opened, query)
         first = next(chunks, None)

@@ -23,7 +23,9 @@ def synthesize(
     ] = None,
     cohort: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Only this cohort; '' is the fleet. May be repeated."),
+        typer.Option(
+            metavar="NAME", help="Only this cohort or roll-up; '' is the fleet. May be repeated."
+        ),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Draw the same people from the same releases.")

@@ -24,6 +24,8 @@ from hushbeat_releases.store import Store
 
 _WANTED_SD_BPM = 1.0
 _MOST_BLOCKS = 20_000
+_MOST_COHORT_MINUTES = 600_000_000
+_MOST_NAMED = 10
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Model:
-    minutes: Ints  # their starts, in Unix seconds
+    minutes: Ints  # their starts, in seconds on the plan's clock
     cohorts: list[Cohort]
     notes: list[str]
 
@@ -48,14 +50,19 @@ def fit(store: Store, since: int | None, until: int | None, wanted: Sequence[str
     runs = released_runs(source, since, until)
     minutes = np.arange(runs[0].start, runs[-1].stop, 60)
     names = list(dict.fromkeys(wanted or plan.cohorts))
-    cohorts = [Cohort(name, np.full(len(minutes), -1)) for name in names]
+    if len(names) * len(minutes) > _MOST_COHORT_MINUTES:
+        raise UserError(
+            f"That span is too long for {len(names):,} cohorts. "
+            "Choose a shorter one, or a few cohorts or roll-ups with --cohort."
+        )
+    cohorts = [Cohort(name, np.full(len(minutes), -1, np.int32)) for name in names]
     for run in runs:
         _fit_run(source, run, cohorts, minutes)
     shown = [cohort for cohort in cohorts if cohort.quantiles]
     if not shown:
         raise UserError(
             "The histograms in that span are suppressed, because the noise would drown so few "
-            "reports. Choose a longer span, or the whole fleet with --cohort ''."
+            "reports. Choose a longer span, a roll-up, or the whole fleet with --cohort ''."
         )
     return Model(minutes, shown, _notes(store, runs, since, until, cohorts))
 
@@ -70,7 +77,7 @@ def _fit_run(source: Histograms, run: range, cohorts: list[Cohort], minutes: Int
     @cache
     def blocks(seconds: int) -> list[Rows]:
         whole = read_blocks(source, names, run, seconds)
-        if run.stop % seconds == 0:
+        if plan.time.floor(run.stop, seconds) == run.stop:
             return [total, whole]
         return [total, read_total(source, names, range(run.stop - seconds, run.stop)), whole]
 
@@ -131,9 +138,17 @@ def _notes(
     asked = (stop if until is None else until) - (start if since is None else since)
     if asked - sum(map(len, runs)) >= plan.time.window:
         notes.append("Part of the span is not released, and has no readings.")
+    if plan.time.clock == "local":
+        notes.append("Times are on each wearer's own clock, though they are spelt with Z.")
+    lacking, minutes = [], sum(len(run) // 60 for run in runs)
     for cohort in cohorts:
         if not cohort.quantiles:
-            notes.append(f"The cohort {cohort.name!r} is left out: its histograms are suppressed.")
-        elif np.count_nonzero(cohort.block_of_minute >= 0) < sum(len(run) // 60 for run in runs):
-            notes.append(f"The cohort {cohort.name!r} has no readings where it is suppressed.")
-    return notes
+            lacking.append(
+                f"The cohort {cohort.name!r} is left out: its histograms are suppressed."
+            )
+        elif np.count_nonzero(cohort.block_of_minute >= 0) < minutes:
+            lacking.append(f"The cohort {cohort.name!r} has no readings where it is suppressed.")
+    if len(lacking) > _MOST_NAMED:
+        more = len(lacking) - _MOST_NAMED
+        lacking[_MOST_NAMED:] = [f"So it is, wholly or in part, with {more:,} more."]
+    return notes + lacking

@@ -11,10 +11,11 @@ from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_time
 from hushbeat_privacy.estimates import Z_95
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.statistics import Measure
-from hushbeat_releases.rows import Query, read_rows, statistics_of
+from hushbeat_releases.rows import Query, check_span, read_rows, statistics_of
 from hushbeat_releases.store import Store
 
 MAX_WINDOWS = 1_000_000
@@ -54,18 +55,31 @@ def find_histograms(store: Store) -> Histograms:
     for number, question in enumerate(store.lock.questions):
         if (
             isinstance(question, Number)
-            and [signal.name for signal in question.signals] == [HEART_RATE.name]
+            and _is_mean_heart_rate(question.measurement)
             and question.span == "window"
             and statistics_of(question, "bin")
         ):
             outputs = question.options.outputs | {"coverage"}
             options = question.options.model_copy(update={"outputs": outputs})
             return Histograms(store, number, question.model_copy(update={"options": options}))
+    signals = {signal.name for question in store.lock.questions for signal in question.signals}
+    if HEART_RATE.name not in signals:
+        raise UserError(
+            f"The plan {store.lock.plan.name!r} asks nothing about heart rate, the only signal "
+            "that can be synthesized. Read its statistics with `hushbeat export`, or release with "
+            'a new plan that has `statistics = ["mean_bpm", "histogram"]` under [heart_rate].'
+        )
     raise UserError(
         f"The plan {store.lock.plan.name!r} does not release the histogram statistic of heart "
         'rate, which synthesis needs. Add `statistics = ["mean_bpm", "histogram"]` under '
         "[heart_rate] in a new plan, and release with that."
     )
+
+
+def _is_mean_heart_rate(measurement: Measurement) -> bool:
+    """Over the whole span, and with no baseline."""
+    signal = measurement.signal
+    return signal.name == HEART_RATE.name and measurement == Measurement(signal=signal)
 
 
 def released_runs(source: Histograms, since: int | None, until: int | None) -> list[range]:
@@ -77,8 +91,7 @@ def released_runs(source: Histograms, since: int | None, until: int | None) -> l
     time = progress.lock.plan.time
     if progress.since is None or progress.next_span[series] == progress.since:
         raise UserError("The store has released nothing yet. Run `hushbeat run` on it first.")
-    if since is not None and until is not None and since >= until:
-        raise UserError("The span is empty. Make `--until` later than `--since`.")
+    check_span(since, until)
     oldest, newest = progress.since, progress.next_span[series]
     gaps = [gap for gap in progress.gaps if gap.series == series]
     edges = [oldest, *(edge for gap in gaps for edge in (gap.start, gap.stop)), newest]
@@ -86,11 +99,11 @@ def released_runs(source: Histograms, since: int | None, until: int | None) -> l
     unit = -(-DAY // time.period) * time.period
     end = runs[-1].stop if runs else newest
     if since is None and until is None:
-        whole = end - end % unit
+        whole = time.floor(end, unit)
         until = whole if any(r.start <= whole - unit and whole <= r.stop for r in runs) else end
     until = end if until is None else min(until, end)
     since = until - unit if since is None else since
-    since, until = (edge + -edge % time.window for edge in (since, until))
+    since, until = (time.ceil(edge, time.window) for edge in (since, until))
     inside = [part for r in runs if (part := range(max(r.start, since), min(r.stop, until)))]
     if not inside:
         raise UserError(

@@ -76,8 +76,7 @@ def row_chunks(
     readable = {**own, **(collectors or {})}
     names = [statistic.name for one in readable.values() for statistic in one.statistics]
     check_statistics(query.statistics or (), names)
-    if query.since is not None and query.until is not None and query.since >= query.until:
-        raise UserError("The span is empty. Make `--until` later than `--since`.")
+    check_span(query.since, query.until)
     if progress.since is None or not groups:
         return iter(())
     since = max(progress.since, query.since or 0)
@@ -123,6 +122,16 @@ def statistic_names(question: Question) -> list[str]:
 def statistics_of(question: Question, measure: Measure) -> list[Statistic]:
     """Those of a question's statistics that have this measure, in order."""
     return [one for one in question.collector.statistics if one.measure == measure]
+
+
+def listed(names: str | Iterable[str] | None) -> list[str] | None:
+    """An argument that takes one name or several, as a list."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def check_span(since: int | None, until: int | None) -> None:
+    if since is not None and until is not None and since >= until:
+        raise UserError("The span is empty. Make `--until` later than `--since`.")
 
 
 def check_statistics(names: Iterable[str], known: Collection[str]) -> None:

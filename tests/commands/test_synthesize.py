@@ -17,7 +17,7 @@ from hushbeat_device_sim.importers import read_readings
 from hushbeat_device_sim.people import populate
 from hushbeat_pipelines.commit import noisy_nodes
 from hushbeat_releases.store import Level, Store
-from support.plans import DAY_ONE, make_lock
+from support.plans import DAILY, DAY_ONE, make_lock
 from support.shared_data import shared_data
 
 pytestmark = pytest.mark.slow
@@ -208,3 +208,33 @@ def test_a_million_devices_on_real_days_meet_the_targets(tmp_path):
 
     assert np.sqrt(np.mean((hourly(drawn) - hourly(minutes)) ** 2)) < 1.2
     assert np.abs(cdf(drawn) - cdf(minutes)).max() < 0.06
+
+
+def test_a_roll_up_is_drawn_on_the_local_clock_from_the_origin(tmp_path):
+    time = {"window": "6h", "clock": "local", "origin": "2026-02-01T04:30:00Z"}
+    cohorts = {"region": ["north", "south"], "age": ["young", "old"]}
+    lock = make_lock(version=2, cohorts=cohorts, time=time, heart_rate__statistics=STATISTICS)
+    start = DAY_ONE + 16_200
+    leaves = [
+        window_sums(lock, *(RANDOM.normal(rate, 6, 50_000) for rate in (bpm, bpm, 75, 75)))
+        for bpm in (60, 60, 90, 90)
+    ]
+    with Store.create(tmp_path / "store.db", lock) as store:
+        store.begin(start)
+        write_period(store, start, np.array(leaves))
+        write_period(store, start + DAY, np.array(leaves[:1]))
+    result = synthesize(store.address, "--people", 60, "--cohort", "north/*", "--seed", 1)
+    rows = rows_of(result)
+    assert (min(row["time"] for row in rows), rows[0]["cohort"]) == (
+        "2026-03-01T04:30:00Z",
+        "north/*",
+    )
+    late = [float(row["bpm"]) for row in rows if row["time"] >= "2026-03-01T16:30"]
+    assert np.mean(late) == pytest.approx(90, abs=6)
+    assert "own clock" in result.stderr
+
+
+def test_a_plan_without_heart_rate_is_refused(tmp_path):
+    new_store(tmp_path / "store.db", make_lock(**DAILY)).close()
+    with pytest.raises(UserError, match="nothing about heart rate"):
+        synthesize(tmp_path / "store.db", "--people", 1)

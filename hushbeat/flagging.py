@@ -1,0 +1,24 @@
+"""Reading the changes that stand out of a store's noise."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from hushbeat_core.times import Instant, parse_optional_time
+from hushbeat_releases.flags import flag_report
+from hushbeat_releases.rows import listed
+from hushbeat_releases.store import Address, Store
+
+
+def read_flags(
+    store: Address,
+    *,
+    statistic: str | Iterable[str] | None = None,
+    cohort: str | Iterable[str] | None = None,
+    by: str | Iterable[str] | None = None,
+    since: Instant | None = None,
+    until: Instant | None = None,
+) -> dict[str, Any]:
+    """What `hushbeat flags --json` prints: the `flags`, newest first, and what was `tested`."""
+    span = parse_optional_time(since), parse_optional_time(until)
+    with Store(store) as opened:
+        return flag_report(opened, listed(statistic), listed(cohort), listed(by) or (), *span)
