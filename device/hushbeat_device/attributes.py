@@ -1,4 +1,8 @@
-"""A wearer's private attributes, and the spans in which each value counts."""
+"""A wearer's private attributes, and the spans in which each value counts. Times are Unix time."""
+
+from collections.abc import Sequence
+
+from hushbeat_device.zones import Stretch
 
 Value = float | str | None  # None is absent
 
@@ -26,7 +30,8 @@ class Attributes:
             self._lasting.setdefault(name, []).append((now, value))
         self._undated.clear()
 
-    def in_span(self, start: int, end: int) -> dict[str, float | str]:
+    def in_span(self, start: int, end: int, stretches: Sequence[Stretch]) -> dict[str, float | str]:
+        """The values for a span, of which timed ones must lie in one of `stretches`."""
         next_end = end + (end - start)  # from then on, this span is not the newest finished
         values = {
             name: value
@@ -35,7 +40,7 @@ class Attributes:
             if date < next_end
         }
         for name, timed in self._timed.items():
-            if inside := [time for time in timed if start <= time < end]:
+            if inside := [time for time in timed if any(a <= time < b for a, b, _ in stretches)]:
                 values[name] = timed[max(inside)]
         return {name: value for name, value in values.items() if value is not None}
 

@@ -1,21 +1,18 @@
 """One wearable: readings in, perturbed reports out."""
 
-import math
+import difflib
 import os
 import threading
 import time as clock
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from fractions import Fraction
-from typing import Literal
+from pathlib import Path
 
 import numpy as np
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import (
-    DAY,
     Instant,
     format_duration,
     parse_duration,
@@ -24,104 +21,127 @@ from hushbeat_core.times import (
 )
 from hushbeat_device.answers import make_reports
 from hushbeat_device.attributes import Attributes
-from hushbeat_device.ledger import Account, Ledger, LedgerFile, Slot
-from hushbeat_device.readings import HIGHEST_BPM, Readings
+from hushbeat_device.budget import Budget, Status
+from hushbeat_device.daily_file import DailyFile, DailyRecord
+from hushbeat_device.ledger import Ledger, Slot
+from hushbeat_device.ledger_file import LedgerFile
+from hushbeat_device.needs import find_needs, needed_offsets
+from hushbeat_device.plan_clock import PlanClock
+from hushbeat_device.recorder import Recorder
+from hushbeat_device.zones import Zone, ZoneHistory, parse_zone
 from hushbeat_privacy import schedule
-from hushbeat_privacy.accounting import exceeds_cap
 from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
 
+__all__ = ["Device", "Status"]
+
 # Clocks that have lost power restart in 1970, 1980, 2000, 2001 or 2010.
 _EARLIEST_CLOCK = parse_time("2011-01-01")
-_LONGEST_ABSENCE = 366 * DAY
-
-
-@dataclass(frozen=True)
-class Status:
-    """Whether a device takes part at some time, and if not, why."""
-
-    state: Literal["active", "waiting", "withdrawn", "clock-unset", "clock-behind", "lifetime-cap"]
-    silent_until: int | None = None  # for `waiting` and `clock-behind`: when it takes part
 
 
 class Device:
     """Call `record` with each reading. At each tick of a timer, send `outbox`, then call `reports`.
 
-    Readings stay in memory until their window is reported. Each period is paid for once, in the
-    ledger, and is finished under the plan and cohort that it began with: to change either, make
-    a new `Device` on the same ledger. Any thread may call any method.
+    Each period is paid for once, in the ledger, and is finished under the plan and cohort that it
+    began with: to change either, make a new `Device` on the same ledger. A time that names no zone
+    is one on the plan's clock. Any thread may call any method.
 
     Args:
         lock: the plan's lock. Its tables are checked here, not trusted.
-        cohort: one of the plan's cohorts.
+        cohort: one of the plan's cohorts, or a value for each of its dimensions.
         ledger: a file that outlives restarts and updates. Never restore an older copy.
         max_epsilon_per_day: the device's own cap. A plan that could cost more is refused.
         lifetime_epsilon: the device's own cap on all that it ever spends.
-        since: windows that end by then go unreported. By default, the first `reports` call.
+        since: windows that end by then, on the plan's clock, go unreported. By default, the first
+            `reports` call.
         wait_for_readings: how long after a span's end its report is made, whatever has arrived:
             a text such as `4h`, seconds or a timedelta. It must end before the last deadline.
+        zone: the wearer's time zone, which a plan on the local clock needs: a name such as
+            `Europe/Berlin`, an offset such as `+05:30`, a timedelta or a tzinfo.
+        daily_file: holds baselines and once-a-day readings, if the plan has any. By default, the
+            ledger's path with `-daily` added.
     """
 
     def __init__(
         self,
         lock: Lock,
-        cohort: str,
+        cohort: str | Mapping[str, str],
         ledger: str | os.PathLike[str],
         *,
         max_epsilon_per_day: float = 10.0,
         lifetime_epsilon: float | None = None,
         since: Instant | None = None,
         wait_for_readings: str | float | timedelta = 0,
+        zone: Zone | None = None,
+        daily_file: str | os.PathLike[str] | None = None,
     ) -> None:
         if not isinstance(lock, Lock):
             raise UserError("A device takes a `Lock`. Read the file with `load_lock` first.")
         plan = lock.plan
-        if cohort not in plan.cohorts:
-            raise UserError(f"The plan has no cohort {cohort!r}. Use one of {list(plan.cohorts)}.")
+        self._lock, self._cohort = lock, plan.cells.place_of(cohort)
         lock.check_local()
-        for signal in (signal for question in lock.questions for signal in question.signals):
-            if signal.name != HEART_RATE.name:
-                raise UserError(
-                    f"The plan asks about {signal.title}, which this device cannot record. "
-                    "Refuse the plan, or upgrade the device."
-                )
-        daily = plan.device.epsilon_per_period * math.ceil(DAY / plan.time.period)
-        if not daily <= max_epsilon_per_day:
+        if zone is None and plan.time.clock == "local":
             raise UserError(
-                f"The plan costs ε = {daily:g} per day, above this device's cap of "
-                f"{max_epsilon_per_day:g}. Refuse the plan, or raise `max_epsilon_per_day`."
+                "The plan goes by the local clock. Give the device the wearer's `zone`, such as "
+                "Europe/Berlin."
             )
-        self._lock, self._cohort = lock, plan.cohorts.index(cohort)
-        self._caps = (lifetime_epsilon, plan.device.lifetime_epsilon)
+        present_zone = None if zone is None else parse_zone(zone)
         self._since = parse_optional_time(since)
-        self._wait = _wait_seconds(wait_for_readings, plan.time.delays[-1])
-        self._highest_bpm = max([HIGHEST_BPM, *plan.ranges.get(HEART_RATE.name, ())])
-        self._ledger = LedgerFile(ledger)
+        self._budget = Budget(plan, max_epsilon_per_day, lifetime_epsilon, self._since)
+        self._wait = _wait_seconds(wait_for_readings, plan.time.allowances[-1])
+        self._ledger = LedgerFile(ledger, lock)
+        self._daily = DailyFile(Path(daily_file or f"{os.fspath(ledger)}-daily").resolve())
+        if self._daily.path == Path(ledger).resolve():
+            raise UserError("`daily_file` is the ledger. Give it a path of its own.")
         with self._ledger.open() as opened:
-            self._withdrawn, slots = opened.account.withdrawn, opened.slots()
-        # An earlier plan's spans can be finer, or longer, than this one's.
-        lengths = [slot.span_end - slot.span_start for slot in slots]
-        step = math.gcd(60, plan.time.window, *lengths)
-        self._readings = Readings(step, plan.time.keep_seconds + max(lengths, default=0))
-        self._attributes = Attributes()
-        # Guards readings, attributes and `_withdrawn`. `record` never waits for a transaction.
+            self._withdrawn, self._consent = opened.account.withdrawn, opened.account.consent
+            self._zones = ZoneHistory(present_zone, opened.offsets())
+            locks = [lock, *map(opened.lock, opened.unfinished())]
+            self._daily.load(self._consent)  # erases what a withdrawal has left behind
+        self._clock = PlanClock(plan.time, self._zones)
+        self._readings, self._attributes = Recorder(locks, self._zones), Attributes()
+        self._known = {*self.signals, *(name for one in locks for name in one.plan.known_signals)}
+        # Guards readings, attributes, zones and `_withdrawn`. `record` waits for no transaction.
         self._memory = threading.Lock()
         self._transaction = threading.Lock()
 
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """The names of the signals that it keeps: its plan's, and those of a period to finish."""
+        return self._readings.names
+
     def record(self, time: Instant | None, bpm: float | None) -> bool:
-        """Take a reading, and say whether it was taken. An impossible time or rate is left out."""
-        if time is None or bpm is None or isinstance(bpm, bool):
-            return False
-        try:
-            second, value = parse_time(time), float(bpm)
-        except (UserError, TypeError, ValueError, OverflowError):
+        """Take a heart rate, and say whether it was taken. An impossible time or rate is not."""
+        return self.record_signal(HEART_RATE.name, time, bpm)
+
+    def record_signal(self, name: str, time: Instant | None, value: float | None) -> bool:
+        """Take a reading, and say whether it was taken. Give steps and the like as increments.
+
+        A fault, an impossible time and a signal that no question asks about are left out. A name
+        that is neither built in nor declared by the plan raises `UserError`.
+        """
+        if not isinstance(name, str) or name not in self._known:
+            (nearest,) = difflib.get_close_matches(str(name)[:200], self._known, n=1, cutoff=0)
+            raise UserError(
+                f"The plan knows no signal {name!r}. Did you mean {nearest!r}? "
+                "`device.signals` has those that it asks about."
+            )
+        if time is None or value is None or isinstance(value, bool):
             return False
         with self._memory:
-            taken = 0 < value <= self._highest_bpm and not self._withdrawn
-            if taken:
-                self._readings.add(second, value)
-        return taken
+            try:
+                second, number = self._clock.unix_time(time), float(value)
+            except (UserError, TypeError, ValueError, OverflowError):
+                return False
+            return not self._withdrawn and self._readings.add(name, second, number)
+
+    def set_zone(self, zone: Zone, time: Instant | None = None) -> None:
+        """The wearer is in this zone from `time` on, by default from now. Give changes in order."""
+        with self._memory:
+            second = int(clock.time()) if time is None else self._clock.unix_time(time)
+            self._zones.change(parse_zone(zone), second)
+            self._readings.refile(second)
 
     def set_attribute(
         self, name: str, value: float | str | None, time: Instant | None = None
@@ -137,7 +157,7 @@ class Device:
         except (TypeError, ValueError, OverflowError):
             raise UserError(f"The attribute {name!r} must be a number, a text or None.") from None
         with self._memory:
-            self._attributes.set(name, value, parse_optional_time(time))
+            self._attributes.set(name, value, None if time is None else self._clock.unix_time(time))
 
     def reports(self, now: Instant | None = None) -> list[bytes]:
         """Make and save the reports that are ready, and return all that `outbox` then holds.
@@ -150,19 +170,23 @@ class Device:
         with self._memory:
             self._attributes.date_new_values(second)
         with self._open() as ledger:
-            ledger.note_clock(self._lock.plan.time.period_start(second))
+            zones = self._zones_now()
+            plan_clock = PlanClock(self._lock.plan.time, zones)
+            self._budget.note_clock(ledger, plan_clock, second)
             if not ledger.account.withdrawn:
-                self._pay_until(ledger, second)
-            ledger.drop_expired(second)
-            for number, slot in ledger.due(second, self._wait).items():
-                ledger.fill(number, self._answer(ledger, slot))
-            waiting = [slot.span_start for slot in ledger.slots()]
-            needed_from = min([*waiting, ledger.account.spent_until or second])
+                for payment in self._budget.payments(ledger, plan_clock, second):
+                    drawn = self._draw_slots(payment.start)
+                    slots = [slot for slot in drawn if slot.span_end > payment.since]
+                    ledger.pay(self._lock, payment.start, payment.date, slots)
+                ledger.drop_expired(second)
+                daily = self._daily.load(self._consent)
+                with self._memory:
+                    self._readings.merge(daily, second)
+                for fingerprint in ledger.unfinished():
+                    self._fill_due(ledger, ledger.lock(fingerprint), zones, daily, second)
+                self._keep_what_is_needed(ledger, zones, daily, second)
             outbox = ledger.outbox()
-        with self._memory:
-            self._readings.forget_before(needed_from)
-            self._attributes.forget_before(needed_from)
-            return [] if self._withdrawn else outbox
+        return [] if self._withdrawn else outbox
 
     def outbox(self, now: Instant | None = None) -> list[bytes]:
         """The reports already made that can still count. This never touches a reading.
@@ -182,21 +206,30 @@ class Device:
             ledger.remove(report)
 
     def withdraw(self) -> None:
-        """Forget all readings and unsent reports, and stay silent, across restarts too.
+        """Erase all readings, daily values and unsent reports. Stay silent, across restarts too.
 
-        If the ledger cannot be written this raises, but has stopped the device all the same, and
-        every later use of the ledger tries again.
+        If the ledger cannot be written or the daily file erased this raises, but has stopped the
+        device all the same, and every later use of the ledger tries again.
         """
         with self._memory:
-            self._stop_recording()
+            self._withdrawn = True
+            self._forget()
             self._ledger.request_withdrawal()
+        with suppress(OSError):
+            self._daily.erase()  # even if the ledger fails
         try:
             with self._open():
                 pass
+            self._daily.erase()
         except UserError as error:
             raise UserError(
                 "The device has stopped, but the withdrawal is not saved yet. Call `withdraw` "
                 f"again, after a restart too, until it succeeds. {error}"
+            ) from None
+        except OSError as error:
+            raise UserError(
+                f"The device has stopped, but cannot erase {self._daily.path}: {error.strerror}. "
+                "Check its folder, and call `withdraw` again until it succeeds."
             ) from None
 
     def rejoin(self, now: Instant | None = None) -> None:
@@ -205,28 +238,23 @@ class Device:
         if second is None:
             raise UserError("The clock is not set, so consent has no date. Rejoin once it is.")
         time = self._lock.plan.time
+        plan_clock = PlanClock(time, self._zones_now())
         with self._open() as ledger:
-            ledger.note_clock(time.period_start(second))
-            ledger.advance(second + -second % time.period)
+            self._budget.note_clock(ledger, plan_clock, second)
+            ledger.advance(time.ceil(second + plan_clock.offset(second), time.period))
             ledger.set_withdrawn(False)
 
     def status(self, now: Instant | None = None) -> Status:
         """Why the device is silent, if it is. This does not depend on the readings."""
         second = self._read_clock(now)
         with self._open() as ledger:
-            account, unfinished = ledger.account, ledger.slots()
-        paid = account.spent_until or 0
+            account, unfinished = ledger.account, bool(ledger.unfinished())
         if account.withdrawn:
             return Status("withdrawn")
         if second is None:
             return Status("clock-unset")
-        if second < min(account.clock_reached, paid):
-            return Status("clock-behind", paid + -paid % self._lock.plan.time.period)
-        if second >= paid and not self._can_pay(account):
-            return Status("lifetime-cap")
-        if self._since is not None and second < self._since and not unfinished:
-            return Status("waiting", self._since)
-        return Status("active")
+        with self._memory:
+            return self._budget.status(account, unfinished, self._clock, second)
 
     @property
     def epsilon_spent(self) -> float:
@@ -236,48 +264,40 @@ class Device:
 
     @contextmanager
     def _open(self) -> Iterator[Ledger]:
-        """Open a transaction. After it, follow any change of consent, whichever process made it."""
+        """Open a transaction, and follow any change of consent, whichever process made it."""
         with self._transaction:
             with self._ledger.open() as ledger:
+                account = ledger.account
+                if account.consent != self._consent:
+                    with self._memory:
+                        self._withdrawn = self._withdrawn or account.withdrawn
+                        self._forget()
+                    self._consent = account.consent
+                    self._daily.load(self._consent)  # erases what was saved before
+                if account.withdrawn:
+                    with suppress(OSError):
+                        self._daily.erase()
                 yield ledger
                 withdrawn = ledger.account.withdrawn
             with self._memory:
-                if withdrawn and not self._withdrawn:
-                    self._stop_recording()
                 self._withdrawn = withdrawn or self._ledger.withdrawal_unsaved
 
-    def _stop_recording(self) -> None:
-        self._withdrawn = True
+    def _forget(self) -> None:
         self._readings.clear()
         self._attributes.clear()
+        self._zones.forget_travel()
 
     def _read_clock(self, now: Instant | None) -> int | None:
         """None for a clock that was never set. A replay of early dates gives an early `since`."""
-        second = int(clock.time()) if now is None else parse_time(now)
+        with self._memory:
+            second = int(clock.time()) if now is None else self._clock.unix_time(now)
         replay = now is not None and self._since is not None and self._since < _EARLIEST_CLOCK
         return second if second >= _EARLIEST_CLOCK or replay else None
 
-    def _can_pay(self, account: Account) -> bool:
-        total = account.epsilon + Fraction(self._lock.plan.device.epsilon_per_period)
-        return not any(exceeds_cap(total, cap) for cap in self._caps)
-
-    def _pay_until(self, ledger: Ledger, now: int) -> None:
-        """Pay for each period begun since the last, unless it is too old to count."""
-        time, paid = self._lock.plan.time, ledger.account.spent_until
-        if paid is None:
-            since = now if self._since is None else self._since
-        elif now - paid > _LONGEST_ABSENCE + time.keep_seconds:
-            since = max(now, self._since or 0)  # most likely a wrong clock, now set: start afresh
-        else:
-            since = self._since or 0
-        first = max(time.period_start(max(since, now - time.delays[-1])), paid or 0)
-        # After a change of period length, `first` can lie inside a period: wait for the next.
-        for start in range(first + -first % time.period, now + 1, time.period):
-            if not self._can_pay(ledger.account):
-                ledger.advance(time.period_start(now))
-                return
-            slots = [slot for slot in self._draw_slots(start) if slot.span_end > since]
-            ledger.pay(self._lock, start + time.period, slots)
+    def _zones_now(self) -> ZoneHistory:
+        """A copy that no other thread changes."""
+        with self._memory:
+            return self._zones.copy()
 
     def _draw_slots(self, period_start: int) -> list[Slot]:
         lock, time = self._lock, self._lock.plan.time
@@ -291,23 +311,36 @@ class Device:
             slots.append(Slot(lock.fingerprint, self._cohort, question, start, start + length))
         return slots
 
-    def _answer(self, ledger: Ledger, slot: Slot) -> bytes:
-        current = slot.fingerprint == self._lock.fingerprint
-        lock = self._lock if current else ledger.lock(slot.fingerprint)
-        answer = lock.questions[slot.question].client.observe(self._observations(slot))
-        cohorts = np.array([slot.cohort])
-        (report,) = make_reports(lock, slot.question, slot.span_start, cohorts, answer)
-        return report.tobytes()
+    def _fill_due(
+        self, ledger: Ledger, lock: Lock, zones: ZoneHistory, daily: DailyRecord, now: int
+    ) -> None:
+        plan_clock = PlanClock(lock.plan.time, zones)
+        offset = plan_clock.offset(now)
+        for number, slot in ledger.due(lock.fingerprint, now + offset, offset, self._wait).items():
+            question, start, end = lock.questions[slot.question], slot.span_start, slot.span_end
+            stretches = ledger.claim(lock, slot, plan_clock.stretches(start, end))
+            with self._memory:
+                signals = {
+                    signal.name: self._readings.minutes(lock, signal, start, end, stretches)
+                    for signal in question.signals
+                }
+                values = self._attributes.in_span(start - offset, end - offset, stretches)
+            attributes = {name: np.array([value]) for name, value in values.items()}
+            earlier_days = daily.earlier_days(question.measurements, start)
+            answer = question.client.observe(Observations(1, signals, attributes, earlier_days))
+            (report,) = make_reports(lock, slot.question, start, np.array([slot.cohort]), answer)
+            ledger.fill(number, report.tobytes())
 
-    def _observations(self, slot: Slot) -> Observations:
+    def _keep_what_is_needed(
+        self, ledger: Ledger, zones: ZoneHistory, daily: DailyRecord, now: int
+    ) -> None:
+        needs = find_needs(ledger, self._lock, self._budget.next_period(ledger.account, now), zones)
+        ledger.set_offsets(needed_offsets(needs, zones, now))
+        ledger.drop_old_claims()
         with self._memory:
-            minutes = self._readings.minutes(slot.span_start, slot.span_end)
-            attributes = self._attributes.in_span(slot.span_start, slot.span_end)
-        return Observations(
-            people=1,
-            signals={HEART_RATE.name: minutes},
-            attributes={name: np.array([value]) for name, value in attributes.items()},
-        )
+            self._attributes.forget_before(min([now, *(need.unix_start for need in needs)]))
+            daily = self._readings.keep(daily, needs, now)
+        self._daily.save(daily)
 
 
 def _wait_seconds(wait: str | float | timedelta, last_deadline: int) -> int:

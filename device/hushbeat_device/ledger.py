@@ -4,34 +4,37 @@ It holds schedules and perturbed reports, never a reading. Every change is one S
 so two processes on one ledger cannot both spend a period.
 """
 
-import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from fractions import Fraction
-from pathlib import Path
 
-from hushbeat_core.errors import UserError
-from hushbeat_device.ledger_versions import LEDGER_FORMAT, migrate, stored_version
+from hushbeat_core.times import DAY
+from hushbeat_device.zones import Stretch
 from hushbeat_schemas.locks import Lock
 
-_IF_LOST = "if it is lost, start a new one with `since` at the next period."
+_UTC_PERIODS = -1  # periods in UTC never overlap, so they claim readings as one
 
 
 @dataclass(frozen=True)
 class Account:
-    spent_until: int | None  # the end of the last period paid for; it only advances
+    spent_until: int | None  # the last paid period's end, on its plan's clock; it only advances
     epsilon: Fraction
     withdrawn: bool
     identity: str  # random; it tells this ledger from another, and never leaves the device
     changes: int  # transactions that wrote; it tells this ledger from an older copy
-    clock_reached: int  # the start of the latest period that the clock has been in
+    clock_reached: int  # the start of the latest period that the clock has been in, in Unix time
+    withdrawals: int
+
+    @property
+    def consent(self) -> str:
+        """Changes with each withdrawal, so that nothing measured before one is used after it."""
+        return f"{self.identity}-{self.withdrawals}"
 
 
 @dataclass(frozen=True)
 class Slot:
-    """A report that is paid for and not yet made."""
+    """A report that is paid for and not yet made. Its span is on its plan's clock."""
 
     fingerprint: str
     cohort: int
@@ -43,8 +46,9 @@ class Slot:
 class Ledger:
     """The open ledger, inside one transaction."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, locks: dict[str, Lock]) -> None:
         self._run = connection.execute
+        self._locks = locks  # those already parsed, by fingerprint
 
     @property
     def account(self) -> Account:
@@ -67,34 +71,93 @@ class Ledger:
             {"start": period_start},
         )
 
-    def pay(self, lock: Lock, period_end: int, slots: Iterable[Slot]) -> None:
-        spent = self.account.epsilon + Fraction(lock.plan.device.epsilon_per_period)
+    def pay(self, lock: Lock, period_start: int, date: int, slots: Iterable[Slot]) -> None:
+        time, epsilon = lock.plan.time, lock.plan.device.epsilon_per_period
+        spent = self.account.epsilon + Fraction(epsilon)
         self._run("UPDATE account SET epsilon = ?", [str(spent)])
-        self.advance(period_end)
+        self.advance(period_start + time.period)
+        self._run("DELETE FROM payments WHERE date <= ?", [date - DAY])
+        self._run("INSERT INTO payments VALUES (?, ?, ?)", [date, epsilon, time.clock == "local"])
         self._run("INSERT OR IGNORE INTO plans VALUES (?, ?)", [lock.fingerprint, lock.text])
         for slot in slots:
-            deadline = slot.span_end + lock.plan.time.delays[-1]
+            deadline = slot.span_end + time.delays[-1]
             self._run(
                 "INSERT INTO slots VALUES (NULL, ?, ?, ?, ?, ?, ?)", [*astuple(slot), deadline]
             )
 
-    def slots(self) -> list[Slot]:
-        rows = self._run("SELECT fingerprint, cohort, question, span_start, span_end FROM slots")
-        return [Slot(*row) for row in rows]
+    def paid_by_local_clock(self) -> bool:
+        """Whether the last day's payments include one for a local period."""
+        return self._run("SELECT 1 FROM payments WHERE local").fetchone() is not None
 
-    def due(self, now: int, wait: int) -> dict[int, Slot]:
-        """The slots to fill, by number. A slot skips the wait if that would miss its deadline."""
+    def next_date(self, room: float) -> int:
+        """The earliest date for a payment, such that the 24 hours before it cost at most `room`."""
+        rows = self._run(
+            "SELECT coalesce(max(date + :day * (since_then > :room)), 0) FROM "
+            "(SELECT date, sum(epsilon) OVER (ORDER BY date DESC) AS since_then FROM payments)",
+            {"day": DAY, "room": room},
+        )
+        return int(rows.fetchone()[0])
+
+    def due(self, fingerprint: str, shown: int, offset: int, wait: int) -> dict[int, Slot]:
+        """A plan's slots to fill, by number, when its clock is `offset` ahead and shows `shown`.
+
+        A slot skips the wait if that would miss its deadline.
+        """
         rows = self._run(
             "SELECT id, fingerprint, cohort, question, span_start, span_end FROM slots "
-            "WHERE span_end <= :now AND (span_end + :wait <= :now OR span_end + :wait >= deadline) "
+            "WHERE fingerprint = :plan AND span_end <= :shown "
+            "AND (span_end + :wait <= :shown OR span_end + :wait - :offset >= deadline) "
             "ORDER BY span_end, id",
-            {"now": now, "wait": wait},
+            {"plan": fingerprint, "shown": shown, "offset": offset, "wait": wait},
         )
         return {number: Slot(*fields) for number, *fields in rows}
 
+    def unfinished(self) -> dict[str, int]:
+        """By fingerprint, the start of the first span that each plan has still to report."""
+        query = "SELECT fingerprint, min(span_start) FROM slots GROUP BY fingerprint ORDER BY 2"
+        return dict(self._run(query))
+
+    def claim(self, lock: Lock, slot: Slot, stretches: Sequence[Stretch]) -> list[Stretch]:
+        """Claim these stretches' readings for the slot's period, and return those that it gets.
+
+        No other period has read them, or will, whatever the device is later told about its zones.
+        """
+        time = lock.plan.time
+        period = time.period_start(slot.span_start) if time.clock == "local" else _UTC_PERIODS
+        free = list(stretches)
+        for since, until in self._run(
+            "SELECT since, until FROM claims WHERE period != ?", [period]
+        ):
+            parts = [Stretch(start, min(end, since), offset) for start, end, offset in free]
+            parts += [Stretch(max(start, until), end, offset) for start, end, offset in free]
+            free = [part for part in parts if part.start < part.end]
+        for start, end, offset in free:
+            self._run(
+                "INSERT INTO claims VALUES (?, ?, ?, ?) ON CONFLICT (period, utc_offset) DO UPDATE "
+                "SET since = min(since, excluded.since), until = max(until, excluded.until)",
+                [period, offset, start, end],
+            )
+        return free
+
+    def drop_old_claims(self) -> None:
+        """Drop those that no period still to come can reach, in any zone."""
+        first = min([self.account.spent_until or 0, *self.unfinished().values()])
+        self._run("DELETE FROM claims WHERE until < ?", [first - DAY])
+
+    def offsets(self) -> list[Stretch]:
+        return [Stretch(*row) for row in self._run("SELECT * FROM offsets ORDER BY since")]
+
+    def set_offsets(self, stretches: Sequence[Stretch]) -> None:
+        if stretches != self.offsets():
+            self._run("DELETE FROM offsets")
+            for stretch in stretches:
+                self._run("INSERT INTO offsets VALUES (?, ?, ?)", stretch)
+
     def lock(self, fingerprint: str) -> Lock:
-        row = self._run("SELECT lock_file FROM plans WHERE fingerprint = ?", [fingerprint])
-        return Lock(row.fetchone()[0], "The lock in the ledger")
+        if fingerprint not in self._locks:
+            row = self._run("SELECT lock_file FROM plans WHERE fingerprint = ?", [fingerprint])
+            self._locks[fingerprint] = Lock(row.fetchone()[0], "The lock in the ledger")
+        return self._locks[fingerprint]
 
     def fill(self, slot: int, report: bytes) -> None:
         self._run(
@@ -116,68 +179,7 @@ class Ledger:
     def set_withdrawn(self, withdrawn: bool) -> None:
         self._run("UPDATE account SET withdrawn = ?", [withdrawn])
         if withdrawn:
+            self._run("UPDATE account SET withdrawals = withdrawals + 1")
+            self._run("DELETE FROM offsets")
             self._run("DELETE FROM slots")
             self._run("DELETE FROM outbox")
-
-
-class LedgerFile:
-    """A ledger file. The first use creates or migrates it; later ones refuse any other ledger."""
-
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path).absolute()
-        self._withdrawal_marker = Path(f"{self._path}-withdrawn")
-        self.withdrawal_unsaved = False
-        self._last_seen: Account | None = None
-
-    def request_withdrawal(self) -> None:
-        """Have every `open` first save a withdrawal, until one succeeds.
-
-        An empty file carries the request across a restart: a full disk usually has room for that.
-        """
-        self.withdrawal_unsaved = True
-        with suppress(OSError):
-            self._withdrawal_marker.touch()
-
-    @contextmanager
-    def open(self) -> Iterator[Ledger]:
-        """Leaving the block makes its changes durable; an exception undoes them all."""
-        try:
-            if self.withdrawal_unsaved or self._withdrawal_marker.exists():
-                with self._transaction() as ledger:
-                    ledger.set_withdrawn(True)
-                self._withdrawal_marker.unlink(missing_ok=True)
-                self.withdrawal_unsaved = False
-            with self._transaction() as ledger:
-                yield ledger
-        except (sqlite3.Error, OSError) as error:
-            raise UserError(
-                f"Cannot use the ledger {self._path}: {error}. Nothing is sent without it. "
-                f"Check its folder and the disk; {_IF_LOST}"
-            ) from None
-
-    @contextmanager
-    def _transaction(self) -> Iterator[Ledger]:
-        address = f"{self._path.as_uri()}?mode={'rw' if self._last_seen else 'rwc'}"
-        database = sqlite3.connect(address, timeout=30, isolation_level=None, uri=True)
-        with closing(database):
-            database.execute("PRAGMA synchronous = EXTRA")
-            database.execute("PRAGMA secure_delete = ON")
-            database.execute("BEGIN IMMEDIATE")
-            ledger = Ledger(database)
-            if self._last_seen is None or stored_version(database) > LEDGER_FORMAT:
-                migrate(database, str(self._path))
-            elif (
-                stored_version(database) < LEDGER_FORMAT
-                or ledger.account.identity != self._last_seen.identity
-                or ledger.account.changes < self._last_seen.changes
-            ):
-                raise UserError(
-                    f"The ledger {self._path} was emptied or replaced while in use, so a period "
-                    f"could be reported twice. Nothing is sent. Put it back; {_IF_LOST}"
-                )
-            yield ledger
-            if database.total_changes:
-                database.execute("UPDATE account SET changes = changes + 1")
-            account = ledger.account
-            database.execute("COMMIT")
-            self._last_seen = account

@@ -5,12 +5,13 @@ reads stored locks and reports as its own version wrote them, not through today'
 """
 
 import json
+import math
 import secrets
 import sqlite3
 from collections.abc import Callable
 
 from hushbeat_core.errors import UserError
-from hushbeat_core.times import parse_duration
+from hushbeat_core.times import DAY, parse_duration
 
 # Each table's columns. Version 0 is an empty file.
 LAYOUTS: dict[int, dict[str, str]] = {
@@ -22,10 +23,13 @@ LAYOUTS: dict[int, dict[str, str]] = {
         "outbox": "id report",
     },
     2: {
-        "account": "spent_until epsilon withdrawn identity changes clock_reached",
+        "account": "spent_until epsilon withdrawn identity changes clock_reached withdrawals",
         "plans": "fingerprint lock_file",
         "slots": "id fingerprint cohort question span_start span_end deadline",
         "outbox": "id report deadline",
+        "payments": "date epsilon local",
+        "claims": "period utc_offset since until",
+        "offsets": "since until utc_offset",
     },
 }
 
@@ -45,7 +49,7 @@ def _to_version_1(database: sqlite3.Connection) -> None:
 
 
 def _to_version_2(database: sqlite3.Connection) -> None:
-    """Give the ledger an identity, and each slot and report a deadline.
+    """Give the ledger an identity, each slot and report a deadline, and tables for local clocks.
 
     Version 1 offered a report until it was acknowledged. Those that it leaves unsent get a period
     beyond their last deadline, so that the upgrade takes no recent report from the app.
@@ -55,18 +59,27 @@ def _to_version_2(database: sqlite3.Connection) -> None:
         "ALTER TABLE account ADD COLUMN identity TEXT NOT NULL DEFAULT ''",
         "ALTER TABLE account ADD COLUMN changes INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE account ADD COLUMN clock_reached INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE account ADD COLUMN withdrawals INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE slots ADD COLUMN deadline INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE outbox ADD COLUMN deadline INTEGER NOT NULL DEFAULT 0",
+        "CREATE TABLE payments "
+        "(date INTEGER NOT NULL, epsilon REAL NOT NULL, local INTEGER NOT NULL)",
+        "CREATE TABLE claims (period INTEGER NOT NULL, utc_offset INTEGER NOT NULL, "
+        "since INTEGER NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (period, utc_offset))",
+        "CREATE TABLE offsets "
+        "(since INTEGER NOT NULL, until INTEGER NOT NULL, utc_offset INTEGER NOT NULL)",
     ):
         run(statement)
     run("UPDATE account SET identity = ?", [secrets.token_hex(16)])
-    reports, periods = run("SELECT id, report FROM outbox").fetchall(), []
+    reports, periods, daily = run("SELECT id, report FROM outbox").fetchall(), [], []
     for fingerprint, text in run("SELECT fingerprint, lock_file FROM plans").fetchall():
         lock = json.loads(text)
         time = lock["plan"]["time"]
         lengths = {span: parse_duration(time[span]) for span in ("window", "period")}
         delay = parse_duration([time["grace"], *time["revisions"]][-1])
         periods.append(lengths["period"])
+        epsilon = lock["plan"]["device"]["epsilon_per_period"]
+        daily.append(epsilon * math.ceil(DAY / lengths["period"]))
         run("UPDATE slots SET deadline = span_end + ? WHERE fingerprint = ?", [delay, fingerprint])
         for number, report in reports:
             if report[-8:].hex() == fingerprint:
@@ -76,6 +89,10 @@ def _to_version_2(database: sqlite3.Connection) -> None:
                 run("UPDATE outbox SET deadline = ? WHERE id = ?", [deadline, number])
     if periods:
         run("UPDATE account SET clock_reached = spent_until - ?", [max(periods)])
+        # Version 1 did not note its last day's payments, or what it had read. Assume the most.
+        last_day = [min(periods), max(daily)]
+        run("INSERT INTO payments SELECT spent_until - ?, ?, 0 FROM account", last_day)
+        run("INSERT INTO claims SELECT -1, 0, 0, spent_until FROM account")
 
 
 STEPS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _to_version_1, 2: _to_version_2}

@@ -3,12 +3,13 @@
 Memory, and the work of reading a span, follow the span's length and not the number of readings.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hushbeat_core.arrays import Floats
+from hushbeat_device.zones import Stretch
 from hushbeat_privacy.observations import SignalMinutes
 
 HIGHEST_BPM = 300  # a heart rate above this is a fault of the sensor or the file
@@ -29,12 +30,11 @@ class Readings:
         self._step = step
         self._most_pages = keep_seconds // (step * _PAGE_STEPS) + _SPARE_PAGES
         self._pages: dict[int, Floats] = {}  # a row of sums and a row of counts
+        self._restored: set[int] = set()  # the steps whose readings came from before a restart
 
     def __iter__(self) -> Iterator[tuple[int, float]]:
         """The start and the mean of each step that has a reading."""
-        for number, (sums, counts) in sorted(self._pages.items()):
-            for index in np.flatnonzero(counts).tolist():
-                yield (number * _PAGE_STEPS + index) * self._step, sums[index] / counts[index]
+        return ((time, total / count) for time, (total, count) in self.sums(0, 2**32).items())
 
     def __len__(self) -> int:
         return sum(int(np.count_nonzero(counts)) for _, counts in self._pages.values())
@@ -44,33 +44,65 @@ class Readings:
         if number not in self._pages:
             self._pages[number] = np.zeros((2, _PAGE_STEPS))
         page = self._pages[number]
+        if time // self._step in self._restored:
+            self._restored.remove(time // self._step)
+            page[:, index] = 0
         page[0, index] += value
         page[1, index] += 1
         if len(self._pages) > self._most_pages:
             self._drop_outlying_page()
 
-    def minutes(self, start: int, end: int) -> SignalMinutes:
-        """The readings of a span, with a column for every minute that it touches."""
-        first, stop = -(-start // self._step), end // self._step  # whole steps only
-        numbers = range(first // _PAGE_STEPS, stop // _PAGE_STEPS + 1)
-        empty = np.zeros((2, _PAGE_STEPS))
-        pages = np.hstack([self._pages.get(number, empty) for number in numbers])
-        steps = np.arange(first, stop)
-        sums, counts = pages[:, steps - numbers.start * _PAGE_STEPS]
-        minute, size = steps * self._step // 60 - start // 60, -(-end // 60) - start // 60
-        counts = np.bincount(minute, counts, size)
+    def restore(self, time: int, total: float, count: int) -> bool:
+        """Fill an empty step from before a restart. Readings given again will replace these."""
+        number, index = divmod(time // self._step, _PAGE_STEPS)
+        if number in self._pages and self._pages[number][1, index]:
+            return False
+        self.add(time, total)
+        if number in self._pages:
+            self._pages[number][1, index] = count
+            self._restored.add(time // self._step)
+        return True
+
+    def sums(self, since: int, until: int) -> dict[int, tuple[float, int]]:
+        """By its start, the sum and the count of each step in that time that has a reading."""
+        return {
+            time: (float(sums[index]), int(counts[index]))
+            for number, (sums, counts) in sorted(self._pages.items())
+            for index in np.flatnonzero(counts).tolist()
+            if since <= (time := (number * _PAGE_STEPS + index) * self._step) < until
+        }
+
+    def minutes(self, start: int, end: int, stretches: Sequence[Stretch]) -> SignalMinutes:
+        """A span of the plan's clock, with a column for every minute that it touches.
+
+        It holds the readings of `stretches`. A minute that the clock showed twice has both sets.
+        """
+        size, empty = -(-end // 60) - start // 60, np.zeros((2, _PAGE_STEPS))
+        totals = np.zeros((2, size))
+        for since, until, offset in stretches:
+            first, stop = -(-since // self._step), until // self._step  # whole steps only
+            if first >= stop:
+                continue
+            numbers = range(first // _PAGE_STEPS, stop // _PAGE_STEPS + 1)
+            pages = np.hstack([self._pages.get(number, empty) for number in numbers])
+            steps = np.arange(first, stop)
+            minute = (steps * self._step + offset) // 60 - start // 60
+            rows = pages[:, steps - numbers.start * _PAGE_STEPS]
+            totals += [np.bincount(minute, row, size) for row in rows]
         with np.errstate(invalid="ignore"):
-            means = np.bincount(minute, sums, size) / counts
-        return replace(SignalMinutes.steady(start, end, means[None]), counts=counts)
+            means = totals[0] / totals[1]
+        return replace(SignalMinutes.steady(start, end, means[None]), counts=totals[1])
 
     def forget_before(self, time: int) -> None:
         first, index = divmod(time // self._step, _PAGE_STEPS)
         self._pages = {number: page for number, page in self._pages.items() if number >= first}
         if first in self._pages:
             self._pages[first][:, :index] = 0
+        self._restored = {step for step in self._restored if step >= time // self._step}
 
     def clear(self) -> None:
         self._pages.clear()
+        self._restored.clear()
 
     def _drop_outlying_page(self) -> None:
         """Drop the page furthest from the median one; of two as far, the older."""

@@ -16,7 +16,7 @@ FOLDERS = {1: HERE / "format-1", 2: HERE / "ledger-2"}
 LOCK = HERE / "format-1" / "plan.lock.json"
 CRASH = """
 import os, sys
-from hushbeat_device import ledger
+from hushbeat_device import ledger_file
 from hushbeat_device import ledger_versions
 
 def step_and_crash(database, step=ledger_versions.STEPS[2]):
@@ -26,7 +26,7 @@ def step_and_crash(database, step=ledger_versions.STEPS[2]):
     os._exit(9)
 
 ledger_versions.STEPS[2] = step_and_crash
-with ledger.LedgerFile(sys.argv[1]).open():
+with ledger_file.LedgerFile(sys.argv[1]).open():
     pass
 """
 

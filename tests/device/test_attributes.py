@@ -5,6 +5,7 @@ import pytest
 from hushbeat import Device
 from hushbeat_core.times import DAY
 from hushbeat_device.attributes import Attributes
+from hushbeat_device.zones import Stretch
 from hushbeat_schemas.v1 import report as wire
 from support.devices import HOUR, first_symbol, make_lock, start_of
 from support.plans import DAY_ONE
@@ -23,6 +24,10 @@ def device(tmp_path):
         question=[{**WORKOUT, "method": "direct", "weight": 1000}],
     )
     return Device(lock, "a", tmp_path / "ledger", max_epsilon_per_day=10_000, since=DAY_ONE)
+
+
+def in_window(attributes, start):
+    return attributes.in_span(start, start + 900, [Stretch(start, start + 900, 0)])
 
 
 def workouts(device, days):
@@ -68,7 +73,7 @@ def test_a_window_is_a_span_of_its_own():
     attributes.set("age", 40.0, None)
     attributes.set("load", 7.0, 900)
     attributes.date_new_values(3 * 900)
-    spans = [attributes.in_span(start, start + 900) for start in range(0, 3600, 900)]
+    spans = [in_window(attributes, start) for start in range(0, 3600, 900)]
     assert spans == [{}, {"load": 7}, {"age": 40}, {"age": 40}]
 
 
@@ -78,7 +83,7 @@ def test_values_are_kept_only_while_a_span_needs_them():
         attributes.set("age", float(day), None)
         attributes.set("load", float(day), day * DAY)
         attributes.date_new_values(day * DAY)
-    needed = attributes.in_span(2 * DAY, 2 * DAY + 900)
+    needed = in_window(attributes, 2 * DAY)
     attributes.forget_before(2 * DAY)
-    assert attributes.in_span(2 * DAY, 2 * DAY + 900) == needed == {"age": 2, "load": 2}
-    assert attributes.in_span(DAY, DAY + 900) == {}
+    assert in_window(attributes, 2 * DAY) == needed == {"age": 2, "load": 2}
+    assert in_window(attributes, DAY) == {}

@@ -10,11 +10,6 @@ from support.devices import HOUR, drain, hours, make_lock, start_of, truthful_de
 from support.plans import DAY_ONE
 
 
-@pytest.fixture
-def ledger(tmp_path):
-    return tmp_path / "ledger.db"
-
-
 @pytest.mark.parametrize("days_awake", [1, 60], ids=["switched off", "no network"])
 @pytest.mark.slow
 def test_after_sixty_days_only_reports_that_can_count_are_offered(ledger, days_awake):

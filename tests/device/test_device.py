@@ -18,11 +18,6 @@ from support.plans import DAY_ONE
 from support.statistics import fits
 
 
-@pytest.fixture
-def ledger(tmp_path):
-    return tmp_path / "ledger.db"
-
-
 def test_a_report_holds_nothing_that_follows_the_device(tmp_path):
     lock, sent = make_lock(device__reports_per_period=96), []
     for index, bpm in enumerate((47.25, 181.5, None)):

@@ -11,6 +11,7 @@ import pytest
 from hushbeat import Device, UserError
 from hushbeat_core.times import DAY
 from hushbeat_device.readings import Readings
+from hushbeat_device.zones import Stretch
 from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.signals import HEART_RATE
 from support.devices import HOUR, drain, first_symbol, hours, make_lock, truthful_device
@@ -40,7 +41,7 @@ def test_means_are_those_of_the_readings_in_the_span(step, length):
     inside = (times >= start) & (times < start + length)
     minutes = range(start // 60, -(-(start + length) // 60))
     groups = [bpm[inside & (times // 60 == minute)] for minute in minutes]
-    span = readings.minutes(start, start + length)
+    span = readings.minutes(start, start + length, [Stretch(start, start + length, 0)])
     (mean,), (by_minute,) = Measurement(signal=HEART_RATE).reduced(span), span.means
     assert mean == pytest.approx(bpm[inside].mean())
     np.testing.assert_allclose(by_minute, [g.mean() if len(g) else np.nan for g in groups], 1e-6)

@@ -70,8 +70,7 @@ def test_steps_go_the_whole_way(tmp_path, monkeypatch, run):
         expected_devices=DEVICES,
         time__window="12h",
     )
-    with pytest.raises(hushbeat.UserError, match="steps, which this device cannot record"):
-        hushbeat.Device(lock, "a", tmp_path / "ledger")
+    assert hushbeat.Device(lock, "a", tmp_path / "ledger").record_signal("steps", DAY_ONE, 0)
     store, log = tmp_path / "store.db", open_log(str(tmp_path / "log"))
     hushbeat.init(path, store)
     log.prepare(replay=True, keep_seconds=0)
