@@ -1,4 +1,4 @@
-"""The batched Keccak against the library's, and rejection sampling."""
+"""Rejection sampling, and a device that lacks the hash library."""
 
 import sys
 
@@ -7,16 +7,8 @@ import pytest
 from Crypto.Hash import TurboSHAKE128
 
 from hushbeat_core.errors import UserError
-from hushbeat_privacy.prio3 import Field, keccak, xof
+from hushbeat_privacy.prio3 import Field, xof
 from support.prio_reports import random_bytes
-
-
-@pytest.mark.parametrize("length", [0, 1, 100, 166, 167, 168, 169, 335, 336, 700])
-def test_keccak_agrees_with_the_library_around_every_block_boundary(length):
-    messages = random_bytes(np.random.default_rng(length), 3, length)
-    for domain, size in [(1, 1), (1, 32), (0x1F, 167), (1, 168), (0x7F, 169), (1, 600)]:
-        expected = [TurboSHAKE128.new(data=bytes(m), domain=domain).read(size) for m in messages]
-        assert list(map(bytes, keccak.turboshake128(messages, domain, size))) == expected
 
 
 @pytest.mark.parametrize("modulus", [2**63 + 29, 2**127 + 29])

@@ -4,14 +4,10 @@ import numpy as np
 
 from hushbeat_core.arrays import Bytes
 from hushbeat_core.errors import UserError
-from hushbeat_privacy.prio3 import keccak
 from hushbeat_privacy.prio3.field import Field
 
 SEED_SIZE = 32
 _DOMAIN = 1
-
-# numpy beats the library's cost per call only on many messages of few Keccak blocks.
-_MOST_BLOCKS, _LEAST_ROWS_A_BLOCK = 8, 64
 
 
 def derive_seeds(tag: bytes, seeds: Bytes | bytes, *binder: Bytes | bytes) -> Bytes:
@@ -24,7 +20,7 @@ def expand(
 ) -> Bytes:
     """An encoded vector of uniform elements for each row. Draws past the modulus are skipped."""
     messages = _messages(tag, seeds, *binder)
-    vectors = np.require(_hash(messages, length * field.size), requirements=["C", "W"])
+    vectors = _hash(messages, length * field.size).copy()
     for row in np.flatnonzero(~field.in_range(vectors)):
         draws, kept = length, vectors[:0]
         while len(kept) < length:
@@ -46,10 +42,6 @@ def _messages(tag: bytes, *parts: Bytes | bytes) -> Bytes:
 
 
 def _hash(messages: Bytes, size: int) -> Bytes:
-    count, length = messages.shape
-    blocks = length // keccak.RATE + -(-size // keccak.RATE)
-    if blocks <= _MOST_BLOCKS and count >= _LEAST_ROWS_A_BLOCK * blocks:
-        return keccak.turboshake128(messages, _DOMAIN, size)
     try:
         from Crypto.Hash import TurboSHAKE128
     except ImportError:
@@ -57,4 +49,4 @@ def _hash(messages: Bytes, size: int) -> Bytes:
             "Secure aggregation needs pycryptodome. Install hushbeat-device[secure]."
         ) from None
     digests = [TurboSHAKE128.new(data=row.tobytes(), domain=_DOMAIN).read(size) for row in messages]
-    return np.frombuffer(b"".join(digests), np.uint8).reshape(count, size)
+    return np.frombuffer(b"".join(digests), np.uint8).reshape(len(messages), size)
