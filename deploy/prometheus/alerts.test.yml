@@ -69,11 +69,11 @@ tests:
   - name: rejections matter when they are both many and a large share
     interval: 1m
     input_series:
-      - {series: 'hushbeat_reports_total{instance="bad", outcome="counted"}', values: 0+1000x90}
+      - {series: 'hushbeat_reports_read_total{instance="bad"}', values: 0+1020x90}
       - {series: 'hushbeat_reports_total{instance="bad", outcome="rejected"}', values: 0+20x90}
-      - {series: 'hushbeat_reports_total{instance="busy", outcome="counted"}', values: 0+9000x90}
+      - {series: 'hushbeat_reports_read_total{instance="busy"}', values: 0+9020x90}
       - {series: 'hushbeat_reports_total{instance="busy", outcome="rejected"}', values: 0+20x90}
-      - {series: 'hushbeat_reports_total{instance="idle", outcome="counted"}', values: 0x90}
+      - {series: 'hushbeat_reports_read_total{instance="idle"}', values: 0+1x90}
       - {series: 'hushbeat_reports_total{instance="idle", outcome="rejected"}', values: 0+1x90}
     alert_rule_test:
       - {alertname: HushbeatReportsRejected, eval_time: 15m, exp_alerts: []}
@@ -123,6 +123,19 @@ tests:
             exp_annotations:
               summary: The cohort small sent far more reports in one span than it usually does.
       - {alertname: HushbeatCohortSurge, eval_time: 25h16m, exp_alerts: []}
+
+  - name: a cell is over its share for one span
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_span_reports_over_share{cohort="islands/65+"}', values: _ 9 stale}
+    alert_rule_test:
+      - alertname: HushbeatCellOverShare
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, cohort: islands/65+}
+            exp_annotations:
+              summary: The cell islands/65+ sent far more reports in one span than its size in the plan implies.
+      - {alertname: HushbeatCellOverShare, eval_time: 2m, exp_alerts: []}
 
   - name: a cap, no cap, and a job that is still starting
     interval: 1m

@@ -27,12 +27,12 @@ groups:
         annotations:
           summary: The job has been over 10,000 records behind the log for 15 minutes.
 
-      # Reports are counted at their deadlines, in steps, so the range must span several windows.
-      # No value goes in the text: counts are exact, and alerts travel further than metrics.
+      # Good reports are counted only at their deadlines, a day apart in some plans, so this goes by
+      # those read. No value goes in the text: counts are exact, and alerts travel further.
       - alert: HushbeatReportsRejected
         expr: >-
           sum without (outcome) (increase(hushbeat_reports_total{outcome="rejected"}[1h])) > 100
-          > 0.01 * sum without (outcome) (increase(hushbeat_reports_total[1h]))
+          > 0.01 * increase(hushbeat_reports_read_total[1h])
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -61,6 +61,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The cohort {{ $labels.cohort }} sent far more reports in one span than it usually does.
+
+      # The job compares each cell with its share, and exports only those that are far over it.
+      - alert: HushbeatCellOverShare
+        expr: hushbeat_span_reports_over_share
+        labels: {severity: warning}
+        annotations:
+          summary: The cell {{ $labels.cohort }} sent far more reports in one span than its size in the plan implies.
 
       - alert: HushbeatCapNearlySpent
         expr: hushbeat_release_epsilon_spent / hushbeat_release_epsilon_cap > 0.8

@@ -65,6 +65,8 @@ class Checked:
 
 
 def _account_for(checked: Checked, job: Job) -> None:
+    good = sum(len(batch.contributions) for batch in checked.batches)
+    metrics.READ.inc(good + checked.too_late + checked.rejected.total())
     metrics.count("too_late", checked.too_late)
     for reason, count in checked.rejected.items():
         metrics.count("rejected", count, reason)

@@ -14,7 +14,7 @@ from prometheus_client import (
 )
 
 from hushbeat_core.errors import UserError
-from hushbeat_pipelines.volume import SpanVolume
+from hushbeat_pipelines.volume import SpanVolume, expected
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.status import newest_window_end
 
@@ -25,6 +25,7 @@ REGISTRY = CollectorRegistry()
 REPORTS = Counter(
     "hushbeat_reports", "Reports, by what became of them.", ["outcome"], registry=REGISTRY
 )
+READ = Counter("hushbeat_reports_read", "Reports read, good or bad.", registry=REGISTRY)
 REJECTED = Counter(
     "hushbeat_rejected", "Reports set aside, by reason.", ["reason"], registry=REGISTRY
 )
@@ -81,8 +82,7 @@ def observe(progress: Progress) -> None:
     _CAP.set(progress.lock.plan.release.lifetime_epsilon or float("inf"))
     plan = progress.lock.plan
     for question in range(len(plan.specs)):
-        expected = plan.expected_reports(question) * len(plan.cohorts)
-        _EXPECTED.labels(progress.lock.questions[question].title).set(expected)
+        _EXPECTED.labels(progress.lock.questions[question].title).set(expected(plan, question))
 
 
 @contextmanager

@@ -108,10 +108,14 @@ class PassState:
             self.files.overwrite(path)
 
     def reach(self, clock: int, max_bytes: int) -> int:
-        """How far towards `clock` one pass may go without taking on too many reports at once."""
-        size = 0
+        """How far towards `clock` one pass may go without taking on too much at once.
+
+        A span's sums cover every cohort, so with many cohorts they outweigh its reports.
+        """
+        job, size = self._job, 0
         for deadline, span, revision in sorted(self._closing(clock)):
-            size += self._bytes[span][revision]
+            sums = job.aggregator(span[0]).zeros(1, len(job.lock.plan.cohorts))
+            size += self._bytes[span][revision] + job.shards * sums.nbytes
             if size >= max_bytes:
                 return deadline
         return clock

@@ -67,13 +67,18 @@ def start_job(
             raise explain_loss(error) from None
         whole_from = -(-error.whole_from_ms // 1000) + plan_time.lead + 1
         commit.give_up(store, whole_from, "retention")
-    if not replay and first - plan_time.offsets[1] > time.time():
-        _LOGGER.warning(
-            "Waiting for the first period, which starts at %s. The first release is due at %s.",
-            format_plan_time(plan_time, first),
-            format_time(store.progress().next_deadline or first),
-        )
+    _warn_if_early(store, state, first)
     return job()
+
+
+def _warn_if_early(store: Store, state: LogState, first: int) -> None:
+    plan_time = store.lock.plan.time
+    period = f"the first period, which starts at {format_plan_time(plan_time, first)}"
+    if state.sealed_until is not None and state.sealed_until <= first:
+        _LOGGER.warning("The log ends before %s.", period)
+    elif not state.replay and time.time() < first - plan_time.offsets[1]:
+        due = format_time(store.progress().next_deadline or first)
+        _LOGGER.warning("Waiting for %s. The first release is due at %s.", period, due)
 
 
 def explain_loss(error: DataLostError) -> UserError:

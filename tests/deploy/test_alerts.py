@@ -52,7 +52,8 @@ def test_a_stuck_job_with_little_budget_left_raises_alerts(host, tmp_path):
 
     host.wait_for(lambda: alerts("firing") == {"HushbeatReleaseOverdue", "HushbeatCapNearlySpent"})
     host.wait_for(lambda: alerts("pending") == {"HushbeatVolumeOffPlan"})
-    for name in {name for rule in RULES for name in re.findall(r"hushbeat_\w+", rule["expr"])}:
+    names = {name for rule in RULES for name in re.findall(r"hushbeat_\w+", rule["expr"])}
+    for name in names - {"hushbeat_span_reports_over_share"}:  # it has no sample while all is well
         assert host.query(name), name
     host.kill("job")
     host.wait_for(lambda: alerts("pending") == {"HushbeatJobDown"})

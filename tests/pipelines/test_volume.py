@@ -9,7 +9,7 @@ from hushbeat_pipelines.volume import SpanVolume
 from hushbeat_privacy import randomness
 from hushbeat_schemas.reports import ReportCodec
 from hushbeat_transport.address import open_log
-from support.plans import DAY_ONE, make_lock, write_plan
+from support.plans import DAILY, DAY_ONE, make_lock, write_plan
 
 
 def counted(revision):
@@ -51,5 +51,39 @@ def test_shards_add_up_and_a_span_counted_again_does_not():
     volume, lock = SpanVolume(), make_lock()
     for span, shard, cohorts in [(900, 0, [0]), (900, 1, [0, 1]), (900, 1, [0, 1]), (0, 2, [1])]:
         volume.count(lock, (0, 0), span, shard, np.array(cohorts))
-    (gauge,) = volume.collect()
+    gauge, _ = volume.collect()
     assert [sample.value for sample in gauge.samples] == [2, 1]
+
+
+def volume_of(lock, counts):
+    volume = SpanVolume()
+    volume.count(lock, (0, 0), DAY_ONE, 0, np.repeat(np.arange(len(counts)), counts))
+    return [{s.labels["cohort"]: s.value for s in gauge.samples} for gauge in volume.collect()]
+
+
+def test_a_cell_is_held_to_its_own_share():
+    lock = make_lock(**DAILY, expected_devices=30_000)
+    usual = np.round(10_000 * lock.plan.cells.shares).astype(int)
+    by_cell, over = volume_of(lock, usual)
+    assert (by_cell["north/old"], by_cell["islands/old"], over) == (3000, 50, {})
+    assert volume_of(lock, 10 * usual)[1] == {}, "a larger fleet is another alert's matter"
+    assert volume_of(lock, usual + 400)[1].keys() == {"islands/young", "islands/old"}
+
+
+@pytest.mark.parametrize(
+    ("cohorts", "label", "labels"),
+    [
+        ({"region": [f"r{n}" for n in range(500)], "age": list("abc")}, "r0/*", 500),
+        ({"region": [f"r{n}" for n in range(1500)]}, "", 1),
+    ],
+)
+def test_very_many_cells_are_counted_by_roll_up_and_only_the_worst_are_named(
+    cohorts, label, labels
+):
+    lock = make_lock(**{**DAILY, "cohorts": cohorts}, expected_devices=45_000)
+    counts = np.full(1500, 10)
+    counts[:30] = 200 - np.arange(30)
+    by_label, over = volume_of(lock, counts)
+    assert label in by_label
+    assert (len(by_label), sum(by_label.values())) == (labels, counts.sum())
+    assert list(over) == list(lock.plan.cohorts[:10])

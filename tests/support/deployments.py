@@ -26,18 +26,20 @@ DRIVERS = {"passes": hushbeat.run, "streaming": run_streaming_transforms}
 
 
 class Deployment:
-    def __init__(self, folder, driver=hushbeat.run, **changes):
+    def __init__(self, folder, driver=hushbeat.run, *, log=None, start=0, **changes):
         self.driver = driver
         self.plan = write_plan(folder / "plan.toml", **changes)
-        self.store, self.folder = folder / "store.db", folder / "log"
+        self.store, self.folder = folder / "store.db", log or folder / "log"
         self.lock = hushbeat.init(self.plan, self.store)
         self.log = open_log(str(self.folder))
         self.log.prepare(replay=True, keep_seconds=0)
         self.writer = self.log.writer()
-        self.mark(0)
+        self.mark(start)
 
     def report(self, window=0, cohort=0, symbol=0, question=0):
-        number, symbols = DAY_ONE // 900 + window, np.array([[symbol]], np.uint8)
+        """`window` counts from the one that starts with DAY_ONE, or first after it."""
+        time, symbols = self.lock.plan.time, np.array([[symbol]], np.uint8)
+        number = time.ceil(DAY_ONE, time.window) // time.window + window
         codec = ReportCodec.of(self.lock)
         return codec.encode(
             np.array([cohort]), question, number, randomness.nonces(1), symbols
@@ -55,7 +57,7 @@ class Deployment:
     def run(self, until=None, **options):
         """Run the job, and return what became of the reports."""
         before = metrics.outcomes()
-        options = {"log": self.folder, "store": self.store, **options}
+        options = {"log": self.folder, "store": self.store, "replay": True, **options}
         self.driver(self.plan, until=until and DAY_ONE + until, **options)
         return {
             key: value - before[key]
