@@ -6,7 +6,7 @@ import threading
 import time as clock
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -115,7 +115,7 @@ class Device:
         """Take a heart rate, and say whether it was taken. An impossible time or rate is not."""
         return self.record_signal(HEART_RATE.name, time, bpm)
 
-    def record_signal(self, name: str, time: Instant | None, value: float | None) -> bool:
+    def record_signal(self, name: str, time: Instant | date | None, value: float | None) -> bool:
         """Take a reading, and say whether it was taken. Give steps and the like as increments.
 
         A fault, an impossible time and a signal that no question asks about are left out. A name

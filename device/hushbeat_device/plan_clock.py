@@ -1,6 +1,6 @@
 """A plan's clock on one device: between Unix time and the times that name the plan's windows."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from hushbeat_core.times import Instant, parse_time
 from hushbeat_device.zones import Stretch, ZoneHistory
@@ -36,13 +36,14 @@ class PlanClock:
             if time - offset < until
         )
 
-    def unix_time(self, instant: Instant) -> int:
-        """A text or datetime that names no zone is a time on this clock."""
+    def unix_time(self, instant: Instant | date) -> int:
+        """A text, date or datetime that names no zone is a time on this clock."""
+        if isinstance(instant, date):
+            instant = instant.isoformat()
         second = parse_time(instant)
         if self._local and isinstance(instant, str):
-            instant = datetime.fromisoformat(instant.strip())
-        if self._local and isinstance(instant, datetime) and instant.tzinfo is None:
-            return self.reaches(second)
+            names_zone = datetime.fromisoformat(instant.strip()).tzinfo is not None
+            return second if names_zone else self.reaches(second)
         return second
 
     def _around(self, start: int, end: int) -> list[Stretch]:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -118,9 +118,10 @@ def test_a_time_without_a_zone_is_on_the_wall_clock(ledger, heard, zone):
     device.record_signal("steps", "2026-03-01", 1)
     device.record_signal("steps", datetime(2026, 3, 1, 1), 2)
     device.record_signal("steps", datetime(2026, 3, 1, 1, tzinfo=UTC), 4)
+    device.record_signal("steps", date(2026, 3, 1), 8)
     assert device.reports(DAY_ONE + 29 * HOUR - 1) == []
     device.reports(DAY_ONE + 29 * HOUR)
-    assert [answer.value for answer in heard] == [3]
+    assert [answer.value for answer in heard] == [11]
 
 
 @pytest.mark.parametrize("zone", [None, "Mars/Olympus", "", "Europe", "+25:00", 2])
