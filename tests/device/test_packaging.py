@@ -36,10 +36,12 @@ for path in sys.argv[1:]:
     lock = load_lock(path)
     start, time = 1_772_323_200, lock.plan.time
     cohort, unanswered = lock.plan.cohorts[0], set(range(len(lock.questions)))
-    device = Device(lock, cohort, path + ".ledger", max_epsilon_per_day=1e9, since=start)
+    options = dict(max_epsilon_per_day=1e9, since=start, zone="Europe/Berlin")
+    device = Device(lock, cohort, path + ".ledger", **options)
     device.set_attribute("age", 40)
     for now in range(start, start + 100_000 * time.window, time.window):
-        device.record(now, 70 + now % 61)
+        for signal in device.signals:
+            device.record_signal(signal, now, 70 + now % 61)
         for report in device.reports(now + time.window):
             unanswered.discard(report[4])
             device.acknowledge(report)
