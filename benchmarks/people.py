@@ -1,7 +1,7 @@
 """Fit the built-in people, cross-validate the fit by person, and draw them beside the real ones.
 
 python benchmarks/people.py            # the table; exit status 1 if a target is missed
-python benchmarks/people.py --write    # also rewrite fitted.json and docs/images/people.png
+python benchmarks/people.py --write    # also rewrite the parameters and docs/images/people.png
 """
 
 import argparse
@@ -16,15 +16,17 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import brentq, curve_fit
 
+import people_days
 from hushbeat_device_sim.importers import read_readings
 from hushbeat_device_sim.people import populate
 from hushbeat_device_sim.people.draws import Draws, stratified
 from hushbeat_device_sim.people.model import ModelledLives
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY as DAY
-from hushbeat_device_sim.people.parameters import Parameters, fitted
+from hushbeat_device_sim.people.parameters import Parameters, fitted, fitted_days
 from hushbeat_device_sim.people.workouts import Workouts, usual_workouts
 
 ROOT = Path(__file__).resolve().parent.parent
+PEOPLE = ROOT / "device_sim" / "hushbeat_device_sim" / "people"
 FILES = ("fitabase_minutes.csv.gz", "mmash_minutes.csv.gz")
 CREDITS = (
     "Furberg, Brinton, Keating, Ortiz (2016), Crowd-sourced Fitbit datasets "
@@ -404,6 +406,20 @@ def cost_of_a_day() -> tuple[float, float]:
     return seconds, peak_bytes / 1e6
 
 
+def compare_days(data: Path, write: bool) -> None:
+    days = people_days.load_days(data)
+    if write:
+        text = people_days.fit_days(days).model_dump_json(indent=2)
+        (PEOPLE / "fitted_days.json").write_text(text + "\n")
+        fitted_days.cache_clear()
+    replayed = people_days.simulate_days(read_readings(data / people_days.FILE))
+    columns = [people_days.figures(own) for own in (days, replayed, people_days.simulate_days())]
+    print("\n| | the table | replayed | built-in |\n|---|---|---|---|")
+    for name in columns[0]:
+        print(f"| {name} | {' | '.join(f'{own[name]:,.2f}' for own in columns)} |")
+    print()
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
@@ -421,13 +437,13 @@ def main() -> int:
 
     parameters = fit(people)
     if options.write:
-        target = ROOT / "device_sim" / "hushbeat_device_sim" / "people" / "fitted.json"
-        target.write_text(parameters.model_dump_json(indent=2) + "\n")
+        (PEOPLE / "fitted.json").write_text(parameters.model_dump_json(indent=2) + "\n")
         draw(people, simulated, real, model, ROOT / "docs" / "images" / "people.png")
     else:
         same = "equal" if parameters == fitted() else "DIFFER from"
         print(f"\nThe shipped parameters {same} a fit to everyone.")
 
+    compare_days(options.data, options.write)
     seconds, megabytes = cost_of_a_day()
     print(f"A million devices and a day of minutes: {seconds:.2f} s of CPU, {megabytes:.0f} MB.")
     return any(limit and error > limit for *_, error, limit in rows)

@@ -1,4 +1,4 @@
-"""The options of every command that reads heart-rate files, and the loading itself."""
+"""The options of every command that reads wearables' files, and the loading itself."""
 
 import sys
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ ReadingFiles = Annotated[
     typer.Option(
         "--readings",
         metavar="FILE",
-        help="A wearable's export, a table, a folder or an archive. May be repeated.",
+        help="A wearable's export, a table of heart rates or of days, a folder or an archive. "
+        "May be repeated.",
         rich_help_panel=_PANEL,
     ),
 ]

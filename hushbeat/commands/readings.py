@@ -22,7 +22,7 @@ def readings(
     person_column: reading.PersonColumn = None,
     recorded: reading.Recorded = None,
 ) -> None:
-    """Say what heart-rate readings a wearable's export or a table holds."""
+    """Say what heart rates and daily signals a wearable's export or a table holds."""
     found = reading.load_readings(
         files, timezone, date_order, time_column, bpm_column, person_column, recorded
     )
@@ -30,5 +30,11 @@ def readings(
     if as_json:
         print(json.dumps({**summary, "skipped": dict(found.skipped)}, indent=2))
         return
+    signals = summary.pop("signals", {})
     for name, value in {**summary, "skipped": sum(found.skipped.values())}.items():
         print(f"{name:<10}{value}")
+    if signals:
+        width = max(map(len, ["signal", *signals]))
+        print(f"\n{'signal':<{width}}{'persons':>9}{'values':>11}{'mean':>11}{'sd':>11}")
+        for name, own in signals.items():
+            print(f"{name:<{width}}" + "{persons:>9}{values:>11}{mean:>11}{sd:>11}".format(**own))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hushbeat_device_sim.people.parameters import fitted
+from hushbeat_device_sim.people.parameters import fitted, fitted_days
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,9 @@ DATA = ROOT.parent / "shared" / "data"
 
 @pytest.fixture(scope="module")
 def benchmark():
-    return SimpleNamespace(**runpy.run_path(str(ROOT / "benchmarks" / "people.py")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "benchmarks")
+        return SimpleNamespace(**runpy.run_path(str(ROOT / "benchmarks" / "people.py")))
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +39,17 @@ def numbers(value):
 def test_the_shipped_parameters_are_the_fit(benchmark, real):
     again = numbers(benchmark.fit(real).model_dump())
     assert again == pytest.approx(numbers(fitted().model_dump()), rel=1e-3, abs=2e-3)
+
+
+def test_the_shipped_daily_parameters_are_the_fit_and_give_the_tables_figures(benchmark, real):
+    module = benchmark.people_days
+    days = module.load_days(DATA)
+    again = numbers(module.fit_days(days).model_dump())
+    assert again == pytest.approx(numbers(fitted_days().model_dump()), rel=1e-2, abs=1e-2)
+    table, model = module.figures(days), module.figures(module.simulate_days(devices=3000))
+    for name, value in table.items():
+        allowed = 0.25 if "%" in name else 0.1 if "sd" in name else 0.02
+        assert model[name] == pytest.approx(value, rel=allowed), name
 
 
 def test_cross_validation_meets_its_targets_and_rejects_wrong_people(benchmark, real):

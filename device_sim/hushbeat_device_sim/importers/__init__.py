@@ -1,4 +1,4 @@
-"""Heart-rate readings from the files that wearables, apps and spreadsheets write."""
+"""Heart rates and daily signals from the files that wearables, apps and spreadsheets write."""
 
 from hushbeat_device_sim.importers.load import Input, read_readings
 from hushbeat_device_sim.importers.options import ReadOptions

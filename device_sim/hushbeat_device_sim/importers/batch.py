@@ -15,7 +15,9 @@ import numpy as np
 from hushbeat_core.arrays import Floats
 from hushbeat_device.readings import HIGHEST_BPM
 from hushbeat_device_sim.importers.date_order import ORDERS, AmbiguousDate, settle_order
+from hushbeat_device_sim.importers.labels import Labels
 from hushbeat_device_sim.importers.options import ReadOptions
+from hushbeat_device_sim.importers.readings import SignalValues
 from hushbeat_device_sim.importers.timestamps import EARLIEST, LATEST, Stamp, parse_stamp
 from hushbeat_device_sim.importers.zones import place
 
@@ -27,14 +29,14 @@ NO_VALUE = "no heart rate"
 BAD_TIME = "the time is missing or not understood"
 
 _BPM = re.compile(r"([+-]?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?) ?(?:bpm|(?:beats|count|b|1)?/min)?")
-_BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"}
+BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
 @lru_cache(maxsize=8192)
 def parse_bpm(text: str) -> float:
     """The number in a cell: zero if it is marked empty, NaN if it holds something else."""
     text = unicodedata.normalize("NFKC", text).lower().strip().strip("'\"=")
-    if text in _BLANKS:
+    if text in BLANKS:
         return 0.0
     match = _BPM.fullmatch(text)
     return float(match[1].replace(",", ".")) if match else math.nan
@@ -88,6 +90,9 @@ class Batch:
         self.skipped: Counter[str] = Counter()
         self.first_skipped_line: dict[str, int] = {}
         self.remarks: list[str] = []
+        self.signals: dict[str, SignalValues] = {}
+        """The file's other signals, by a built-in one's name or else by `column_key`."""
+        self.labels = Labels()
         self._zone = zone
         # Time and bpm in turn, for each group of rows whose times are settled in the same way.
         self._series: dict[_SeriesKey, array[float]] = defaultdict(lambda: array("d"))

@@ -28,12 +28,14 @@ from hushbeat_device_sim.importers.readings import Readings
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.sheets import Sheet
+from hushbeat_device_sim.importers.tables.signal_columns import signal_named
 from hushbeat_device_sim.importers.tally import Tally
 from hushbeat_device_sim.importers.zones import find_zone
 
 Input = str | os.PathLike[str] | Table
 """A file, a folder, an archive, an Arrow table or a data frame."""
 
+_TITLE_ROWS = 10
 _NO_OPTIONS = ReadOptions()
 _DELTA_TABLE = (
     "This is a Delta table, whose log is not read, so rows that it has deleted may count. "
@@ -145,7 +147,7 @@ class _Loader:
         try:
             for sheet in sheets:
                 read = partial(formats.read_sheet, [sheet])
-                if sheet.title and not self._mentions_heart_rate(sheet):
+                if sheet.title and not (self._mentions_heart_rate(sheet) or _has_signals(sheet)):
                     other_tables.append(sheet)  # most tables of a database need no note
                 else:
                     self._read(source, sheet.name, read)
@@ -189,6 +191,14 @@ class _Loader:
         self._failures.append((elsewhere, f"{printable(name)} {error}"))
         why = _PASSED_OVER.get(type(error), f"it {error}")
         self._tally.remark(name, f"Passed over: {why}")
+
+
+def _has_signals(sheet: Sheet) -> bool:
+    """Whether a titled table has dated signals. Its header may stand below a few titles."""
+    return any(
+        any(map(signal_named, row)) and headers.USUAL_TIME in map(headers.time_rank, row)
+        for row in sheet.head[: min(len(sheet.head) - 1, 1 if sheet.typed else _TITLE_ROWS)]
+    )
 
 
 def _no_table_of_readings(tables: list[Sheet]) -> NotReadingsError:

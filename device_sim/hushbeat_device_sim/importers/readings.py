@@ -2,16 +2,49 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from hushbeat_core.arrays import Floats, Ints
-from hushbeat_core.times import format_time
+from hushbeat_core.times import DAY, format_time
+from hushbeat_device_sim.importers.labels import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class SignalValues:
+    """The values of one signal other than heart rate. Never empty."""
+
+    column: str
+    """The heading that they stood under, as `column_key` spells it."""
+    persons: tuple[str, ...]
+    person: Ints
+    """For each value, an index into `persons`."""
+    time: Floats
+    """Seconds on the person's own clock, as if it were UTC. A date stands at its midnight."""
+    value: Floats
+
+    @cached_property
+    def timed(self) -> bool:
+        """Whether a person's day usually has several values, at different times."""
+        days, times = (np.unique(self.person + 1j * (self.time // step)) for step in (DAY, 1))
+        return len(times) > 1.5 * len(days)
+
+    def summary(self) -> dict[str, int | float]:
+        mean, sd = round(float(self.value.mean()), 2), round(float(self.value.std()), 2)
+        return {"persons": len(self.persons), "values": len(self.value), "mean": mean, "sd": sd}
 
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """Distinct heart-rate readings, sorted by person and then by time. Never empty."""
+    """Distinct heart-rate readings, sorted by person and then by time, and other signals.
+
+    One of the two may be empty.
+    """
 
     persons: tuple[str, ...]
+    """Those with heart rates; if there are none, those with other signals."""
     person: Ints
     """For each reading, an index into `persons`."""
     time: Floats
@@ -23,19 +56,29 @@ class Readings:
     skipped: Mapping[str, int] = field(default_factory=dict)
     """Rows that gave no reading, counted by reason."""
     remarks: tuple[str, ...] = ()
+    signals: Mapping[str, SignalValues] = field(default_factory=dict)
+    """By name: the built-in signals other than heart rate, and any other column of numbers."""
+    labels: Labels = field(default_factory=Labels)
 
     def notes(self) -> list[str]:
         """Sentences on all that was skipped or assumed, for a command to print."""
         return list(self.remarks)
 
-    def summary(self) -> dict[str, str | int | float]:
-        """What `hushbeat readings` prints. Times end in Z only where the zone is known."""
+    def summary(self) -> dict[str, Any]:
+        """What `hushbeat readings` prints. Times end in Z only where the zone is known.
+
+        The counts and times are those of the heart rates, if there are any.
+        """
         suffix = "" if self.zone_known else "Z"
-        return {
-            "format": "+".join(self.formats),
-            "persons": len(self.persons),
-            "readings": len(self.bpm),
-            "mean_bpm": round(float(self.bpm.mean()), 2),
-            "first": format_time(self.time.min()).removesuffix(suffix),
-            "last": format_time(self.time.max()).removesuffix(suffix),
-        }
+        found: dict[str, Any] = {"format": "+".join(self.formats), "persons": len(self.persons)}
+        time = self.time
+        if len(self.bpm):
+            found |= {"readings": len(self.bpm), "mean_bpm": round(float(self.bpm.mean()), 2)}
+        else:
+            time = np.concatenate([own.time for own in self.signals.values()])
+            found["readings"] = len(time)
+        found["first"] = format_time(time.min()).removesuffix(suffix)
+        found["last"] = format_time(time.max()).removesuffix(suffix)
+        if self.signals:
+            found["signals"] = {name: own.summary() for name, own in self.signals.items()}
+        return found

@@ -1,6 +1,7 @@
 """Merges the files' readings, counts each once, and writes the notes on what was left out."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ import numpy as np
 from hushbeat_core.arrays import Floats
 from hushbeat_device_sim.importers import averages
 from hushbeat_device_sim.importers.batch import Batch, Series
+from hushbeat_device_sim.importers.labels import Labels
 from hushbeat_device_sim.importers.problems import printable
-from hushbeat_device_sim.importers.readings import Readings
+from hushbeat_device_sim.importers.readings import Readings, SignalValues
+from hushbeat_device_sim.importers.signal_tally import merge_values
 
 DUPLICATE = "same person, instant and value as another"
 SUMMARY = "an average over a day or a workout, beside the samples"
@@ -39,6 +42,9 @@ class Tally:
         self._first_skipped: dict[str, str] = {}
         self._remarks: dict[str, dict[str, None]] = defaultdict(dict)
         self._unnamed_files: dict[str, dict[str, Batch]] = defaultdict(dict)
+        self._signals: dict[str, list[SignalValues]] = defaultdict(list)
+        self._signal_formats: set[str] = set()
+        self._labels = Labels()
 
     def add(self, batch: Batch, name: str, owner: str) -> int:
         """Take a file's readings and say how many. Those that name no person are the owner's."""
@@ -47,11 +53,19 @@ class Tally:
         for series in settled:
             long = series.averaged and seconds > averages.SAMPLE_SECONDS
             self._parts.append(_Part(name, owner, batch, series, seconds if long else 0))
+        for signal, values in batch.signals.items():
+            persons = tuple(person or owner for person in values.persons)
+            self._signals[signal].append(replace(values, persons=persons))
+            self._signal_formats.add(batch.format)
+        for remark in batch.remarks if batch.signals else ():
+            self.remark(name, remark)
+        self._labels.merge(batch.labels, owner)
         self._skipped += batch.skipped
         for reason, line in batch.first_skipped_line.items():
             where = f"{printable(name)}, {batch.line_word} {line}" if line else printable(name)
             self._first_skipped.setdefault(reason, where)
-        return sum(len(series.rows) for series in settled)
+        others = sum(len(values.value) for values in batch.signals.values())
+        return others + sum(len(series.rows) for series in settled)
 
     def remark(self, name: str, sentence: str) -> None:
         self._remarks[sentence][name] = None
@@ -59,16 +73,22 @@ class Tally:
     def readings(self) -> Readings:
         self._merge()
         persons = sorted(self._rows)
-        times, bpms = zip(*(self._distinct(person) for person in persons), strict=True)
+        none = [(np.empty(0), np.empty(0))]
+        times, bpms = zip(*[self._distinct(person) for person in persons] or none, strict=True)
+        notes: list[str] = []
+        signals = {name: merge_values(name, own, notes) for name, own in self._signals.items()}
+        everyone = persons or sorted({one for own in signals.values() for one in own.persons})
         return Readings(
-            persons=tuple(persons),
-            person=np.repeat(np.arange(len(persons)), [len(time) for time in times]),
+            persons=tuple(everyone),
+            person=np.repeat(np.arange(len(times)), [len(time) for time in times]),
             time=np.concatenate(times) if len(persons) > 1 else times[0],
             bpm=np.concatenate(bpms) if len(persons) > 1 else bpms[0],
-            formats=tuple(sorted(self._formats)),
-            zone_known=False not in self._zoned,
+            formats=tuple(sorted(self._formats or self._signal_formats)),
+            zone_known=self._zoned == {True},
             skipped=dict(self._skipped),
-            remarks=tuple(self._notes(persons)),
+            remarks=(*self._notes(everyone), *notes),
+            signals=signals,
+            labels=self._labels,
         )
 
     def _merge(self) -> None:

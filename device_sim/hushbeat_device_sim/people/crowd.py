@@ -1,6 +1,6 @@
 """Lives, time zones and a scenario, put together as a `Population`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -12,6 +12,7 @@ from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_time
 from hushbeat_device_sim.importers.readings import Readings
+from hushbeat_device_sim.people.cast import Cast, CastLives
 from hushbeat_device_sim.people.cohorts import Cohorts
 from hushbeat_device_sim.people.daily_model import DailyModel
 from hushbeat_device_sim.people.delays import Delays
@@ -21,9 +22,8 @@ from hushbeat_device_sim.people.layout import Group, budget_for, lay_out, profil
 from hushbeat_device_sim.people.membership import Roster
 from hushbeat_device_sim.people.model import ModelledLives
 from hushbeat_device_sim.people.parameters import MINUTES_PER_DAY, fitted
-from hushbeat_device_sim.people.recorded import PersonDays, RecordedLives
 from hushbeat_device_sim.people.scenario import MAX_DEVICES, Scenario, Span
-from hushbeat_device_sim.people.signals import Sensor
+from hushbeat_device_sim.people.signals import Days, Sensor
 from hushbeat_device_sim.people.traits import draw_traits
 from hushbeat_device_sim.people.workouts import Workouts, usual_workouts
 from hushbeat_device_sim.people.zones import Zone
@@ -92,8 +92,8 @@ class _Crowd:
         # A plain list of cohorts with heart rate alone is drawn group by group. Other plans may
         # have thousands of groups, too small for that.
         pooled = bool(cells.dimensions or signals.keys() - {HEART_RATE.name})
-        recorded = PersonDays(readings, draws) if readings else None
-        person_days = [len(recorded.bpm) if recorded else 1] * len(cells.names)
+        cast = Cast(readings, signals, cohorts, draws) if readings else None
+        person_days = cast.person_days if cast else [1] * len(cells.names)
         groups = lay_out(cohorts, devices, scenario, budget_for(signals), pooled, person_days)
         sizes = [group.profiles for group in groups]
         self.profile_of_device = profile_of_device(groups)
@@ -108,13 +108,15 @@ class _Crowd:
 
         workouts = _workouts(cohorts, groups, scenario, pooled, draws)
         self._traits, self._shift_bpm = draw_traits(cohorts, groups, scenario, draws)
-        lives = (
-            RecordedLives(recorded, sizes, start // DAY, draws)
-            if recorded
-            else ModelledLives(fitted(), self._traits["age"], workouts, draws)
-        )
-        level = fitted().levels.resting_bpm
-        self._days_of = DailyModel((lives.resting_bpm - level.mean) / level.sd, draws).days
+        lives: CastLives | ModelledLives
+        self._days_of: Callable[[Signal], Days]
+        if cast:
+            lives = cast.lives(groups, start // DAY)
+            self._days_of = lives.days
+        else:
+            lives = ModelledLives(fitted(), self._traits["age"], workouts, draws)
+            level = fitted().levels.resting_bpm
+            self._days_of = DailyModel((lives.resting_bpm - level.mean) / level.sd, draws).days
         self._traits["resting_bpm"] = lives.resting_bpm + self._shift_bpm
         for shared in self.profile_of_device, self.cohort_of_profile, *self._traits.values():
             shared.flags.writeable = False

@@ -34,16 +34,32 @@ class PersonDays:
         with np.errstate(invalid="ignore"):
             sums /= counts
         self.bpm = sums.reshape(len(keys), MINUTES_PER_DAY)
-        _, self.first_row, self.person, self.days = np.unique(
+        self.persons, self.first_row, self.person, self.days = np.unique(
             keys >> _DAY_BITS, return_index=True, return_inverse=True, return_counts=True
         )
 
+    def rows_of(self, persons: Ints) -> Ints:
+        return np.flatnonzero(np.isin(self.person, persons))
+
 
 class RecordedLives:
-    def __init__(self, days: PersonDays, groups: Sequence[int], first_day: int, draws: Draws):
-        """Each group of profiles, of the given sizes, goes round all the person-days."""
+    def __init__(
+        self,
+        days: PersonDays,
+        groups: Sequence[tuple[Ints, int]],
+        first_day: int,
+        draws: Draws,
+        persons: Ints | None = None,
+    ) -> None:
+        """Each group, given as its person-days and its number of profiles, goes round those days.
+
+        `persons` names the person that each profile must be, or has -1.
+        """
         random = draws.stream("person-days")
-        rows = np.concatenate([np.resize(random.permutation(len(days.bpm)), n) for n in groups])
+        rows = np.concatenate([np.resize(random.permutation(own), n) for own, n in groups])
+        if persons is not None:
+            own = persons[persons >= 0]
+            rows[persons >= 0] = days.first_row[own] + random.integers(days.days[own])
         person = days.person[rows]
         self._bpm = days.bpm
         self._first_row = days.first_row[person]

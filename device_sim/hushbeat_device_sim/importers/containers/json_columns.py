@@ -1,10 +1,11 @@
 """The rows of JSON tables that are not lists of objects, such as those that pandas writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from hushbeat_device_sim.importers.json_records import Record
 from hushbeat_device_sim.importers.tables import headers
+from hushbeat_device_sim.importers.tables.signal_columns import signal_named
 from hushbeat_device_sim.importers.timestamps import parse_stamp
 
 
@@ -57,8 +58,10 @@ def _key_name(key: str) -> str:
     return "key time" if len(key) > 8 and parse_stamp(key) else "index"
 
 
-def _bpm_key(keys: Iterable[str], least_rank: int) -> str | None:
-    return next((key for key in keys if headers.bpm_rank(key) >= least_rank), None)
+def _bpm_key(keys: Collection[str], least_rank: int) -> str | None:
+    """The key of the heart rates, or else of another signal."""
+    rates = (key for key in keys if headers.bpm_rank(key) >= least_rank)
+    return next(rates, None) or next(filter(signal_named, keys), None)
 
 
 def _is_header(names: list[Any]) -> bool:

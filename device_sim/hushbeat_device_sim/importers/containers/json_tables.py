@@ -9,6 +9,7 @@ from hushbeat_device_sim.importers.problems import NotReadingsError, UnknownLayo
 from hushbeat_device_sim.importers.source import Source
 from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.sheets import Row, Sheet
+from hushbeat_device_sim.importers.tables.signal_columns import signal_named
 
 _JSON = re.compile(r'\s*[\[{]\s*(["{\[\]}]|$)')
 _NAME = re.compile(r'"([^"\\]{2,60})"')
@@ -23,7 +24,11 @@ def sheets(source: Source, bpm_column: str | None) -> Iterator[Sheet]:
         raise NotReadingsError("details a row of Samsung Health's table. Give it alone to read it.")
     # An export has thousands of JSON files on other things, which need not be parsed.
     names = {source.stem, *_NAME.findall(source.head_text)}
-    if not (source.chosen or bpm_column or any(map(headers.mentions_heart_rate, names))):
+    persons = any(headers.person_rank(name) >= headers.SURE_PERSON for name in names)
+    named = any(map(headers.mentions_heart_rate, names)) or (
+        persons and any(map(signal_named, names))
+    )
+    if not (source.chosen or bpm_column or named):
         raise _unknown_layout()
     with record_lists(source) as lists:
         ranks = {each: _bpm_rank(each, bpm_column) for each in lists}

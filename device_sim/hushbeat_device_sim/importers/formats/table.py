@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers.batch import Batch, parse_bpm, person_name
+from hushbeat_device_sim.importers.formats import signal_table
 from hushbeat_device_sim.importers.problems import (
     DamagedError,
     NotReadingsError,
@@ -13,6 +14,7 @@ from hushbeat_device_sim.importers.problems import (
 from hushbeat_device_sim.importers.tables import headers
 from hushbeat_device_sim.importers.tables.layout import Layout, find_layout
 from hushbeat_device_sim.importers.tables.sheets import Row, Sheet, cell
+from hushbeat_device_sim.importers.tables.signal_columns import column_key
 from hushbeat_device_sim.importers.tables.unused_columns import (
     RowSample,
     column_remarks,
@@ -23,7 +25,12 @@ _LOWEST_WHOLE_BPM = 25
 
 
 def read(splits: Sequence[Sheet], batch: Batch) -> None:
-    sheet, layout = _first_layout(splits, batch)
+    try:
+        sheet, layout = _first_layout(splits, batch)
+    except NotReadingsError:
+        if signal_table.read(splits, batch):
+            return
+        raise
     # Takeout writes its daily resting rates under the same header as its readings.
     if not sheet.source.chosen and headers.names_other_measure(sheet.source.stem):
         raise NotReadingsError("is named for another measure. Give it alone to read it.")
@@ -35,6 +42,8 @@ def read(splits: Sequence[Sheet], batch: Batch) -> None:
     if layout.person is not None and not batch.options.person_column:
         name = layout.header[layout.person]
         batch.person_column_guessed = name * (headers.person_rank(name) < headers.SURE_PERSON)
+    if layout.averaged and layout.kind is None:
+        signal_table.read_beside_heart_rates(sheet, layout.bpm, batch)
     read_rows(sheet, layout, batch)
 
 
@@ -50,6 +59,8 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
         else RowSample()
     )
     width, person, unknown_zone = len(layout.header), "", ""
+    labels = [(column_key(layout.header[i]), i) for i in layout.unused if layout.header[i]]
+    labelled: dict[str, float] = {}  # each person's latest day, so that labels are read once a day
     row: Row = []
     for batch.line, row in sheet.below(layout.header_row):
         if len(row) > width and "".join(row[width:]).strip():
@@ -73,6 +84,9 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
         batch.date_only = bool(stamp and stamp[0] % DAY == 0 and layout.time.lacks_clock(row))
         if sample and stamp:
             sample.offer(stamp, row)
+        if labels and stamp and labelled.get(person) != (day := stamp[0] // DAY):
+            labelled[person] = day
+            batch.labels.offer(person, ((key, cell(row, i)) for key, i in labels))
         batch.add(stamp, parse_bpm(cell(row, layout.bpm)), person)
 
     if layout.zone and unknown_zone and not batch.options.timezone:

@@ -103,7 +103,7 @@ def _layout_below(
 ) -> Layout:
     remarks = [f"It also has {_unread_list(sheet)}"] if sheet.heart_rate_list else []
     if options.bpm_column:
-        bpm = _column(header, options.bpm_column, "--bpm-column")
+        bpm = asked_column(header, options.bpm_column, "--bpm-column")
     elif index < 0:
         bpm = _unnamed_bpm_column(sheet, remarks)
     else:
@@ -114,7 +114,7 @@ def _layout_below(
         _check_value_column(sheet, header, data, bpm, remarks)
 
     asked = options.time_column
-    asked_time = _column(header, asked, "--time-column") if asked else None
+    asked_time = asked_column(header, asked, "--time-column") if asked else None
     persons = _likely_persons(header, data, bpm, options.person_column)
     time = find_time_columns(header, data, bpm, asked_time, persons, remarks)
     if time is None:
@@ -132,7 +132,7 @@ def _layout_below(
     unused = [i for i in unused if not (zone and i == zone.column)]
 
     if asked := options.person_column:
-        person = None if asked.lower() == "none" else _column(header, asked, "--person-column")
+        person = None if asked.lower() == "none" else asked_column(header, asked, "--person-column")
     else:
         person = find_person_column(header, data, unused, times, remarks)
         if unused and not any(header):
@@ -147,7 +147,7 @@ def _layout_below(
 def _likely_persons(header: Row, data: list[Row], bpm: int, asked: str | None) -> list[str]:
     """Each row's person, as far as it can be told before the times are known."""
     if asked and asked.lower() != "none":
-        column: int | None = _column(header, asked, "--person-column")
+        column: int | None = asked_column(header, asked, "--person-column")
     else:
         column = find_person_column(
             header, data, [i for i in range(len(header)) if i != bpm], [], []
@@ -299,7 +299,7 @@ def _highest(header: Row, rank: Callable[[str], int]) -> list[int]:
     return [column for column, value in enumerate(ranks) if value == top > 0]
 
 
-def _column(header: Row, asked: str, option: str) -> int:
+def asked_column(header: Row, asked: str, option: str) -> int:
     names = [headers.words(name) for name in header]
     if asked in header:
         return header.index(asked)
