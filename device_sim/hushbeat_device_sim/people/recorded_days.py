@@ -34,8 +34,8 @@ def lacking(readings: Readings, signal: str) -> UserError:
     held = ["heart_rate"] * bool(len(readings.bpm)) + list(readings.signals)
     return UserError(
         f"The plan asks about {signal}, but the readings have only {printable(', '.join(held))}. "
-        f"Add a table with a person, a date and a column {signal} to --readings, or leave "
-        "--readings out for the built-in people."
+        f"Add a file with {signal} to --readings, or leave --readings out for the built-in people. "
+        "Other signals are read from tables of their own, not from beside heart-rate samples."
     )
 
 
