@@ -1,61 +1,98 @@
 """The report's sections that show what the guarantee is worth. They do not decide the verdict."""
 
+import math
+
 from hushbeat.audit import charts
 from hushbeat.audit import markup as html
-from hushbeat.audit.findings import Audit
-from hushbeat.audit.leakage import EPSILONS
-from hushbeat.audit.linkage import KNOWN_ERROR_BPM
+from hushbeat.audit.differencing import Differencing
+from hushbeat.audit.findings import Attacks, Audit
+from hushbeat.audit.leakage import EPSILONS, Leakage
+from hushbeat.audit.linkage import KNOWN_ERROR_BPM, Linkage
 
 _FEW_PEOPLE = 20
+_TITLES = {
+    "differencing": "Can one person be subtracted out of the totals?",
+    "linkage": "Can people be found again once their names are removed?",
+    "leakage": "What does accuracy cost?",
+}
 
 
-def at_a_glance(audit: Audit) -> str:
-    guess, found = audit.differencing, audit.linkage
-    errors = guess.error_bpm_exact_totals, guess.error_bpm_releases, guess.error_bpm_no_data
-    shares = found.share_pseudonymous[-1], found.share_reports[-1], found.share_by_chance
-    rows = [
-        ("Error in one person's rate, from totals", *(f"{error:.1f} bpm" for error in errors)),
-        ("People found again without their names", *(f"{share:.1%}" for share in shares)),
+def at_a_glance(attacks: Attacks) -> str:
+    rows = []
+    if guess := attacks.differencing:
+        rows.append(("Error in one person's value, from totals", *_errors(attacks, guess)))
+    if found := attacks.linkage:
+        shares = found.share_pseudonymous[-1], found.share_reports[-1], found.share_by_chance
+        rows.append(("People found again without their names", *(f"{s:.1%}" for s in shares)))
+    heads = ("Attack", "Unprotected", "With this plan", "Blind guess")
+    return html.table(heads, rows) if rows else ""
+
+
+def sections(audit: Audit) -> list[str]:
+    attacks = audit.attacks
+    shown = {
+        "differencing": attacks.differencing and _differencing(attacks, attacks.differencing),
+        "linkage": attacks.linkage and _linkage(attacks, attacks.linkage),
+        "leakage": attacks.leakage and _leakage(audit, attacks.leakage),
+    }
+    return [
+        html.section(
+            _TITLES[name],
+            *(parts or [html.paragraph(f"This attack is left out: {attacks.left_out[name]}.")]),
+        )
+        for name, parts in shown.items()
     ]
-    return html.table(("Attack", "Unprotected", "With this plan", "Blind guess"), rows)
 
 
-def differencing(audit: Audit) -> str:
-    result = audit.differencing
-    return html.section(
-        "Can one person be subtracted out of the totals?",
+def _errors(attacks: Attacks, result: Differencing) -> list[str]:
+    """From exact totals, from the releases and from no data."""
+    decimals = _decimals(result.error_no_data, 3)
+    errors = result.error_exact_totals, result.error_releases, result.error_no_data
+    return [f"{error:,.{decimals}f} {attacks.unit}" for error in errors]
+
+
+def _figure(value: float, unit: str) -> str:
+    return f"{value:,.{_decimals(value, 3)}f} {unit}"
+
+
+def _decimals(value: float, digits: int) -> int:
+    """Enough for so many significant digits."""
+    return min(6, max(0, digits - 1 - math.floor(math.log10(abs(value) or 1))))
+
+
+def _differencing(attacks: Attacks, result: Differencing) -> tuple[str, ...]:
+    exact, released, blind = _errors(attacks, result)
+    what = attacks.question and attacks.question.measurement.phrase(attacks.question.span)
+    return (
         html.paragraph(
-            "Two totals that differ by one person differ by that person's heart rate. From exact "
-            f"running totals the attacker is off by {result.error_bpm_exact_totals:.1f} bpm. From "
-            f"Hushbeat's releases the best guess is off by {result.error_bpm_releases:.1f} bpm. "
-            f"Guessing the average, with no data at all, is off by "
-            f"{result.error_bpm_no_data:.1f} bpm.{_too_few(audit)}"
+            f"Two totals that differ by one person differ by that person's value: here, {what}. "
+            f"From exact running totals the attacker is off by {exact}. From Hushbeat's releases "
+            f"the best guess is off by {released}. Guessing the average, with no data at all, is "
+            f"off by {blind}.{_too_few(attacks)}"
         ),
         html.plot(
-            charts.differencing(result),
+            charts.differencing(result, attacks.unit),
             "Each dot is one attack. Dots on the diagonal are exposed; a flat row learned nothing.",
         ),
         html.notes(
             f"In {result.targets} attacks, a real report goes through the real release noise. The "
-            "attacker knows everyone else's reports exactly, the window of this one, and how heart "
-            "rates are spread, and makes the guess of least squared error.",
+            "attacker knows everyone else's reports exactly, the window of this one, and how "
+            "values are spread, and makes the guess of least squared error.",
             "This is an average over people, for one report in one period. Someone who watches "
             "the same person for many periods learns more: see the totals in the guarantee below.",
         ),
     )
 
 
-def linkage(audit: Audit) -> str:
-    result = audit.linkage
-    return html.section(
-        "Can people be found again once their names are removed?",
+def _linkage(attacks: Attacks, result: Linkage) -> tuple[str, ...]:
+    return (
         html.paragraph(
             f"Knowing {result.known_readings[-1]} readings of each of {result.people:,} people "
             f"picks out {result.share_pseudonymous[-1]:.1%} of them from a table of readings in "
             "which names were replaced by numbers. From Hushbeat's reports it picks out "
             f"{result.share_reports[-1]:.1%}, and chance gives {result.share_by_chance:.1%}. An "
             "attacker who already has all their readings finds the reports of "
-            f"{result.share_reports_knowing_all:.1%}.{_too_few(audit)}"
+            f"{result.share_reports_knowing_all:.1%}.{_too_few(attacks)}"
         ),
         html.plot(charts.linkage(result), "The share of people whose own row is the best match."),
         html.notes(
@@ -70,25 +107,25 @@ def linkage(audit: Audit) -> str:
     )
 
 
-def leakage(audit: Audit) -> str:
-    result, plan = audit.leakage, audit.lock.plan
-    own = result.plan
+def _leakage(audit: Audit, result: Leakage) -> tuple[str, ...]:
+    attacks, plan, own = audit.attacks, audit.lock.plan, result.plan
     share = f", or {own.leakage_bits / result.trait_bits:.1%}" if result.trait_bits else ""
     price = (
         "The plan releases no mean."
-        if own.error_bpm is None
-        else f"In return, a cohort's mean in one window is off by about {own.error_bpm:,.2f} bpm."
+        if own.error is None
+        else "In return, one release of the mean is off by about "
+        f"{_figure(own.error, attacks.unit)} in a cohort of the mean size."
     )
-    return html.section(
-        "What does accuracy cost?",
+    return (
         html.paragraph(
-            f"Take a sensitive trait: a resting rate above {result.trait_above_bpm:.0f} bpm, which "
+            f"Take a sensitive trait: {result.trait} above "
+            f"{_figure(result.trait_above, attacks.unit)}, which "
             f"{result.share_with_trait:.0%} of these people have. Learning who has it takes "
             f"{result.trait_bits:.2f} bits a person. One report under this plan gives away "
-            f"{own.leakage_bits:.2g} bits{share}. {price}{_too_few(audit)}"
+            f"{own.leakage_bits:.2g} bits{share}. {price}{_too_few(attacks)}"
         ),
         html.plot(
-            charts.leakage(result),
+            charts.leakage(result, attacks.unit),
             f"Each line is a local mechanism at ε = {', '.join(f'{e:g}' for e in EPSILONS)} a "
             "report, from left to right. Lower and further left is better.",
         ),
@@ -99,11 +136,11 @@ def leakage(audit: Audit) -> str:
             "release noise.",
             "Mutual information is an average for one trait, while ε is the worst case for any, so "
             "mechanisms can rank differently on the two. The lines release only the mean; a plan "
-            "that also releases zones or a histogram lies off its line.",
+            "that also releases a spread, zones or a histogram lies off its line.",
         ),
     )
 
 
-def _too_few(audit: Audit) -> str:
-    few = audit.linkage.people < _FEW_PEOPLE
+def _too_few(attacks: Attacks) -> str:
+    few = attacks.people < _FEW_PEOPLE
     return " There are too few people here for these figures to mean much." * few

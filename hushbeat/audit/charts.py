@@ -10,6 +10,7 @@ from hushbeat.audit.leakage import MECHANISMS, Leakage, Point
 from hushbeat.audit.linkage import Linkage
 from hushbeat.audit.release import ReleaseAudit
 from hushbeat_core.arrays import Floats
+from hushbeat_privacy.signals import BUILT_IN
 
 Figure = dict[str, Any]
 _INK, _GREY, _RULE = "#1c2530", "#7b8794", "#e4e8ec"
@@ -36,11 +37,11 @@ def noise_shape(release: ReleaseAudit) -> Figure:
     return _figure(traces, _axis("Noise, in stated standard deviations"), _share_axis("Draws"))
 
 
-def differencing(result: Differencing) -> Figure:
+def differencing(result: Differencing, unit: str) -> Figure:
     traces = [
         {
             "name": name,
-            "x": _numbers(result.true_bpm),
+            "x": _numbers(result.true_values),
             "y": _numbers(guesses),
             "mode": "markers",
             "marker": {"color": colour, "size": 6, "opacity": 0.6},
@@ -50,7 +51,8 @@ def differencing(result: Differencing) -> Figure:
             ("From Hushbeat's releases", _BLUE, result.from_releases),
         )
     ]
-    return _figure(traces, _axis("The person's heart rate (bpm)"), _axis("Attacker's guess (bpm)"))
+    x_axis, y_axis = (_axis(_in_unit(x, unit)) for x in ("The person's value", "Attacker's guess"))
+    return _figure(traces, x_axis, y_axis)
 
 
 def linkage(result: Linkage) -> Figure:
@@ -64,33 +66,38 @@ def linkage(result: Linkage) -> Figure:
     return _figure(traces, x_axis, _axis("Re-identified", tickformat=".1~%", range=[-0.04, 1.04]))
 
 
-def leakage(result: Leakage) -> Figure:
+def leakage(result: Leakage, unit: str) -> Figure:
     traces = []
     for name, colour in zip(MECHANISMS, (_BLUE, _ORANGE, _GREEN, _PURPLE), strict=True):
         points = [point for point in result.curves if point.mechanism == name]
         traces.append({**_points(name, points), "line": {"color": colour, "width": 2}})
     own = result.plan
-    if own.error_bpm is None:
-        errors = [point.error_bpm or 0 for point in result.curves]
+    if own.error is None:
+        errors = [point.error or 0 for point in result.curves]
         span = [min(errors), max(errors)]
         traces.append(_line("This plan", _INK, [own.leakage_bits] * 2, span, dash="dot"))
     else:
         ring = {"symbol": "circle-open", "size": _RING_PIXELS, "color": _INK, "line": {"width": 3}}
         traces.append({**_points("This plan", [own]), "mode": "markers", "marker": ring})
     x_axis = _log_axis("Leakage about the trait (bits a report)", (1, 3))
-    figure = _figure(traces, x_axis, _log_axis("Error of the mean (bpm)", (1, 2, 3, 5)))
+    figure = _figure(traces, x_axis, _log_axis(_in_unit("Error of the mean", unit), (1, 2, 3, 5)))
     figure["layout"]["annotations"] = [
         _label(point, own)
         for point in result.curves
-        if point.mechanism == MECHANISMS[0] and point.leakage_bits and point.error_bpm
+        if point.mechanism == MECHANISMS[0] and point.leakage_bits and point.error
     ]
     return figure
 
 
+def _in_unit(title: str, unit: str) -> str:
+    """Plotly reads markup in titles, so a unit that a plan made up is left to the page's text."""
+    return f"{title} ({unit})" if any(unit == one.unit for one in BUILT_IN.values()) else title
+
+
 def _label(point: Point, plan: Point) -> dict[str, Any]:
     """A point's ε, below it and to its left; or opposite, if the plan's mark lies that way."""
-    x, y = np.array([point.leakage_bits, point.error_bpm])
-    covered = plan.leakage_bits < 0.99 * x and (plan.error_bpm or 0) < 0.99 * y
+    x, y = np.array([point.leakage_bits, point.error])
+    covered = plan.leakage_bits < 0.99 * x and (plan.error or 0) < 0.99 * y
     shift = (_RING_PIXELS / 2 + 2) * (1 if covered else -1)
     return {
         "text": f"ε = {point.epsilon:.3g}",
@@ -109,10 +116,10 @@ def _points(name: str, points: list[Point]) -> dict[str, Any]:
     return {
         "name": name,
         "x": [point.leakage_bits for point in points],
-        "y": [point.error_bpm for point in points],
+        "y": [point.error for point in points],
         "text": [f"ε = {point.epsilon:.3g}" for point in points],
         "mode": "lines+markers",
-        "hovertemplate": "%{text}: %{x:.3g} bits, %{y:.3g} bpm",
+        "hovertemplate": "%{text}: %{x:.3g} bits, off by %{y:.3g}",
     }
 
 

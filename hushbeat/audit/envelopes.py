@@ -10,6 +10,7 @@ import numpy as np
 from hushbeat.audit.bounds import chance_of_gap
 from hushbeat.audit.checks import FAMILY_ALARM, Check
 from hushbeat.audit.periods import Sent
+from hushbeat.audit.populations import audited_cell
 from hushbeat.audit.wearers import TestWearer
 from hushbeat_core.arrays import Ints
 from hushbeat_schemas.locks import Lock
@@ -48,6 +49,12 @@ def check_conformance(lock: Lock, runs: list[Sent]) -> Check:
         ),
         "A device reported in windows that no permitted schedule holds.": not all(
             _on_schedule(lock, sent) for sent in runs
+        ),
+        "A report named another cohort than its device's.": any(
+            (sent.reports.cohorts != audited_cell(lock)).any() for sent in runs
+        ),
+        "A report named a time outside the period.": any(
+            ((sent.windows < 0) | (sent.windows >= lock.plan.time.windows)).any() for sent in runs
         ),
         "A nonce was used twice.": any(
             len(set(sent.reports.nonces.copy().view("S16")[:, 0].tolist())) < len(sent.reports)

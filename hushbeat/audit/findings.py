@@ -1,20 +1,52 @@
 """A whole audit, and its findings as data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 from hushbeat.audit.checks import FALSE_ALARM, Check
 from hushbeat.audit.differencing import Differencing, difference
+from hushbeat.audit.leading import heart_rate_number, leading_number, number_question
 from hushbeat.audit.leakage import Leakage, trade_off
 from hushbeat.audit.linkage import Linkage, link
 from hushbeat.audit.local import LocalAudit, audit_local
-from hushbeat.audit.people import gather
+from hushbeat.audit.people import Values, gather, measure
 from hushbeat.audit.release import ReleaseAudit, audit_release
 from hushbeat_device_sim.importers import Readings
+from hushbeat_privacy.questions.number import Number
+from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
 
 AUDIT_FORMAT = 1
+# Figures in bpm are given under these keys too, which came before other units did.
+_KEYS_IN_BPM = {
+    "error_exact_totals": "error_bpm_exact_totals",
+    "error_releases": "error_bpm_releases",
+    "error_no_data": "error_bpm_no_data",
+    "error": "error_bpm",
+    "trait_above": "trait_above_bpm",
+}
+_NO_NUMBER = "it aims at a number, and the plan asks for none"
+_NO_VALUES = "none of the people has a value for the question that it aims at"
+_NO_HEART_RATE = (
+    "it matches known minutes of heart rate, and the plan does not ask for each window's mean of it"
+)
+
+
+@dataclass(frozen=True)
+class Attacks:
+    """What the guarantee is worth. They aim at one number, and their figures are in its unit."""
+
+    question: Number | None = None
+    people: int = 0
+    differencing: Differencing | None = None
+    linkage: Linkage | None = None
+    leakage: Leakage | None = None
+    left_out: dict[str, str] = field(default_factory=dict)  # by attack, the reason
+
+    @property
+    def unit(self) -> str:
+        return self.question.measurement.signal.unit if self.question else ""
 
 
 @dataclass(frozen=True)
@@ -23,9 +55,7 @@ class Audit:
     recorded_people: bool
     local: LocalAudit
     release: ReleaseAudit
-    differencing: Differencing
-    linkage: Linkage
-    leakage: Leakage
+    attacks: Attacks
 
     @property
     def checks(self) -> list[Check]:
@@ -36,16 +66,24 @@ class Audit:
         return [check for check in self.checks if not check.passed]
 
     def as_json(self) -> dict[str, Any]:
-        parts = ("local", "release", "differencing", "linkage", "leakage")
+        attacks = self.attacks
+        also = _KEYS_IN_BPM if attacks.unit == HEART_RATE.unit else {}
         return {
             "format": AUDIT_FORMAT,
             "plan": self.lock.plan.name,
             "fingerprint": self.lock.fingerprint,
             "passed": not self.failures,
-            "findings": _plain(self.failures),
+            "findings": _plain(self.failures, {}),
             "confidence": 1 - FALSE_ALARM,
             "people": "recorded" if self.recorded_people else "built-in",
-            **{name: _plain(getattr(self, name)) for name in parts},
+            "local": _plain(self.local, {}),
+            "release": _plain(self.release, {}),
+            "attacked": attacks.question
+            and {"question": attacks.question.title, "unit": attacks.unit},
+            "differencing": _plain(attacks.differencing, also),
+            "linkage": _plain(attacks.linkage, also),
+            "leakage": _plain(attacks.leakage, also),
+            "left_out": attacks.left_out,
         }
 
 
@@ -57,16 +95,35 @@ def run_audit(
     local = audit_local(lock)
     announce("Measuring the release noise")
     release = audit_release(lock)
-    announce("Trying differencing and linkage")
-    people = gather(lock.plan.time, readings)
-    differencing, linkage = difference(lock, people), link(lock, people)
+    return Audit(lock, readings is not None, local, release, run_attacks(lock, readings, announce))
+
+
+def run_attacks(
+    lock: Lock, readings: Readings | None = None, announce: Callable[[str], object] = str
+) -> Attacks:
+    left_out, linkage, number = {"linkage": _NO_HEART_RATE}, None, leading_number(lock)
+    if number is None:
+        return Attacks(left_out={"differencing": _NO_NUMBER, **left_out, "leakage": _NO_NUMBER})
+    question = number_question(lock, number)
+    values: Values | None
+    if number == heart_rate_number(lock):
+        announce("Trying linkage")
+        people = gather(lock.plan.time, readings)
+        left_out, linkage, values = {}, link(lock, number, people), people.values()
+    else:
+        values = measure(lock.plan.time, question, readings)
+    if values is None:
+        return Attacks(left_out={"differencing": _NO_VALUES, **left_out, "leakage": _NO_VALUES})
+    announce("Trying differencing")
+    differencing = difference(lock, number, values)
     announce("Weighing distortion against leakage")
-    leakage = trade_off(lock, people)
-    return Audit(lock, people.recorded, local, release, differencing, linkage, leakage)
+    leakage = trade_off(lock, number, values)
+    return Attacks(question, len(values.trait), differencing, linkage, leakage, left_out)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, also: dict[str, str]) -> Any:
     """Fields that are kept out of `repr` hold single trials, and are for the plots alone."""
     if is_dataclass(value):
-        return {f.name: _plain(getattr(value, f.name)) for f in fields(value) if f.repr}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        table = {f.name: _plain(getattr(value, f.name), also) for f in fields(value) if f.repr}
+        return table | {also[key]: table[key] for key in table if key in also}
+    return [_plain(item, also) for item in value] if isinstance(value, list | tuple) else value

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 from scipy.special import entr
 
-from hushbeat.audit.heart_rate import heart_rate_number, heart_rate_of
-from hushbeat.audit.people import MINUTES, People, WindowMeans
+from hushbeat.audit.leading import number_question
+from hushbeat.audit.people import Values
 from hushbeat_core.arrays import Bools, Floats
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.question import DesignInputs
@@ -25,33 +25,32 @@ class Point:
     mechanism: str
     epsilon: float  # of one report
     leakage_bits: float
-    error_bpm: float | None  # none for a plan that releases no mean
+    error: float | None  # none for a plan that releases no mean
 
 
 @dataclass(frozen=True)
 class Leakage:
-    """What reports reveal about one trait: a resting rate above `trait_above_bpm`."""
+    """What reports reveal about one trait: that `trait` is above `trait_above`."""
 
-    trait_above_bpm: float
+    trait_above: float
     share_with_trait: float
     trait_bits: float
     plan: Point
     curves: list[Point]
+    trait: str
 
 
-def trade_off(lock: Lock, people: People) -> Leakage:
-    plan, number, own = lock.plan, heart_rate_number(lock), heart_rate_of(lock)
-    threshold = float(np.quantile(people.resting_bpm, 1 - _SHARE_WITH_TRAIT))
-    trait = people.resting_bpm > threshold
-    windows = np.arange(0, plan.time.windows, -(-plan.time.windows // MINUTES))
-    means = WindowMeans(people.minutes, people.time)(windows)
+def trade_off(lock: Lock, number: int, people: Values) -> Leakage:
+    plan, own = lock.plan, number_question(lock, number)
+    threshold = float(np.quantile(people.trait, 1 - _SHARE_WITH_TRAIT))
+    trait, spans = people.trait > threshold, people.spans
     variances = [
         scale**2 / own.aggregator.squared_sensitivity for scale in lock.noise_scales[number]
     ]
-    noise = float(range_variances(lock.strategy, variances, windows, windows + 1).mean())
+    noise = float(range_variances(lock.strategy_of(number), variances, spans, spans + 1).mean())
 
     def point(question: Number, epsilon: float) -> Point:
-        joint = joint_chances(question, means, trait)
+        joint = joint_chances(question, people.by_span, trait)
         symbols = plan.expected_reports(number) * joint.sum(axis=1).mean(axis=0)
         sums = symbols @ question.encoding.feature_matrix
         variance = np.array([noise * question.aggregator.squared_sensitivity])
@@ -72,27 +71,29 @@ def trade_off(lock: Lock, people: People) -> Leakage:
             expected_reports=plan.expected_reports(number),
             noise_variance=noise,
         )
-        return Number.design(own.measurement, NumberOptions(range=own.options.range), inputs)
+        return Number.design(
+            own.measurement, NumberOptions(range=own.options.range), inputs, span=own.span
+        )
 
     share = float(trait.mean())
     return Leakage(
-        trait_above_bpm=threshold,
+        trait_above=threshold,
         share_with_trait=share,
         trait_bits=float(_bits(np.array([share, 1 - share]))),
         plan=point(own, float(plan.device.epsilon_per_report)),
         curves=[point(rival(name, e), e) for name in MECHANISMS for e in EPSILONS],
+        trait=people.trait_name,
     )
 
 
-def joint_chances(question: Number, means: Floats, trait: Bools) -> Floats:
-    """The joint chances of trait and symbol in each window, given each person's mean there."""
-    (people, windows), table = means.shape, question.encoding.table.probabilities
-    lower, chance = question.grid.bracket(np.clip(means, *question.options.range).ravel())
-    inputs = len(table) + 1
-    cells = ((2 * np.arange(windows) + trait[:, None]) * inputs).ravel() + lower
-    size = 2 * windows * inputs
-    weights = np.bincount(cells, 1 - chance, size) + np.bincount(cells + 1, chance, size)
-    joint: Floats = weights.reshape(windows, 2, inputs)[:, :, :-1] @ table / people
+def joint_chances(question: Number, values: Floats, trait: Bools) -> Floats:
+    """The joint chances of trait and symbol in each span, given each person's value there."""
+    sides, clipped = (
+        np.array([~trait, trait]) / len(trait),
+        np.clip(values, *question.options.range),
+    )
+    inputs = np.array([sides @ question.grid.rounding(column) for column in clipped.T])
+    joint: Floats = inputs @ question.encoding.table.probabilities
     return joint
 
 

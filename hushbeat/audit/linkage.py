@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushbeat.audit.heart_rate import heart_rate_of, report_symbols, symbol_chances
+from hushbeat.audit.leading import number_question, report_symbols, symbol_chances
 from hushbeat.audit.people import People, WindowMeans
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy import schedule
@@ -32,14 +32,15 @@ class Linkage:
     share_by_chance: float
 
 
-def link(lock: Lock, people: People) -> Linkage:
+def link(lock: Lock, number: int, people: People) -> Linkage:
+    """`number` is that of the question about each window's mean heart rate."""
     reports = lock.plan.device.reports_per_period
     minutes = people.minutes[: math.isqrt(_COMPARISONS // reports)]
     # Few people give a rough share, so they are attacked several times over.
     rounds = min(
         _MOST_ROUNDS, _TARGETS // len(minutes), _COMPARISONS // reports // len(minutes) ** 2
     )
-    shares = np.mean([_round(lock, people, minutes) for _ in range(max(1, rounds))], axis=0)
+    shares = np.mean([_round(lock, number, people, minutes) for _ in range(max(1, rounds))], axis=0)
     return Linkage(
         people=len(minutes),
         known_readings=KNOWN_READINGS,
@@ -50,7 +51,7 @@ def link(lock: Lock, people: People) -> Linkage:
     )
 
 
-def _round(lock: Lock, people: People, minutes: Floats) -> list[float]:
+def _round(lock: Lock, number: int, people: People, minutes: Floats) -> list[float]:
     """One attack on everyone, as the shares of people found.
 
     For each number of known readings comes the share found among readings, then among reports.
@@ -61,8 +62,8 @@ def _round(lock: Lock, people: People, minutes: Floats) -> list[float]:
     phases = schedule.draw_phases(time.windows, count)
     windows = schedule.windows_of(phases, time.windows, lock.plan.device.reports_per_period).T
     reported = np.array([true_means(column)[everyone, everyone] for column in windows])
-    symbols = report_symbols(lock, reported.ravel()).reshape(reported.shape)
-    exact, rough = _evidence(lock, reported.ravel())
+    symbols = report_symbols(lock, number, reported.ravel()).reshape(reported.shape)
+    exact, rough = _evidence(lock, number, reported.ravel())
 
     def from_reports(means: WindowMeans, evidence: Floats) -> float:
         matches = np.zeros((count, count))
@@ -82,12 +83,12 @@ def _round(lock: Lock, people: People, minutes: Floats) -> list[float]:
     return [*shares, from_reports(true_means, exact)]
 
 
-def _evidence(lock: Lock, reported: Floats) -> tuple[Floats, Floats]:
+def _evidence(lock: Lock, number: int, reported: Floats) -> tuple[Floats, Floats]:
     """Log likelihood ratios, rates by symbols, for a known mean and for a known minute.
 
     The last row is for no reading, which a few known minutes say nothing about.
     """
-    chances = symbol_chances(heart_rate_of(lock), np.append(_GRID_BPM, np.nan))
+    chances = symbol_chances(number_question(lock, number), np.append(_GRID_BPM, np.nan))
     anyone = np.bincount(_grid_rows(reported), minlength=len(chances)) @ chances / len(reported)
     deviation = math.hypot(KNOWN_ERROR_BPM, _MINUTE_FROM_WINDOW_BPM * (lock.plan.time.window > 60))
     blur = np.exp(-(((_GRID_BPM[:, None] - _GRID_BPM) / deviation) ** 2) / 2)

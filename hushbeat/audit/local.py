@@ -6,21 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushbeat.audit import envelopes
-from hushbeat.audit.bounds import Game, best_threshold, chance_of_gap, play
+from hushbeat.audit.answers import check_answers
+from hushbeat.audit.bounds import Game, best_threshold, play
 from hushbeat.audit.checks import FAMILY_ALARM, Check
-from hushbeat.audit.heart_rate import heart_rate_number
-from hushbeat.audit.payloads import draw_symbols
-from hushbeat.audit.periods import Sent, run_devices, run_fleet, window_stride
+from hushbeat.audit.leading import leading_number
+from hushbeat.audit.periods import Sent, run_devices, run_fleet
+from hushbeat.audit.populations import SparsePopulation
 from hushbeat.audit.reports import Attack, attack_question
-from hushbeat.audit.wearers import TestWearer, contrasting_wearers
+from hushbeat.audit.wearers import contrasting_wearers
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
-from hushbeat_privacy.observations import Observations, SignalMinutes
-from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
 
 _FLEET_REPORTS_A_WEARER = 40_000
 _DEVICES_A_WEARER, _FEWEST_DEVICES_A_WEARER = 100, 4
-_REFERENCE_REPORTS = 20_000
 _PARTS_OF_PERIOD = 8
 
 
@@ -46,10 +44,13 @@ class LocalAudit:
 def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
     """`effort` scales the number of trials. Less of it loosens bounds, and keeps them sound."""
     budget, count = lock.plan.device, len(lock.questions)
-    heart_rate, lesser_effort = heart_rate_number(lock), effort * min(1, 3 / count)
+    leading, lesser_effort = leading_number(lock), effort * min(1, 3 / count)
     attacks = [
         attack_question(
-            lock, number, FAMILY_ALARM / count, effort if number == heart_rate else lesser_effort
+            lock,
+            number,
+            FAMILY_ALARM / count,
+            effort if number == (leading or 0) else lesser_effort,
         )
         for number in range(count)
     ]
@@ -62,15 +63,18 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
         )
         for question, attack in zip(lock.questions, attacks, strict=True)
     ]
-    wearers = contrasting_wearers(lock.plan, attacks[heart_rate].attacker.pair[:, 0])
+    wearers = contrasting_wearers(lock, attacks[leading or 0].attacker.pair[:, 0])
     reports = budget.reports_per_period
     fleet = run_fleet(
         lock, wearers, 4 * max(25, int(_FLEET_REPORTS_A_WEARER * effort / reports / 4))
     )
-    # A device takes longer with each report that it makes, and copies the lock to its ledger.
-    affordable = _DEVICES_A_WEARER * min(1, 16 / reports, 1e6 / len(lock.text)) * math.sqrt(effort)
-    devices = run_devices(lock, wearers, max(_FEWEST_DEVICES_A_WEARER, int(affordable)))
-    period = _play_periods(lock, fleet, attacks[heart_rate])
+    # A device takes longer with each report and each earlier day, and copies the lock to its ledger.
+    days = sum(one.baseline_days for question in lock.questions for one in question.measurements)
+    slowness = max(1, reports / 16, days / 60, len(lock.text) / 1e6)
+    affordable = int(_DEVICES_A_WEARER / slowness * math.sqrt(effort))
+    sparse = SparsePopulation(lock, wearers)
+    devices = run_devices(lock, sparse, max(_FEWEST_DEVICES_A_WEARER, affordable))
+    period = _play_periods(lock, fleet, None if leading is None else attacks[leading])
     checks = [
         _check_tables(lock, losses),
         _check_reports(losses),
@@ -84,7 +88,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
         envelopes.check_independence(lock, wearers, fleet, "fleet"),
         envelopes.check_independence(lock, wearers, devices, "device"),
         envelopes.check_conformance(lock, [fleet, devices]),
-        _check_answers(lock, wearers, devices),
+        check_answers(lock, sparse, devices),
     ]
     bound = max(game.epsilon_lower_bound for game in (period, *(a.game for a in attacks)))
     return LocalAudit(budget.epsilon_per_period, bound, losses, period, checks)
@@ -112,16 +116,18 @@ def _check_reports(losses: list[QuestionLoss]) -> Check:
     return Check("report_loss", claim, bound <= worst.epsilon_stated, evidence)
 
 
-def _play_periods(lock: Lock, sent: Sent, attack: Attack) -> Game:
+def _play_periods(lock: Lock, sent: Sent, attack: Attack | None) -> Game:
     """Tell the first two wearers apart by all that a device sent: questions, windows and answers.
 
     A quarter of the devices teach the score, a quarter set the threshold, and the rest count.
+    `attack` is the one that these two wearers were picked for. Without one, each symbol is scored.
     """
     rows = sent.devices < 2 * sent.each
     devices, quarter = sent.devices[rows], sent.each // 4
     part = sent.windows[rows] * _PARTS_OF_PERIOD // lock.plan.time.windows % _PARTS_OF_PERIOD
-    cells = 2 * (sent.questions[rows] * _PARTS_OF_PERIOD + part)
-    cells += attack.points_to_first(sent.reports.payloads[rows])
+    payloads = sent.reports.payloads[rows]
+    cells = 256 * (sent.questions[rows] * _PARTS_OF_PERIOD + part)
+    cells += attack.points_to_first(payloads) if attack else payloads[:, 0]
     teaching, size = devices % sent.each < quarter, cells.max(initial=0) + 1
     first, second = (
         np.bincount(cells[teaching & (devices // sent.each == wearer)], minlength=size) + 1
@@ -131,29 +137,3 @@ def _play_periods(lock: Lock, sent: Sent, attack: Attack) -> Game:
     tuning, counting = scores[:, quarter : 2 * quarter], scores[:, 2 * quarter :]
     threshold, _ = best_threshold(tuning[0], tuning[1], FAMILY_ALARM)
     return play(counting[0], counting[1], threshold, FAMILY_ALARM)
-
-
-def _check_answers(lock: Lock, wearers: list[TestWearer], sent: Sent) -> Check:
-    """Compare single devices, which are too slow to measure ε on, with the code measured."""
-    number = heart_rate_number(lock)
-    client = lock.questions[number].client
-    with_reading = (sent.questions == number) & (sent.windows % window_stride(lock) == 0)
-    chances, compared = {}, 0
-    for index, wearer in enumerate(wearers):
-        own = sent.reports.payloads[with_reading & (sent.devices // sent.each == index)]
-        if len(wearer.bpm) > 1 or not len(own):
-            continue
-        means = SignalMinutes.steady(0, 60, np.array([wearer.bpm]))
-        steady = Observations(1, {HEART_RATE.name: means}, {})
-        expected = draw_symbols(lock, number, client.observe(steady)[0], _REFERENCE_REPORTS)
-        hits, other_hits = (np.bincount(s[:, 0], minlength=256) for s in (own, expected))
-        chances[wearer.name] = chance_of_gap(hits, len(own), other_hits, len(expected)).min()
-        compared += len(own)
-    odd = [name for name, chance in chances.items() if chance <= FAMILY_ALARM / 256 / len(wearers)]
-    evidence = (
-        f"The answers of the wearer “{odd[0]}” do not follow the table."
-        if odd
-        else f"No difference in {compared:,} heart-rate answers."
-    )
-    claim = "A single device answers like the code that was measured"
-    return Check("device_answers", claim, not odd, evidence)

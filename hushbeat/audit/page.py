@@ -30,9 +30,7 @@ def render(audit: Audit) -> str:
         _summary(audit),
         _local(audit),
         _release(audit),
-        attack_sections.differencing(audit),
-        attack_sections.linkage(audit),
-        attack_sections.leakage(audit),
+        *attack_sections.sections(audit),
         html.section("The guarantee in full", *map(html.paragraph, words.values())),
     ]
     return (
@@ -101,7 +99,7 @@ def _summary(audit: Audit) -> str:
             f"attack shows with {1 - FALSE_ALARM:.4%} confidence. Just under the promise means "
             "that the attack is sharp and did not break it. Over it means that it is broken."
         ),
-        attack_sections.at_a_glance(audit),
+        attack_sections.at_a_glance(audit.attacks),
     ]
     return "".join(parts)
 
@@ -130,12 +128,13 @@ def _local(audit: Audit) -> str:
         html.notes(
             "The attack is tuned on one set of real reports and counted on another, with exact "
             "binomial limits. Whole periods then run through the simulated fleet and through "
-            "single devices, for wearers who are fast, slow, partly worn or never worn. Fisher's "
-            "exact test compares when and on what they report.",
+            "single devices, for wearers who are high, low, partly worn or never worn, with the "
+            "plan's signals, baselines and time zones. Fisher's exact test compares when and on "
+            "what they report.",
             "With several reports a period the measured ε falls well short of the promise, as the "
             "telling outcomes are too rare to see: rely on the figures for one report. Single "
             "devices run only hundreds of periods, which shows gross faults alone. Firmware, the "
-            "network and the system's random numbers are not tested.",
+            "network, times of arrival and the system's random numbers are not tested.",
         ),
     )
 

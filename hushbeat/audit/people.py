@@ -1,18 +1,33 @@
-"""The people on whom the attacks are shown: one day each, modelled or recorded."""
+"""The people on whom the attacks are shown: modelled or recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
+from hushbeat_device_sim.observing import DailyValues, observe
 from hushbeat_device_sim.people import populate
 from hushbeat_privacy.clock import Time
+from hushbeat_privacy.questions.number import Number
 
 MINUTES = DAY // 60
 _MOST_PEOPLE = 1000
 _SOME_DAY = 20_514
+_MOST_MINUTES = 50_000_000  # of readings, over all people
+_SPANS_WATCHED = 48
+
+
+@dataclass(frozen=True)
+class Values:
+    """What people's devices would answer the leading number with, before clipping."""
+
+    spans: Ints  # some of a period's
+    by_span: Floats  # people by those spans. NaN is no value
+    busiest: Floats  # of those who have a value in the span where most do
+    trait: Floats  # for each person, a number whose highest values are sensitive
+    trait_name: str
 
 
 @dataclass(frozen=True)
@@ -24,7 +39,6 @@ class People:
 
     minutes: Floats  # people by the minutes of a day, from the start of the period
     resting_bpm: Floats
-    recorded: bool
     time: Time
 
     @property
@@ -37,6 +51,36 @@ class People:
         window = np.roll(self.minutes, -first, axis=1)[:, : _minutes_in(self.time.window)]
         means: Floats = np.nanmean(window[np.isfinite(window).any(axis=1)], axis=1)
         return means
+
+    def values(self) -> Values:
+        """For the question about each window's mean heart rate."""
+        windows = np.arange(0, self.time.windows, -(-self.time.windows // MINUTES))
+        means = WindowMeans(self.minutes, self.time)(windows)
+        return Values(windows, means, self.busiest_means(), self.resting_bpm, "a resting rate")
+
+
+def measure(time: Time, question: Number, readings: Readings | None) -> Values | None:
+    """The values of any number in one period, for those who have any. None if nobody has."""
+    asked, length = question.measurement, time.length(question.span)
+    signal, start = asked.signal, time.period_start(_SOME_DAY * DAY)
+    count = time.period // length
+    spans = np.arange(0, count, -(-count // _SPANS_WATCHED))
+    minutes = 1 if signal.daily else (len(spans) * length + asked.baseline_days * DAY) // 60 + 1
+    devices = min(_MOST_PEOPLE, _MOST_MINUTES // minutes)
+    crowd = populate(
+        ["everyone"], devices, start=start, seed=0, readings=readings, signals={signal.name: signal}
+    )
+    days, columns = DailyValues(crowd, [asked]), []
+    for first in (start + spans * length).tolist():
+        held = observe(crowd, [signal], first, first + length)
+        columns.append(asked.observe(replace(held, earlier_days=days.before([asked], first))))
+    values = np.column_stack(columns)
+    values = values[np.isfinite(values).any(axis=1)]
+    if not len(values):
+        return None
+    busiest = values[:, np.isfinite(values).sum(axis=0).argmax()]
+    usual = np.nanmean(values, axis=1)
+    return Values(spans, values, busiest[np.isfinite(busiest)], usual, "a value for the period")
 
 
 def gather(time: Time, readings: Readings | None) -> People:
@@ -51,7 +95,7 @@ def gather(time: Time, readings: Readings | None) -> People:
         minutes = np.roll(minutes, -np.isfinite(minutes).sum(axis=0).argmax(), axis=1)
     worn = np.isfinite(minutes[:, : _minutes_in(time.period)]).any(axis=1)
     resting = crowd.attributes(_SOME_DAY * DAY)["resting_bpm"]
-    return People(minutes[worn], resting[worn], readings is not None, time)
+    return People(minutes[worn], resting[worn], time)
 
 
 class WindowMeans:

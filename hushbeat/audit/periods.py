@@ -3,12 +3,19 @@
 import math
 import os
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hushbeat.audit.wearers import AuditPopulation, TestWearer
+from hushbeat.audit.populations import (
+    AuditPopulation,
+    SparsePopulation,
+    audited_cell,
+    window_stride,
+)
+from hushbeat.audit.wearers import TestWearer, audited_start
 from hushbeat_core.arrays import Bytes, Ints
 from hushbeat_device.device import Device
 from hushbeat_device_sim.fleet import Fleet
@@ -17,8 +24,6 @@ from hushbeat_privacy.plan import Plan
 from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import ReportCodec, Reports
 
-_MOST_WINDOWS = 1440
-_START_NEAR = 1_772_323_200  # any time would do
 _MEMORY_DISK = "/dev/shm"
 
 
@@ -52,15 +57,10 @@ class Sent:
         return self.reports.questions.astype(np.int64)
 
 
-def window_stride(lock: Lock) -> int:
-    """The audit watches every n-th window. n is 1 unless a period has very many."""
-    return math.ceil(lock.plan.time.windows / _MOST_WINDOWS)
-
-
 def run_fleet(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
     time = lock.plan.time
-    fleet = Fleet(_UncheckedLock(lock, lock.plan), AuditPopulation(wearers, each, time.period))
-    start = time.period_start(_START_NEAR)
+    fleet = Fleet(_UncheckedLock(lock, lock.plan), AuditPopulation(lock, wearers, each))
+    start = audited_start(lock)
     watched = sorted({*range(0, time.windows, window_stride(lock)), time.windows - 1})
     made = [
         (answers.devices, answers.reports)
@@ -73,35 +73,35 @@ def run_fleet(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
 
 def _without_deadline(plan: Plan) -> Plan:
     """Devices drop late reports, and the audit collects a whole period's reports at its end."""
-    revisions = (plan.time.period + plan.time.delays[-1],)
+    revisions = (plan.time.period + plan.time.allowances[-1],)
     return plan.model_copy(update={"time": plan.time.model_copy(update={"revisions": revisions})})
 
 
-def run_devices(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
+def run_devices(lock: Lock, population: SparsePopulation, each: int) -> Sent:
     """Each device is new, and holds all the period's readings before it draws its schedule."""
-    time, unchecked = lock.plan.time, _UncheckedLock(lock, _without_deadline(lock.plan))
-    start = time.period_start(_START_NEAR)
-    step = time.window * window_stride(lock)
-    seconds = start + np.union1d(np.arange(0, time.period, step), np.arange(8) * time.period // 8)
-    readings = [
-        list(zip(seconds.tolist(), wearer.at(seconds, time.period).tolist(), strict=True))
-        for wearer in wearers
-    ]
+    unchecked, start = _UncheckedLock(lock, _without_deadline(lock.plan)), audited_start(lock)
     made = []
     # A ledger waits for the disk at every step, and these are thrown away.
     place = _MEMORY_DISK if os.access(_MEMORY_DISK, os.W_OK) else None
-    with TemporaryDirectory(dir=place) as folder:
-        ledger = Path(folder) / "ledger"
-        for index in range(len(wearers) * each):
+    for index in range(len(population.wearers) * each):
+        wearer = population.wearers[index // each]
+        with TemporaryDirectory(dir=place) as folder:
             device = Device(
-                unchecked, lock.plan.cohorts[0], ledger, max_epsilon_per_day=math.inf, since=start
+                unchecked,
+                lock.plan.cohorts[audited_cell(lock)],
+                Path(folder) / "ledger",
+                max_epsilon_per_day=math.inf,
+                since=start,
+                zone=timedelta(seconds=wearer.offset),
             )
-            for name, value in wearers[index // each].attributes.items():
+            for name, value in wearer.attributes.items():
                 device.set_attribute(name, value)
-            for reading in readings[index // each]:
-                device.record(*reading)
-            made += [(index, report) for report in device.reports(start + time.period)]
-            ledger.unlink()
+            for name, (times, values) in population.recorded.items():
+                unix_times, own = (times - wearer.offset).tolist(), values[index // each].tolist()
+                for reading in zip(unix_times, own, strict=True):
+                    device.record_signal(name, *reading)
+            end = start + lock.plan.time.period - wearer.offset
+            made += [(index, report) for report in device.reports(end)]
     size = ReportCodec.of(lock).size
     kept = [(index, report) for index, report in made if len(report) == size]
     devices = np.array([index for index, _ in kept], np.int64)
@@ -112,5 +112,5 @@ def run_devices(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
 def _sent(lock: Lock, each: int, devices: Ints, reports: Bytes, misshapen: int) -> Sent:
     time, order = lock.plan.time, np.argsort(devices, kind="stable")
     ordered = ReportCodec.of(lock).fields(reports[order])
-    first = time.period_start(_START_NEAR) // time.window
+    first = audited_start(lock) // time.window
     return Sent(each, devices[order], ordered, ordered.windows - first, misshapen)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushbeat.audit.bounds import Game, best_threshold, play
-from hushbeat.audit.heart_rate import heart_rate_number, symbol_chances
+from hushbeat.audit.leading import leading_number, symbol_chances
 from hushbeat.audit.payloads import draw_symbols, features_of, mean_features
 from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.question import Question
@@ -45,7 +45,10 @@ class Attack:
 def attack_question(lock: Lock, number: int, alarm: float, effort: float) -> Attack:
     question = lock.questions[number]
     trials = max(4000, int(_TRIALS * effort / max(1, question.aggregator.payload_bytes - 3)))
-    if number == heart_rate_number(lock) and lock.plan.device.epsilon_per_report < _SMALL_EPSILON:
+    if (
+        number == (leading_number(lock) or 0)
+        and lock.plan.device.epsilon_per_report < _SMALL_EPSILON
+    ):
         trials *= 3  # the same margin of error is a larger share of a small ε
     extremes = question.reference.extremes()
     kept = np.linspace(0, len(extremes) - 1, min(len(extremes), _MOST_EXTREMES))

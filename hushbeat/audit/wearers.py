@@ -1,97 +1,148 @@
-"""Test wearers with extreme readings, for a fleet or a single device to report on."""
+"""Test wearers with extreme readings of a plan's signals, in contrasting time zones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushbeat_core.arrays import Bools, Floats, Ints
+from hushbeat.audit.leading import leading_number, number_question
+from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.times import DAY
+from hushbeat_privacy.design import Design
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.observations import SignalMinutes
-from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.signals import HEART_RATE, Signal
 
+_START_NEAR = 1_772_323_200  # any time would do
 _SLOW_BPM, _FAST_BPM = 25.0, 250.0  # outside most plans' ranges, so that clipping is tried too
+_LEAST_READING = 0.01  # of a signal whose zero means no reading
+
+
+@dataclass(frozen=True)
+class Course:
+    """A wearer's level of one signal. That of an additive signal is a day's total."""
+
+    levels: tuple[float, ...]  # in equal parts of the audited period. NaN is no reading
+    earlier: float  # on the days before, which make its baselines
 
 
 @dataclass(frozen=True)
 class TestWearer:
-    """A made-up person whose readings repeat in every period."""
+    """A made-up person."""
 
     name: str
-    bpm: tuple[float, ...]  # in equal parts of the period. NaN is no reading
+    courses: Mapping[str, Course]  # by signal
     attributes: Mapping[str, float | str]
-
-    def at(self, seconds: Ints, period: int) -> Floats:
-        return np.array(self.bpm)[seconds % period * len(self.bpm) // period]
+    offset: int  # seconds by which its clock is ahead of Unix time
 
 
-def contrasting_wearers(plan: Plan, pair_bpm: Floats) -> list[TestWearer]:
-    """Very different wearers. The first two keep the steady rates in `pair_bpm`."""
-    first, second = map(_as_reading, pair_bpm)
-    courses = {
-        _steady(first): (first,),
-        f"{_steady(second)}, its rival": (second,),
-        "never worn": (np.nan,),
-        "very slow": (_SLOW_BPM,),
-        "very fast": (_FAST_BPM,),
-        "worn early only, with a peak": (70, _FAST_BPM, 70, *[np.nan] * 5),
-        "worn late only, with a trough": (*[np.nan] * 5, 110, _SLOW_BPM, 110),
+def audited_start(design: Design) -> int:
+    """The start of the period that devices are audited in, on the plan's clock."""
+    time = design.plan.time
+    return time.period_start(max(_START_NEAR, time.origin))
+
+
+def signals_of(design: Design) -> dict[str, Signal]:
+    return {signal.name: signal for question in design.questions for signal in question.signals}
+
+
+def readings_at(
+    design: Design, wearer: TestWearer, signal: Signal, times: Ints, seconds: Ints | int
+) -> Floats:
+    """Readings that each stand for so many seconds. Like a fleet's, they have 32 bits."""
+    course, period = wearer.courses[signal.name], design.plan.time.period
+    elapsed = times - audited_start(design)
+    levels = np.array(course.levels)[elapsed % period * len(course.levels) // period]
+    levels = np.where(elapsed < 0, course.earlier, levels) * (
+        seconds / DAY if signal.additive else 1
+    )
+    short = levels.astype(np.float32)
+    # Rounding down keeps the top of a table's cell inside it.
+    values = np.where(short > levels, np.nextafter(short, np.float32(-np.inf)), short).astype(float)
+    return np.where(signal.is_reading(values), values, np.nan)
+
+
+def noons(start: int, end: int) -> Ints:
+    """When a daily signal is read."""
+    return np.arange(start + (DAY // 2 - start) % DAY, end, DAY)
+
+
+def contrasting_wearers(design: Design, pair: Floats) -> list[TestWearer]:
+    """Very different wearers. The first two are the easiest to tell apart.
+
+    They keep the steady values in `pair` on the leading number, or if the plan has no number,
+    are very high and very low.
+    """
+    by_signal = {name: _courses(signal) for name, signal in signals_of(design).items()}
+    lives = {
+        name: {signal: courses[name] for signal, courses in by_signal.items()}
+        for name in _courses(HEART_RATE)
     }
+    if (number := leading_number(design)) is not None:
+        question = number_question(design, number)
+        asked, rivals = question.measurement, {}
+        others = (("", "very high"), (", its rival", "very low"))
+        for value, (suffix, like) in zip(pair.tolist(), others, strict=True):
+            course = _steady(asked, value, design.span_seconds(number))
+            words = (
+                "no reading" if np.isnan(value) else f"steady at {value:.5g} {asked.signal.unit}"
+            )
+            rivals[words + suffix] = {**lives[like], asked.signal.name: course}
+        lives = rivals | lives
     choices = {
         spec["attribute"]: spec.get("candidates") or spec["attribute_range"]
-        for spec in (question.model_dump() for question in plan.question)
-        if "attribute" in spec
+        for spec in (question.model_dump() for question in design.plan.question)
+        if spec.get("attribute")
     }
+    west, east = design.plan.time.offsets
+    offsets = (west, east, (west + east) // 120 * 60)
     return [
-        TestWearer(name, bpm, {key: values[index % len(values)] for key, values in choices.items()})
-        for index, (name, bpm) in enumerate(courses.items())
+        TestWearer(
+            name,
+            courses,
+            {key: values[index % len(values)] for key, values in choices.items()},
+            offsets[index % len(offsets)],
+        )
+        for index, (name, courses) in enumerate(lives.items())
     ]
 
 
-def _steady(bpm: float) -> str:
-    return "no reading" if np.isnan(bpm) else f"steady at {bpm:.0f} bpm"
+def _courses(signal: Signal) -> dict[str, Course]:
+    low, high = (_SLOW_BPM, _FAST_BPM) if signal.name == HEART_RATE.name else signal.limits
+    low, usual, absent = _possible(signal, low), _possible(signal, signal.typical), [np.nan] * 5
+    return {
+        "very high": Course((high,), low),
+        "very low": Course((low,), high),
+        "never worn": Course((np.nan,), np.nan),
+        "worn early only, with a peak": Course((usual, high, usual, *absent), usual),
+        "worn late only, with a trough": Course((*absent, usual, low, usual), np.nan),
+    }
 
 
-def _as_reading(bpm: float) -> float:
-    """A fleet's readings have 32 bits. Rounding down keeps the top of a cell inside it."""
-    short = np.float32(np.maximum(bpm, 0.01))
-    return float(np.nextafter(short, np.float32(0)) if float(short) > bpm else short)
+def _steady(measurement: Measurement, value: float, span_seconds: int) -> Course:
+    """The course on which a span's measurement is `value`, as near as the signal allows."""
+    signal, baseline = measurement.signal, 0.0
+    if measurement.baseline_days and not np.isnan(value):
+        baseline = max(signal.typical, signal.limits[0] + 1 - min(value, 0))
+    level = (value + baseline) / _gain(measurement, span_seconds)
+    return Course(
+        (_possible(signal, level),), _possible(signal, baseline / _gain(measurement, DAY))
+    )
 
 
-class AuditPopulation:
-    """A `Population` in which device d is worn by wearer d // `each`."""
+def _gain(measurement: Measurement, seconds: int) -> float:
+    """What a steady level of 1 comes to over a span of this length, before any baseline."""
+    signal, start = measurement.signal, round((measurement.hours or (0, 0))[0] * 60) * 60
+    if signal.daily:
+        times = noons(0, seconds)
+        minutes = SignalMinutes(0, times, np.ones((1, len(times))), np.ones(len(times)))
+    else:
+        reading = 60 / DAY if signal.additive else 1.0
+        minutes = SignalMinutes.steady(start, start + seconds, np.empty(0))
+        minutes = replace(minutes, means=np.full((1, len(minutes.times)), reading))
+    return float(measurement.reduced(minutes)[0])
 
-    def __init__(self, wearers: list[TestWearer], each: int, period: int) -> None:
-        self._wearers, self._period = wearers, period
-        self.profile_of_device = np.repeat(np.arange(len(wearers), dtype=np.int32), each)
-        self.cohort_of_profile = np.zeros(len(wearers), np.int64)
-        self._everyone = np.ones(len(wearers) * each, np.bool_)
-        self._attributes = {
-            name: np.array([wearer.attributes[name] for wearer in wearers])
-            for name in wearers[0].attributes
-        }
 
-    def minutes(self, first: int, count: int, signal: str = HEART_RATE.name) -> NDArray[np.float32]:
-        if signal != HEART_RATE.name:
-            return np.full((len(self._wearers), count), np.nan, np.float32)
-        seconds = 60 * np.arange(first, first + count)
-        return np.array([wearer.at(seconds, self._period) for wearer in self._wearers], np.float32)
-
-    def readings(self, signal: Signal, start: int, end: int) -> SignalMinutes:
-        first = start // 60
-        means = self.minutes(first, -(-end // 60) - first, signal.name)
-        return SignalMinutes.steady(start, end, means)
-
-    def offsets(self, time: int) -> Ints:
-        return np.zeros(len(self._wearers), np.int64)
-
-    def attributes(self, time: int) -> Mapping[str, NDArray[Any]]:
-        return self._attributes
-
-    def active(self, time: int) -> Bools:
-        return self._everyone
-
-    def delays(self, devices: Ints, time: int) -> Floats:
-        return np.zeros(len(devices))
+def _possible(signal: Signal, level: float) -> float:
+    level = float(np.clip(level, *signal.limits))
+    return _LEAST_READING if level == 0 and not signal.zero_counts else level

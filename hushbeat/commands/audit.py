@@ -31,14 +31,12 @@ def audit(
     import json
 
     from hushbeat.audit.findings import run_audit
-    from hushbeat.audit.heart_rate import heart_rate_number
     from hushbeat.audit.page import render
     from hushbeat.files import output
     from hushbeat.plans import lock_of, warn_about
     from hushbeat_core.errors import UserError
 
     lock = lock_of(plan)
-    heart_rate_number(lock)  # refuses a plan without one before any file is read or made
     warn_about(lock.plan)
     hints = (timezone, date_order, time_column, bpm_column, person_column, recorded)
     real = files.load_readings(readings, *hints) if readings else None

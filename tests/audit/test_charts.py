@@ -33,5 +33,5 @@ def test_the_plans_ring_covers_no_label_wherever_it_lies():
         page.add_script_tag(path=files("plotly") / "package_data" / "plotly.min.js")
         for across, up in ((1, 1), (1, 1.2), (0.8, 0.8), (1.2, 0.8), (0.8, 1.2)):
             plan = Point("optimal", 4, 0.016 * across, 0.25 * up)
-            figure = charts.leakage(Leakage(70, 0.2, 0.72, plan, curves))
+            figure = charts.leakage(Leakage(70, 0.2, 0.72, plan, curves, "a trait"), "bpm")
             assert page.evaluate(COVERED_LABELS, figure) == [False] * len(EPSILONS)

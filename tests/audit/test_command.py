@@ -10,7 +10,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_schemas.files import lock_path
 from support.audit_faults import claiming_less, with_noise_times
 from support.browser import chromium
-from support.plans import make_lock, write_plan
+from support.plans import DAILY, ELEVATED, make_lock, write_plan
 
 pytestmark = pytest.mark.slow
 
@@ -42,6 +42,7 @@ def test_an_honest_plan_passes_and_prints_only_json(honest):
     assert 3.6 < found["local"]["epsilon_lower_bound"] <= found["local"]["epsilon_stated"] == 4
     assert 0.8 < found["release"]["epsilon_lower_bound"] <= found["release"]["epsilon_stated"] == 1
     assert (found["people"], found["linkage"]["people"]) == ("recorded", 25)
+    assert found["differencing"]["error_bpm_releases"] == found["differencing"]["error_releases"]
     assert not lock_path(folder / "plan.toml").exists()
 
 
@@ -87,3 +88,13 @@ def test_an_unusable_folder_is_refused_before_any_trial(tmp_path):
     plan = write_plan(tmp_path / "plan.toml")
     with pytest.raises(UserError, match="Choose another --out"):
         audit(plan, "--out", plan)
+
+
+def test_a_plan_with_no_number_is_audited_and_says_what_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("hushbeat.audit.local._DEVICES_A_WEARER", 5)
+    plan = write_plan(tmp_path / "plan.toml", **DAILY | {"question": [ELEVATED]})
+    found = json.loads(audit(plan, "--json", "--out", tmp_path).stdout)
+    assert found["passed"]
+    assert found["local"]["epsilon_lower_bound"] > 3.6
+    assert [found[attack] for attack in found["left_out"]] == [None] * 3
+    assert "the plan asks for none" in (tmp_path / "audit.html").read_text(encoding="utf-8")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hushbeat_device.daily_file import DailyRecord
 
 from hushbeat.audit.local import audit_local
 from hushbeat_device import device
@@ -13,7 +14,7 @@ from hushbeat_privacy import schedule
 from hushbeat_privacy.local.table import Table
 from hushbeat_schemas.reports import ReportCodec
 from support.audit_faults import claiming_less, failed
-from support.plans import make_lock
+from support.plans import DAILY, ELEVATED, RESTING, STEPS, make_lock
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +27,28 @@ QUESTIONS = [
     {"name": "rappor", "method": "rappor", "bloom_bits": 16, **CANDIDATES},
     {"name": "line", "kind": "regression", "attribute": "age", "attribute_range": [18, 90]},
     {"name": "shape", "kind": "salient-points", "curve_step": "2h"},
+]
+FEVER = DAILY | {"time__clock": "local", "time__origin": "2026-01-05"}
+SKIN = {"skin": {"unit": "°C", "limits": [-5, 5]}}
+MEASURED = [
+    {
+        **STEPS,
+        "reduce": "sum",
+        "hours": [22, 6],
+        "span": "period",
+        "range": [-5e3, 5e3],
+        "baseline": "3d",
+    },
+    {**RESTING, "name": "low", "signal": "heart_rate", "reduce": "p10", "baseline": "2d"},
+    {"name": "warm", "kind": "category", "signal": "skin", "edges": [-1, 1], "span": "window"},
+    {
+        "name": "line",
+        "kind": "regression",
+        "signal": "skin",
+        "range": [-2, 2],
+        "against": "hrv_ms",
+        "against_range": [10, 90],
+    },
 ]
 
 
@@ -158,3 +181,51 @@ def test_schedules_that_the_noise_was_not_sized_for_are_caught(monkeypatch, wind
 
     monkeypatch.setattr(device.Device, "_draw_slots", draw_slots)
     assert failed(audit_local(make_lock(device__reports_per_period=2), 0.01)) == {"conformance"}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"question": [ELEVATED], "cohorts": {key: list(map(str, range(100))) for key in "ab"}},
+        {
+            "question": MEASURED,
+            "signals": SKIN,
+            "time__window": "6h",
+            "time__origin": "2031-01-05T04:00:00",
+        },
+    ],
+    ids=["daily signals", "no number in 10,000 cells", "hours, baselines and a signal of its own"],
+)
+def test_plans_without_heart_rate_are_attacked_in_earnest(changes):
+    result = audit_local(make_lock(**FEVER | changes), QUICK)
+    assert not failed(result)
+    assert min(loss.game.epsilon_lower_bound for loss in result.questions) > 3
+    assert result.period.epsilon_lower_bound > 1
+
+
+def test_a_device_that_loses_its_baseline_is_caught(monkeypatch):
+    honest = DailyRecord.earlier_days
+
+    def lost(*arguments):
+        return {key: days * np.nan for key, days in honest(*arguments).items()}
+
+    monkeypatch.setattr(DailyRecord, "earlier_days", lost)
+    lock = make_lock(**FEVER | {"question": [ELEVATED]})
+    assert failed(audit_local(lock, QUICK)) == {"device_answers"}
+
+
+def test_a_device_whose_reports_show_its_zone_is_caught(monkeypatch):
+    honest = device.Device._draw_slots
+
+    def steps_in_the_east(self, start):
+        east = self._zones.offset(start) > 0
+        return [replace(slot, question=int(east)) for slot in honest(self, start)]
+
+    monkeypatch.setattr(device.Device, "_draw_slots", steps_in_the_east)
+    assert failed(audit_local(make_lock(**FEVER), QUICK)) == {"device_schedule"}
+
+
+def test_a_daily_table_that_exceeds_its_epsilon_is_measured():
+    lock = claiming_less(make_lock(**FEVER), 2.0)
+    assert {"tables", "report_loss", "period_loss"} <= failed(audit_local(lock, QUICK))
