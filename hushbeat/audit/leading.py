@@ -1,4 +1,4 @@
-"""The number that the attacks aim at, and its table as an attacker who has read the lock uses it."""
+"""The number that the attacks aim at, and its table as a reader of the lock uses it."""
 
 from typing import cast
 

@@ -68,7 +68,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
     fleet = run_fleet(
         lock, wearers, 4 * max(25, int(_FLEET_REPORTS_A_WEARER * effort / reports / 4))
     )
-    # A device takes longer with each report and each earlier day, and copies the lock to its ledger.
+    # A device takes longer with each report and earlier day, and copies the lock to its ledger.
     days = sum(one.baseline_days for question in lock.questions for one in question.measurements)
     slowness = max(1, reports / 16, days / 60, len(lock.text) / 1e6)
     affordable = int(_DEVICES_A_WEARER / slowness * math.sqrt(effort))

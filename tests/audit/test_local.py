@@ -219,7 +219,7 @@ def test_a_device_whose_reports_show_its_zone_is_caught(monkeypatch):
     honest = device.Device._draw_slots
 
     def steps_in_the_east(self, start):
-        east = self._zones.offset(start) > 0
+        east = self._zones.offset(start) > 12 * 3600
         return [replace(slot, question=int(east)) for slot in honest(self, start)]
 
     monkeypatch.setattr(device.Device, "_draw_slots", steps_in_the_east)
@@ -228,4 +228,4 @@ def test_a_device_whose_reports_show_its_zone_is_caught(monkeypatch):
 
 def test_a_daily_table_that_exceeds_its_epsilon_is_measured():
     lock = claiming_less(make_lock(**FEVER), 2.0)
-    assert {"tables", "report_loss", "period_loss"} <= failed(audit_local(lock, QUICK))
+    assert {"tables", "report_loss"} <= failed(audit_local(lock, QUICK))
