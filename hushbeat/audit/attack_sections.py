@@ -38,7 +38,7 @@ def sections(audit: Audit) -> list[str]:
     return [
         html.section(
             _TITLES[name],
-            *(parts or [html.paragraph(f"This attack is left out: {attacks.left_out[name]}.")]),
+            *(parts or [html.paragraph(f"This attack is left out. {attacks.left_out[name]}")]),
         )
         for name, parts in shown.items()
     ]

@@ -10,8 +10,9 @@ from hushbeat.audit.leading import heart_rate_number, leading_number, number_que
 from hushbeat.audit.leakage import Leakage, trade_off
 from hushbeat.audit.linkage import Linkage, link
 from hushbeat.audit.local import LocalAudit, audit_local
-from hushbeat.audit.people import Values, gather, measure
+from hushbeat.audit.people import gather, measure
 from hushbeat.audit.release import ReleaseAudit, audit_release
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import Readings
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.signals import HEART_RATE
@@ -26,10 +27,9 @@ _KEYS_IN_BPM = {
     "error": "error_bpm",
     "trait_above": "trait_above_bpm",
 }
-_NO_NUMBER = "it aims at a number, and the plan asks for none"
-_NO_VALUES = "none of the people has a value for the question that it aims at"
+_NO_NUMBER = "It aims at a number, and the plan asks for none."
 _NO_HEART_RATE = (
-    "it matches known minutes of heart rate, and the plan does not ask for each window's mean of it"
+    "It matches known minutes of heart rate, and the plan does not ask for each window's mean."
 )
 
 
@@ -105,15 +105,15 @@ def run_attacks(
     if number is None:
         return Attacks(left_out={"differencing": _NO_NUMBER, **left_out, "leakage": _NO_NUMBER})
     question = number_question(lock, number)
-    values: Values | None
     if number == heart_rate_number(lock):
         announce("Trying linkage")
         people = gather(lock.plan.time, readings)
         left_out, linkage, values = {}, link(lock, number, people), people.values()
     else:
-        values = measure(lock.plan.time, question, readings)
-    if values is None:
-        return Attacks(left_out={"differencing": _NO_VALUES, **left_out, "leakage": _NO_VALUES})
+        try:
+            values = measure(lock.plan.time, question, readings)
+        except UserError as error:
+            return Attacks(left_out={"differencing": str(error), **left_out, "leakage": str(error)})
     announce("Trying differencing")
     differencing = difference(lock, number, values)
     announce("Weighing distortion against leakage")

@@ -14,6 +14,7 @@ from hushbeat.audit.periods import Sent, run_devices, run_fleet
 from hushbeat.audit.populations import SparsePopulation
 from hushbeat.audit.reports import Attack, attack_question
 from hushbeat.audit.wearers import contrasting_wearers
+from hushbeat_core.times import DAY
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
 from hushbeat_schemas.locks import Lock
 
@@ -69,7 +70,8 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
         lock, wearers, 4 * max(25, int(_FLEET_REPORTS_A_WEARER * effort / reports / 4))
     )
     # A device takes longer with each report and earlier day, and copies the lock to its ledger.
-    days = sum(one.baseline_days for question in lock.questions for one in question.measurements)
+    baselines = [one.baseline_days for question in lock.questions for one in question.measurements]
+    days = sum(earlier + lock.plan.time.period // DAY for earlier in baselines if earlier)
     slowness = max(1, reports / 16, days / 60, len(lock.text) / 1e6)
     affordable = int(_DEVICES_A_WEARER / slowness * math.sqrt(effort))
     sparse = SparsePopulation(lock, wearers)

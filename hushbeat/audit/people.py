@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.observing import DailyValues, observe
@@ -25,7 +26,7 @@ class Values:
 
     spans: Ints  # some of a period's
     by_span: Floats  # people by those spans. NaN is no value
-    busiest: Floats  # of those who have a value in the span where most do
+    busiest: Floats  # the values in the span that has the most
     trait: Floats  # for each person, a number whose highest values are sensitive
     trait_name: str
 
@@ -59,10 +60,13 @@ class People:
         return Values(windows, means, self.busiest_means(), self.resting_bpm, "a resting rate")
 
 
-def measure(time: Time, question: Number, readings: Readings | None) -> Values | None:
-    """The values of any number in one period, for those who have any. None if nobody has."""
+def measure(time: Time, question: Number, readings: Readings | None) -> Values:
+    """The values of any number in one period, for those who have any.
+
+    Raises `UserError` if these people cannot give any.
+    """
     asked, length = question.measurement, time.length(question.span)
-    signal, start = asked.signal, time.period_start(_SOME_DAY * DAY)
+    signal, start = asked.signal, time.period_start(_SOME_DAY * DAY + DAY // 2)
     count = time.period // length
     spans = np.arange(0, count, -(-count // _SPANS_WATCHED))
     minutes = 1 if signal.daily else (len(spans) * length + asked.baseline_days * DAY) // 60 + 1
@@ -77,8 +81,8 @@ def measure(time: Time, question: Number, readings: Readings | None) -> Values |
     values = np.column_stack(columns)
     values = values[np.isfinite(values).any(axis=1)]
     if not len(values):
-        return None
-    busiest = values[:, np.isfinite(values).sum(axis=0).argmax()]
+        raise UserError(f"None of the people has a value for {question.title}.")
+    busiest = max(values.T, key=lambda span: len(np.unique(span[np.isfinite(span)])))
     usual = np.nanmean(values, axis=1)
     return Values(spans, values, busiest[np.isfinite(busiest)], usual, "a value for the period")
 

@@ -144,5 +144,7 @@ def _gain(measurement: Measurement, seconds: int) -> float:
 
 
 def _possible(signal: Signal, level: float) -> float:
-    level = float(np.clip(level, *signal.limits))
+    """The limits are on a reading, so a day's total of many readings can exceed them."""
+    highest = np.inf if signal.additive and not signal.daily else signal.limits[1]
+    level = float(np.clip(level, signal.limits[0], highest))
     return _LEAST_READING if level == 0 and not signal.zero_counts else level

@@ -43,6 +43,13 @@ def test_any_number_is_attacked_in_its_own_unit(monkeypatch):
     assert 0 < private.leakage.plan.leakage_bits < exposed.leakage.plan.leakage_bits
 
 
+def test_attacks_on_a_signal_that_nobody_has_are_left_out():
+    own = {"question": [{**RESTING, "signal": "mood"}], "signals": {"mood": {"unit": "points"}}}
+    attacks = run_attacks(make_lock(**DAILY | own))
+    assert attacks.differencing is None
+    assert "[signals.mood]" in attacks.left_out["differencing"]
+
+
 def test_exact_totals_expose_a_person_and_releases_do_not(people):
     result = difference(make_lock(), 0, people.values())
     assert result.error_exact_totals < 1e-6

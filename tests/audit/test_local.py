@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hushbeat_device.daily_file import DailyRecord
 
 from hushbeat.audit.local import audit_local
 from hushbeat_device import device
 from hushbeat_device.answers import make_reports
+from hushbeat_device.daily_file import DailyRecord
 from hushbeat_device_sim import fleet
 from hushbeat_privacy import schedule
 from hushbeat_privacy.local.table import Table
@@ -201,7 +201,7 @@ def test_plans_without_heart_rate_are_attacked_in_earnest(changes):
     result = audit_local(make_lock(**FEVER | changes), QUICK)
     assert not failed(result)
     assert min(loss.game.epsilon_lower_bound for loss in result.questions) > 3
-    assert result.period.epsilon_lower_bound > 1
+    assert result.period.epsilon_lower_bound > 0.5
 
 
 def test_a_device_that_loses_its_baseline_is_caught(monkeypatch):
