@@ -83,8 +83,8 @@ def measure(time: Time, question: Number, readings: Readings | None) -> Values:
     if not len(values):
         raise UserError(f"None of the people has a value for {question.title}.")
     busiest = max(values.T, key=lambda span: len(np.unique(span[np.isfinite(span)])))
-    usual = np.nanmean(values, axis=1)
-    return Values(spans, values, busiest[np.isfinite(busiest)], usual, "a value for the period")
+    usual, what = np.nanmean(values, axis=1), signal.title + asked.qualifier
+    return Values(spans, values, busiest[np.isfinite(busiest)], usual, what)
 
 
 def gather(time: Time, readings: Readings | None) -> People:
