@@ -91,11 +91,12 @@ def run_audit(
     lock: Lock, readings: Readings | None = None, announce: Callable[[str], object] = str
 ) -> Audit:
     """Test the device and release code under this lock. `announce` hears of each step."""
+    attacks = run_attacks(lock, readings, announce)  # first, as unsuitable readings fail here
     announce("Telling wearers apart by their reports")
     local = audit_local(lock)
     announce("Measuring the release noise")
     release = audit_release(lock)
-    return Audit(lock, readings is not None, local, release, run_attacks(lock, readings, announce))
+    return Audit(lock, readings is not None, local, release, attacks)
 
 
 def run_attacks(
@@ -118,7 +119,7 @@ def run_attacks(
     differencing = difference(lock, number, values)
     announce("Weighing distortion against leakage")
     leakage = trade_off(lock, number, values)
-    return Attacks(question, len(values.trait), differencing, linkage, leakage, left_out)
+    return Attacks(question, values.distinct_people, differencing, linkage, leakage, left_out)
 
 
 def _plain(value: Any, also: dict[str, str]) -> Any:

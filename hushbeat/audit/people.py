@@ -30,6 +30,11 @@ class Values:
     trait: Floats  # for each person, a number whose highest values are sensitive
     trait_name: str
 
+    @property
+    def distinct_people(self) -> int:
+        """Devices share recorded days where those are few."""
+        return len(np.unique(np.nan_to_num(self.by_span, nan=np.inf), axis=0))
+
 
 @dataclass(frozen=True)
 class People:
