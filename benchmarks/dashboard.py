@@ -31,7 +31,7 @@ from hushbeat_schemas.files import load_plan
 from hushbeat_schemas.locks import Lock
 from hushbeat_services.dashboard.access import Access
 from hushbeat_services.dashboard.app import create_app
-from hushbeat_services.dashboard.server import listen, serving
+from hushbeat_services.server import listen, serving
 
 PLAN = Path(__file__).parents[1] / "examples" / "plans" / "city-pulse.toml"
 START = parse_time("2025-01-01")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hushbeat.flagging import read_flags
     from hushbeat.planning import assess_plan
     from hushbeat.running import open_job, run
+    from hushbeat.secure import Leader, keygen, run_helper
     from hushbeat.simulating import read_readings, simulate
     from hushbeat_core.errors import UserError
     from hushbeat_device.device import Device
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Device",
     "DeviceStatus",
+    "Leader",
     "Lock",
     "Plan",
     "PublishReleases",
@@ -32,6 +34,7 @@ __all__ = [
     "UserError",
     "assess_plan",
     "init",
+    "keygen",
     "load_lock",
     "load_plan",
     "open_job",
@@ -39,6 +42,7 @@ __all__ = [
     "read_readings",
     "read_releases",
     "run",
+    "run_helper",
     "simulate",
     "status",
 ]
@@ -49,6 +53,7 @@ _HOMES = {
     "hushbeat.planning": ("assess_plan",),
     "hushbeat_schemas.files": ("load_lock", "load_plan"),
     "hushbeat.running": ("open_job", "run"),
+    "hushbeat.secure": ("Leader", "keygen", "run_helper"),
     "hushbeat.simulating": ("read_readings", "simulate"),
     "hushbeat_device.device": ("Device", "DeviceStatus"),
     "hushbeat_pipelines.pipeline": ("PublishReleases",),

@@ -20,29 +20,40 @@ if TYPE_CHECKING:
 
 
 def init(
-    plan: File, store: Address, *, after: Address | None = None, at: Instant | None = None
+    plan: File,
+    store: Address,
+    *,
+    after: Address | None = None,
+    at: Instant | None = None,
+    shares: bool = False,
 ) -> Lock:
     """Lock the plan and create its store. Calling it again changes nothing.
 
     With `after` and `at`, the new store succeeds that one at that period boundary, or at the
-    new plan's origin if that is later.
+    new plan's origin if that is later. With `shares` it is the share store of one of two
+    aggregators.
     """
     if (after is None) != (at is None):
         raise UserError("A successor needs both --after OLD_STORE and --at TIME. Give both.")
     lock = _lock_for(plan, store)
+    own = lock.shares if shares else lock
     warn_about(lock.plan)
     if after is not None and at is not None:
         with Store(after, writable=True) as old:
             save_lock(plan, lock)
-            create_successor(old, store, lock, parse_time(at)).close()
+            create_successor(old, store, own, parse_time(at)).close()
     elif Store.exists(store):
         with Store(store) as existing:
-            existing.require(lock)
+            existing.require(own)
         Store.migrate(store)
         save_lock(plan, lock)
     else:
         save_lock(plan, lock)
-        Store.create(store, lock).close()
+        Store.create(store, own).close()
+    if shares:
+        from hushbeat_services.helper.verdicts import create_tables
+
+        create_tables(store)
     with Store(store) as made:
         warn_about_deployment(lock, made.progress().inherited)
     return lock
@@ -55,7 +66,7 @@ def _lock_for(plan: File, store: Address) -> Lock:
     if Path(plan).name and not lock_path(plan).exists() and Store.exists(store):
         wanted = load_plan(plan)
         with Store(store) as existing:
-            if existing.lock.plan == wanted:
+            if existing.lock.plan == wanted and not existing.lock.holds_shares:
                 return existing.lock
     return lock_of(plan)
 

@@ -1,11 +1,13 @@
 """Running the job, alone or inside a pipeline of your own."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from threading import Event
 
+from hushbeat.secure import Choices, Leader, run_leader
 from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_core.times import Instant, parse_optional_time
 from hushbeat_pipelines import metrics
@@ -16,6 +18,7 @@ from hushbeat_releases.status import format_plan_time
 from hushbeat_releases.store import Address, Store
 from hushbeat_schemas.files import File, load_lock
 from hushbeat_transport.address import open_log
+from hushbeat_transport.log import Log
 
 MAX_SHARDS = 256
 STREAMING_SHARDS = 8
@@ -38,16 +41,39 @@ def open_job(
 ) -> Job:
     """Make every check and claim the log. `ReadLog` and `PublishReleases` take the result."""
     lock, first, last = load_lock(plan), parse_optional_time(since), parse_optional_time(until)
-    if not 1 <= shards <= MAX_SHARDS:
-        raise UserError(f"--shards is out of range. Give 1 to {MAX_SHARDS}.")
+    shards = shard_count(shards)
     source = open_log(str(log), None if kafka_config is None else Path(kafka_config))
     opened = Store(store, writable=True)
     opened.require(lock)
-    state, folder = source.state(), "://" not in str(log)
+    replay = _is_replay(source, replay, is_live_run=first is None and last is None)
+    return start_job(
+        source,
+        opened,
+        since=first,
+        until=last,
+        replay=replay,
+        accept_gap=accept_gap,
+        restored_at=parse_optional_time(restored_at),
+        shards=shards,
+        stop=stop,
+    )
+
+
+def shard_count(shards: int | None, beam_options: Sequence[str] = ()) -> int:
+    if shards is None:
+        return STREAMING_SHARDS if beam_options else 1
+    if not 1 <= shards <= MAX_SHARDS:
+        raise UserError(f"--shards is out of range. Give 1 to {MAX_SHARDS}.")
+    return shards
+
+
+def _is_replay(source: Log, replay: bool, *, is_live_run: bool) -> bool:
+    """Refuses a log that is missing by mistake, or whose times the user has not chosen to trust."""
+    state, folder = source.state(), "://" not in source.address
     if state is None:
         # Only a plain live run may start a new folder: a mistyped one would be released as empty.
         place = Path(source.address)
-        needed = place.parent if first is None and last is None else place
+        needed = place.parent if is_live_run else place
         if replay or (folder and not needed.is_dir()):
             raise UserError(
                 f"There is no log at {source.address}. Check the address, or run `simulate` first."
@@ -60,17 +86,23 @@ def open_job(
             f"{source.address} is a replay topic, whose writer sets the arrival times. "
             "Add --replay if you trust it, or use a live topic."
         )
-    return start_job(
-        source,
-        opened,
-        since=first,
-        until=last,
-        replay=replay,
-        accept_gap=accept_gap,
-        restored_at=parse_optional_time(restored_at),
-        shards=shards,
-        stop=stop,
-    )
+    return replay
+
+
+def driver(beam_options: Sequence[str]) -> Callable[[Job, Watcher | None], None]:
+    """What runs a job: passes, or with options a streaming runner. Bad options are refused now."""
+    if beam_options:
+        from hushbeat_pipelines.streaming import run_streaming, streaming_options
+
+        options = streaming_options(beam_options)
+        return lambda job, watch: run_streaming(job, options, watch)
+
+    def in_passes(job: Job, watch: Watcher | None) -> None:
+        from hushbeat_pipelines.passes import run_passes
+
+        run_passes(job, watch)
+
+    return in_passes
 
 
 def run(
@@ -91,42 +123,50 @@ def run(
     metrics_file: File | None = None,
     stop: Event | None = None,
     watch: Watcher | None = None,
+    leader: Leader | None = None,
 ) -> None:
     """Release all that is due by `until`, or all of a sealed log, or go on until `stop` is set.
 
-    On the local clock, `since` and `until` are wall-clock times, `until` that of the last zone.
-    `restored_at` is always in UTC.
+    A plan with `[secure]` needs `leader`. Such a run may set `stop` as it ends.
     """
-    stop, options = stop or Event(), None
-    if beam_options:
-        from hushbeat_pipelines.streaming import run_streaming, streaming_options
-
-        options = streaming_options(beam_options)
+    stop, drive = stop or Event(), driver(beam_options)
+    shards = shard_count(shards, beam_options)
     with ExitStack() as stack:
         file = None if metrics_file is None else Path(metrics_file)
         stack.enter_context(metrics.exposed(metrics_host, metrics_port, file))
-        job = open_job(
-            plan,
-            log=log,
-            store=store,
-            since=since,
-            until=until,
-            replay=replay,
-            accept_gap=accept_gap,
-            restored_at=restored_at,
-            shards=(STREAMING_SHARDS if beam_options else 1) if shards is None else shards,
-            kafka_config=kafka_config,
-            stop=stop,
-        )
-        stack.enter_context(job.store)
+        if leader is None:
+            job = open_job(
+                plan,
+                log=log,
+                store=store,
+                since=since,
+                until=until,
+                replay=replay,
+                accept_gap=accept_gap,
+                restored_at=restored_at,
+                shards=shards,
+                kafka_config=kafka_config,
+                stop=stop,
+            )
+            opened, work = stack.enter_context(job.store), partial(drive, job, watch)
+        else:
+            lock = load_lock(plan)
+            source = open_log(str(log), None if kafka_config is None else Path(kafka_config))
+            opened = stack.enter_context(Store(store, writable=True))
+            opened.require(lock)
+            choices = Choices(
+                since=parse_optional_time(since),
+                until=parse_optional_time(until),
+                replay=_is_replay(source, replay, is_live_run=since is None and until is None),
+                accept_gap=accept_gap,
+                restored_at=parse_optional_time(restored_at),
+                shards=shards,
+                stop=stop,
+            )
+            work = partial(run_leader, leader, source, opened, kafka_config, choices, drive, watch)
         try:
-            if options is None:
-                from hushbeat_pipelines.passes import run_passes
-
-                run_passes(job, watch)
-            else:
-                run_streaming(job, options, watch)
-            progress = job.store.progress()
+            work()
+            progress = opened.progress()
         except UnavailableError:
             if stop.is_set():
                 return

@@ -45,6 +45,8 @@ class Budget:
     def __init__(
         self, plan: Plan, daily_cap: float, lifetime_cap: float | None, since: int | None
     ) -> None:
+        if plan.secure or plan.device.epsilon_per_period is None:
+            raise UserError("The plan uses secure aggregation, which this device does not accept.")
         self._time, self._epsilon = plan.time, plan.device.epsilon_per_period
         daily = self._epsilon * math.ceil(DAY / plan.time.period)
         if not daily <= daily_cap:

@@ -72,7 +72,7 @@ class Ledger:
         )
 
     def pay(self, lock: Lock, period_start: int, date: int, slots: Iterable[Slot]) -> None:
-        time, epsilon = lock.plan.time, lock.plan.device.epsilon_per_period
+        time, epsilon = lock.plan.time, lock.plan.device.epsilon_per_period or 0
         spent = self.account.epsilon + Fraction(epsilon)
         self._run("UPDATE account SET epsilon = ?", [str(spent)])
         self.advance(period_start + time.period)

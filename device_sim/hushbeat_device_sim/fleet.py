@@ -109,7 +109,7 @@ class Fleet:
         windows, budget = self.lock.plan.time.windows, self.lock.plan.device
         self._period_start, self._chosen = start, [[] for _ in self.lock.questions]
         self._periods_paid += 1
-        spent = self._periods_paid * budget.epsilon_per_period
+        spent = self._periods_paid * (budget.epsilon_per_period or 0)
         affordable = not exceeds_cap(spent, budget.lifetime_epsilon)
         phases = schedule.draw_phases(windows, len(self.population.profile_of_device) * affordable)
         self._by_phase = np.argsort(phases.astype(np.min_scalar_type(windows)), kind="stable")

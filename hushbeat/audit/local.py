@@ -66,6 +66,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
     ]
     wearers = contrasting_wearers(lock, attacks[leading or 0].attacker.pair[:, 0])
     reports = budget.reports_per_period
+    stated = float(budget.epsilon_per_report * reports)
     fleet = run_fleet(
         lock, wearers, 4 * max(25, int(_FLEET_REPORTS_A_WEARER * effort / reports / 4))
     )
@@ -83,8 +84,8 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
         Check(
             "period_loss",
             "A whole period's reports give away no more than the stated ε",
-            period.epsilon_lower_bound <= budget.epsilon_per_period,
-            f"Measured ε ≥ {period.epsilon_lower_bound:.3f} against {budget.epsilon_per_period:g}, "
+            period.epsilon_lower_bound <= stated,
+            f"Measured ε ≥ {period.epsilon_lower_bound:.3f} against {stated:g}, "
             f"with windows and questions in view, over {period.trials:,} periods a wearer.",
         ),
         envelopes.check_independence(lock, wearers, fleet, "fleet"),
@@ -93,7 +94,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
         check_answers(lock, sparse, devices),
     ]
     bound = max(game.epsilon_lower_bound for game in (period, *(a.game for a in attacks)))
-    return LocalAudit(budget.epsilon_per_period, bound, losses, period, checks)
+    return LocalAudit(stated, bound, losses, period, checks)
 
 
 def _check_tables(lock: Lock, losses: list[QuestionLoss]) -> Check:

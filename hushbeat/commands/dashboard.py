@@ -41,7 +41,7 @@ def dashboard(
         from hushbeat.demo.folder import is_demo_store
         from hushbeat_releases.store import Store
         from hushbeat_services.dashboard.app import create_app
-        from hushbeat_services.dashboard.server import listen, serving
+        from hushbeat_services.server import listen, serving
 
         with (
             Store(store) as opened,

@@ -16,13 +16,16 @@ def init(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="The period boundary of the change.")
     ] = None,
+    shares: Annotated[
+        bool, typer.Option("--shares", help="Make an aggregator's share store, for a secure plan.")
+    ] = False,
 ) -> None:
     """Lock the plan and create its store."""
     from hushbeat import deployments
     from hushbeat_privacy.guarantee import guarantee
     from hushbeat_schemas.files import lock_path
 
-    lock = deployments.init(plan, store, after=after, at=at)
+    lock = deployments.init(plan, store, after=after, at=at, shares=shares)
     words = guarantee(lock)["words"]
     print(f"Locked {lock.plan.name} in {lock_path(plan)}, fingerprint {lock.fingerprint}.")
     print(f"The store is ready.\n\n{words['local']}\n\n{words['release']}")

@@ -1,35 +1,25 @@
 """`hushbeat run`."""
 
-import gc
 import sys
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from hushbeat.commands import job_options as job
 from hushbeat.commands.options import KafkaConfig, LogOption, PlanFile, StoreOption
-from hushbeat.commands.terminal import log_what_workers_print, show_notices, stop_on_signal
+from hushbeat.commands.terminal import stop_on_signal
+from hushbeat_core.errors import UserError
 
-if TYPE_CHECKING:
-    from hushbeat_releases.progress import Progress
-
-_METRICS = "Metrics, for the operator only"
+_LEADER = "As the leader of a plan with secure aggregation"
 
 
 def run(
     plan: PlanFile,
     log: LogOption,
     store: StoreOption,
-    beam_options: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[-- BEAM OPTIONS]", help="Such as --streaming --runner=PrismRunner."
-        ),
-    ] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The store's first period. Kept once set.")
-    ] = None,
+    beam_options: job.BeamOptions = None,
+    since: job.Since = None,
     until: Annotated[
         str | None,
         typer.Option(
@@ -39,64 +29,49 @@ def run(
     replay: Annotated[
         bool, typer.Option("--replay", help="Trust the arrival times of a replay topic.")
     ] = False,
-    accept_gap: Annotated[
-        bool, typer.Option("--accept-gap", help="Give up periods that cannot be released whole.")
-    ] = False,
-    restored_at: Annotated[
+    accept_gap: job.AcceptGap = False,
+    restored_at: job.RestoredAt = None,
+    shards: job.Shards = None,
+    kafka_config: KafkaConfig = None,
+    verbose: job.Verbose = False,
+    metrics_port: job.MetricsPort = None,
+    metrics_host: job.MetricsHost = "127.0.0.1",
+    metrics_file: job.MetricsFile = None,
+    helper: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help="For a restored store: give up all released until then (UTC)."
+            metavar="URL", help="The helper, as https://host:port.", rich_help_panel=_LEADER
         ),
     ] = None,
-    shards: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Parts to de-duplicate a window in: 8 if streaming."),
-    ] = None,
-    kafka_config: KafkaConfig = None,
-    verbose: Annotated[bool, typer.Option("--verbose", help="Show Beam's own log.")] = False,
-    metrics_port: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            max=65535,
-            metavar="P",
-            help="Serve them for Prometheus.",
-            rich_help_panel=_METRICS,
-        ),
-    ] = None,
-    metrics_host: Annotated[
-        str, typer.Option(metavar="H", help="Where to listen.", rich_help_panel=_METRICS)
-    ] = "127.0.0.1",
-    metrics_file: Annotated[
+    key: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write them here on exit.", rich_help_panel=_METRICS),
+        typer.Option(metavar="FILE", help="The leader's secret key.", rich_help_panel=_LEADER),
+    ] = None,
+    share_log: Annotated[
+        str | None,
+        typer.Option(metavar="LOG", help="For its verified shares.", rich_help_panel=_LEADER),
+    ] = None,
+    share_store: Annotated[
+        str | None,
+        typer.Option(metavar="STORE", help="From `init --shares`.", rich_help_panel=_LEADER),
+    ] = None,
+    helper_ca: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Trust these PEM certificates.", rich_help_panel=_LEADER),
     ] = None,
 ) -> None:
     """Run the job: live until stopped, or up to --until or the end of a past span."""
-    show_notices(verbose=verbose)
-    if beam_options:
-        log_what_workers_print()
-    with stop_on_signal() as stop, ExitStack() as starting:
-        # Imports make no garbage, yet looking through them for some is a quarter of a short run.
-        gc.disable()
-        starting.callback(gc.enable)
-        starting.callback(gc.freeze)
-
-        from hushbeat import running
+    with stop_on_signal() as stop, job.telling_progress(beam_options, verbose=verbose) as watch:
+        from hushbeat import running, secure
         from hushbeat_pipelines import metrics
-        from hushbeat_releases.status import format_plan_time, newest_window_end
 
-        told = ""
-
-        def watch(progress: "Progress") -> None:
-            nonlocal told
-            starting.close()
-            news = "Reading the log."
-            if newest := newest_window_end(progress):
-                news = f"Released up to {format_plan_time(progress.lock.plan.time, newest)}."
-            if news != told:
-                print(told := news, file=sys.stderr)
-
+        leader = None
+        if helper and key and share_log and share_store:
+            leader = secure.Leader(key, helper, share_log, share_store, helper_ca)
+        elif helper or key or share_log or share_store or helper_ca:
+            raise UserError(
+                "A leader needs --helper, --key, --share-log and --share-store. Give all."
+            )
         running.run(
             plan,
             log=log,
@@ -114,6 +89,7 @@ def run(
             metrics_file=metrics_file,
             stop=stop,
             watch=watch,
+            leader=leader,
         )
     outcomes = metrics.outcomes()
     if outcomes["rejected"]:

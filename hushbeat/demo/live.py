@@ -10,19 +10,20 @@ from hushbeat.demo.city import FEVER, City
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, describe_duration, parse_duration
 from hushbeat_releases.changes import detectable_change
-from hushbeat_services.dashboard import server
+from hushbeat_services import server
 from hushbeat_services.dashboard.access import Access
 from hushbeat_services.dashboard.app import create_app
 from hushbeat_services.dashboard.flags import SMALLEST_CHANGE_BPM
 from hushbeat_services.dashboard.source import Simulated
 
+DASHBOARD_PORT = 8050
 LIVE_DAYS = 30
 SECONDS_A_WINDOW = 2.0
 
 
 def listen(port: int | None) -> socket.socket:
     try:
-        return server.listen("127.0.0.1", server.DEFAULT_PORT if port is None else port)
+        return server.listen("127.0.0.1", DASHBOARD_PORT if port is None else port)
     except UserError:
         if port is not None:
             raise

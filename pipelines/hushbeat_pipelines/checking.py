@@ -3,7 +3,6 @@
 What becomes of a report here depends on its own bytes and arrival time, and on nothing else.
 """
 
-import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,16 +13,12 @@ import apache_beam as beam
 import numpy as np
 
 from hushbeat_core.arrays import Bools, Ints
-from hushbeat_core.errors import UserError
 from hushbeat_pipelines import metrics
 from hushbeat_pipelines.elements import ChunkReceipt, LogChunk, ReportBatch
 from hushbeat_pipelines.job import Job
-from hushbeat_schemas.reports import ReportCodec, Reports
-from hushbeat_transport.log import Records, Rejection
-
-# A flood of bad records is counted in full, and only sampled for the dead letters.
-MAX_REJECTIONS_AT_ONCE = 10_000
-_LOGGER = logging.getLogger(__name__)
+from hushbeat_pipelines.screening import Screened
+from hushbeat_schemas.reports import Reports
+from hushbeat_transport.log import Records
 
 
 @beam.typehints.with_input_types(LogChunk)
@@ -49,7 +44,8 @@ def _check_chunk(chunk: LogChunk, job: Job) -> Iterator[Any]:
     receipt = ChunkReceipt(chunk.number, chunk.cursor, Counter())
     for records in chunk.records:
         checked = check(records, job)
-        _account_for(checked, job)
+        checked.screened.account_for(job.log)
+        metrics.READ.inc(len(checked.screened))
         for batch in checked.batches:
             receipt.batches.update(((batch.question, r), batch.span_start) for r in batch.revisions)
             yield batch
@@ -59,65 +55,16 @@ def _check_chunk(chunk: LogChunk, job: Job) -> Iterator[Any]:
 @dataclass(frozen=True)
 class Checked:
     batches: list[ReportBatch]
-    too_late: int
-    rejected: Counter[str]
-    rejections: list[Rejection]
-
-
-def _account_for(checked: Checked, job: Job) -> None:
-    good = sum(len(batch.contributions) for batch in checked.batches)
-    metrics.READ.inc(good + checked.too_late + checked.rejected.total())
-    metrics.count("too_late", checked.too_late)
-    for reason, count in checked.rejected.items():
-        metrics.count("rejected", count, reason)
-    if checked.rejections:
-        try:
-            job.log.set_aside(checked.rejections)
-        except UserError as error:
-            _LOGGER.warning("Bad records were counted, but could not be set aside. %s", error)
+    screened: Screened
 
 
 def check(records: Records, job: Job) -> Checked:
-    lock, time, codec = job.lock, job.lock.plan.time, ReportCodec.of(job.lock)
-    unpacked = codec.unpack(records.values)
-    reports = unpacked.reports
-    starts = time.window_start(reports.windows)
-    arrivals = (records.arrivals_ms // 1000)[unpacked.records]
-    lengths = [lock.span_seconds(number) for number in range(len(lock.questions))]
-    spans = np.take(lengths, reports.questions, mode="clip")
-    revisions = np.searchsorted(time.delays, arrivals - starts - spans, side="right")
-    late = revisions == len(time.delays)
-    faults = {
-        "out-of-alphabet": ~_has_valid_payload(reports, job)
-        | (reports.cohorts >= len(lock.plan.cohorts))
-        | ((starts - time.origin) % spans != 0),
-        "future-dated": arrivals < starts - time.lead,
-        "out-of-span": (starts < time.origin)
-        | ((starts < job.since) & ~late)
-        | (starts >= job.stop),
-    }
-
-    rejected = Counter(fragment.reason for fragment in unpacked.fragments)
-    places = [(f.reason, f.record, f.byte, f.length) for f in unpacked.fragments]
-    sound = np.ones(len(reports), np.bool_)
-    for reason, fault in faults.items():
-        found = np.flatnonzero(fault & sound)
-        sound[found] = False
-        rejected[reason] += len(found)
-        places += [
-            (reason, int(unpacked.records[row]), int(unpacked.bytes[row]), codec.size)
-            for row in found[:MAX_REJECTIONS_AT_ONCE]
-        ]
-    rejections = [
-        Rejection(
-            why, records.partition, int(records.offsets[i]), byte, size, int(records.arrivals_ms[i])
-        )
-        for why, i, byte, size in places[:MAX_REJECTIONS_AT_ONCE]
-    ]
-    # Periods before `resume_from` are released in full, so an earlier run has counted theirs.
-    wanted = np.flatnonzero(sound & ~late & (starts >= job.resume_from))
-    batches = list(_batches(reports, wanted, starts, revisions, job))
-    return Checked(batches, int(np.count_nonzero(sound & late)), rejected, rejections)
+    screened = Screened(records, job.lock, job.since, job.stop)
+    reports = screened.reports
+    screened.reject("out-of-alphabet", np.flatnonzero(~_has_valid_payload(reports, job)))
+    wanted = screened.wanted(job.resume_from)
+    batches = _batches(reports, wanted, screened.starts, screened.revisions, job)
+    return Checked(list(batches), screened)
 
 
 def _has_valid_payload(reports: Reports, job: Job) -> Bools:

@@ -48,12 +48,7 @@ def claim(
     log: Log, store: Store, first: int, *, replay: bool, accept_gap: bool, restored_at: int | None
 ) -> None:
     """Tie the store and the log together, with `first` as the first period of a new store."""
-    won = log.claim(store.lock.fingerprint, store.store_id)
-    if won.store_id != store.store_id:
-        raise UserError(
-            f"Another store has claimed {log.address} for this plan, and a second one would "
-            "spend the release budget again. Use that store, or move the fleet to a new plan."
-        )
+    won = claim_for(log, store.lock.fingerprint, store)
     store.begin(first)
     if restored_at is not None:
         store.skip(in_last_zone(store.lock.plan.time, restored_at), "restored store")
@@ -62,6 +57,17 @@ def claim(
         give_up(store, max(progress.next_span.values()), "another log")
     _refuse_older_copy(store, won, replay=replay, accept_gap=accept_gap)
     store.bind_log(won.log_id)
+
+
+def claim_for(log: Log, fingerprint: str, store: Store) -> Claim:
+    """Refuse every store but the first that asks for a plan's reports in this log."""
+    won = log.claim(fingerprint, store.store_id)
+    if won.store_id != store.store_id:
+        raise UserError(
+            f"Another store has claimed {log.address} for this plan, and a second one would "
+            "spend the release budget again. Use that store, or move the fleet to a new plan."
+        )
+    return won
 
 
 def _is_behind(progress: Progress, won: Claim) -> bool:

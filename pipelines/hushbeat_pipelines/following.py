@@ -39,6 +39,11 @@ class Follower:
         except DataLostError as error:
             raise explain_loss(error) from None
 
+    def mark(self) -> None:
+        """Append a watermark to a live log now, between deadlines."""
+        if not self._job.replay:
+            retry_until_stopped(self._reader.mark, self._job.control.stop)
+
     def close(self) -> None:
         self._reader.close()
 
@@ -51,7 +56,7 @@ class Follower:
             elif now - self._marked_at >= _MARK_AGAIN_SECONDS:
                 self._reader.mark()
                 self._marked_at = now
-        if now - self._measured_at >= _LAG_EVERY_SECONDS:
+        if not self._job.collected and now - self._measured_at >= _LAG_EVERY_SECONDS:
             metrics.LAG.labels(self.cursor.reader_shard).set(self._reader.lag())
             self._measured_at = now
         return self._reader.read(max_bytes, timeout)
@@ -60,7 +65,8 @@ class Follower:
 def look_at_store(job: Job, watch: Watcher | None) -> Progress:
     """Pass the store's progress on to the metrics and the user."""
     progress = commit.confirm(job)
-    metrics.observe(progress)
+    if not job.collected:
+        metrics.observe(progress)
     if watch:
         watch(progress)
     return progress

@@ -65,6 +65,8 @@ class Job:
     next_span: Mapping[SeriesKey, int]  # where each series stood when the run began
     until: int = FOR_EVER  # deadlines past this Unix time stay open
     shards: int = 1
+    # It sums a leader's shares. The metrics then follow the reports' log and the release store.
+    collected: bool = False
     control: Control = field(default_factory=Control)
 
     @property

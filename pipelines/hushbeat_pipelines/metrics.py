@@ -20,6 +20,7 @@ from hushbeat_releases.status import newest_window_end
 
 OUTCOMES = ("counted", "duplicate", "too_late", "rejected")
 REASONS = ("truncated", "oversized", "foreign", "future-dated", "out-of-alphabet", "out-of-span")
+SECURE_REASONS = ("bad-seal", "bad-proof", "conflicting")
 
 REGISTRY = CollectorRegistry()
 REPORTS = Counter(
@@ -30,6 +31,23 @@ REJECTED = Counter(
     "hushbeat_rejected", "Reports set aside, by reason.", ["reason"], registry=REGISTRY
 )
 LAG = Gauge("hushbeat_log_lag_records", "Records still to read.", ["lane"], registry=REGISTRY)
+DISAGREEMENTS = Counter(
+    "hushbeat_disagreements",
+    "Gaps left because the two aggregators summed different reports.",
+    registry=REGISTRY,
+)
+VERDICTS = Counter(
+    "hushbeat_helper_verdicts", "The helper's answers on reports.", ["verdict"], registry=REGISTRY
+)
+REFUSALS = Counter(
+    "hushbeat_helper_refusals", "Requests that the helper refused.", ["reason"], registry=REGISTRY
+)
+HELPER_UP = Gauge(
+    "hushbeat_helper_up",
+    "Whether the helper answered its leader last time.",
+    ["helper"],
+    registry=REGISTRY,
+)
 VOLUME = SpanVolume()
 REGISTRY.register(VOLUME)
 _EXPECTED = Gauge(
@@ -49,7 +67,7 @@ _AGE, _OVERDUE, _SPENT, _CAP = (
 )
 for _outcome in OUTCOMES:
     REPORTS.labels(_outcome)
-for _reason in REASONS:
+for _reason in (*REASONS, *SECURE_REASONS):
     REJECTED.labels(_reason)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import closing
 from threading import Event
 
 from hushbeat_core.errors import UserError
@@ -12,7 +13,7 @@ from hushbeat_privacy.clock import Time
 from hushbeat_privacy.deadlines import first_period, in_last_zone
 from hushbeat_releases.status import format_plan_time
 from hushbeat_releases.store import Store
-from hushbeat_transport.log import DataLostError, Log, LogState
+from hushbeat_transport.log import Cursor, DataLostError, Log, LogState
 
 # A slip in a year would otherwise fill the store, for good, with windows that hold nothing.
 MAX_EMPTY_WINDOWS = 500_000
@@ -26,6 +27,7 @@ def start_job(
     since: int | None = None,
     until: int | None = None,
     replay: bool = False,
+    follows_clock: bool = False,
     accept_gap: bool = False,
     restored_at: int | None = None,
     shards: int = 1,
@@ -34,15 +36,22 @@ def start_job(
     """Claim the log, fix the store's first period, and find where to resume.
 
     `since` and `until` are on the plan's clock, the latter as the last zone reads it, so that
-    they choose the same windows whatever the zones. `restored_at` is Unix time.
+    they choose the same windows whatever the zones. `restored_at` is Unix time. `follows_clock` is
+    for a replay log that is written as time passes, as an aggregator's share log is.
     """
     lock, plan_time = store.lock, store.lock.plan.time
     lock.check_release()
+    if lock.plan.secure and not lock.holds_shares:
+        raise UserError(
+            "This plan uses secure aggregation, so its job runs as the leader. Give `run` its "
+            "--helper, --key, --share-log and --share-store."
+        )
+    past = replay and not follows_clock
     state = log.prepare(replay=replay, keep_seconds=plan_time.keep_seconds)
-    if restored_at is not None and restored_at > time.time() + plan_time.period and not replay:
+    if restored_at is not None and restored_at > time.time() + plan_time.period and not past:
         raise UserError("--restored-at lies in the future. Give the time when the store was lost.")
-    first = _first_period(store, state, since, until)
-    commit.claim(log, store, first, replay=replay, accept_gap=accept_gap, restored_at=restored_at)
+    first = first_period_of(store, state, since, until)
+    commit.claim(log, store, first, replay=past, accept_gap=accept_gap, restored_at=restored_at)
 
     def job() -> Job:
         progress = store.progress()
@@ -61,12 +70,12 @@ def start_job(
         )
 
     try:
-        _probe(job())
+        if (started := job()).resume_from < started.stop:
+            probe(log, started.first_cursor())
     except DataLostError as error:
         if not accept_gap:
             raise explain_loss(error) from None
-        whole_from = -(-error.whole_from_ms // 1000) + plan_time.lead + 1
-        commit.give_up(store, whole_from, "retention")
+        give_up_lost(store, error)
     _warn_if_early(store, state, first)
     return job()
 
@@ -81,6 +90,11 @@ def _warn_if_early(store: Store, state: LogState, first: int) -> None:
         _LOGGER.warning("Waiting for %s. The first release is due at %s.", period, due)
 
 
+def give_up_lost(store: Store, error: DataLostError) -> None:
+    whole_from = -(-error.whole_from_ms // 1000) + store.lock.plan.time.lead + 1
+    commit.give_up(store, whole_from, "retention")
+
+
 def explain_loss(error: DataLostError) -> UserError:
     return UserError(
         f"{error} Nothing partial was released. To give up the periods that need those records "
@@ -88,7 +102,7 @@ def explain_loss(error: DataLostError) -> UserError:
     )
 
 
-def _first_period(store: Store, state: LogState, since: int | None, until: int | None) -> int:
+def first_period_of(store: Store, state: LogState, since: int | None, until: int | None) -> int:
     plan_time, kept = store.lock.plan.time, store.progress().since
     if kept is None and since is None and state.replay and state.oldest_ms is None:
         raise UserError("The replay log is still empty. Wait for `simulate`, or give --since.")
@@ -123,10 +137,7 @@ def _start_of_log(plan_time: Time, state: LogState) -> int:
     return oldest + plan_time.offsets[1] if state.replay else in_last_zone(plan_time, oldest)
 
 
-def _probe(job: Job) -> None:
-    if job.resume_from < job.stop:
-        reader = job.log.reader(job.first_cursor())
-        try:
-            reader.read(1, 0)
-        finally:
-            reader.close()
+def probe(log: Log, cursor: Cursor) -> None:
+    """Raises `DataLostError` if the log no longer reaches back to the cursor."""
+    with closing(log.reader(cursor)) as reader:
+        reader.read(1, 0)

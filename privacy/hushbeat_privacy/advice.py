@@ -158,7 +158,7 @@ def levers(design: Design, focus: Focus) -> list[Lever]:
         words = f"weight = {2 * weight} for {title}, at the cost of the other questions"
         options[words] = Change(doubled_weight=focus.question)
     weaker = "{}.epsilon_per_period = {:g}, which weakens privacy".format
-    if more := _more_epsilon(plan.device.epsilon_per_period):
+    if (local := plan.device.epsilon_per_period) and (more := _more_epsilon(local)):
         options[weaker("device", more)] = Change(device_epsilon=more)
     if more := _more_epsilon(plan.release.epsilon_per_period):
         options[weaker("release", more)] = Change(release_epsilon=more)

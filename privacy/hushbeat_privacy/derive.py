@@ -45,15 +45,17 @@ def design_inputs(plan: Plan, question: int, calibration: Calibration) -> Design
     noise = calibration.variances[span][0]
     if span == "window":
         noise = noise_of(calibration.strategy, calibration.variances[span], plan.time.windows, 1)
+    shared_as_is = plan.device.epsilon_per_period is None
     return DesignInputs(
         epsilon=plan.device.epsilon_per_report,
-        mechanism=plan.device.mechanism,
+        mechanism="optimal" if shared_as_is else plan.device.mechanism,
         ranges=plan.ranges,
         window_seconds=plan.time.window,
         period_seconds=plan.time.period,
         expected_share_worn=plan.expected_share_worn,
         expected_reports=plan.expected_reports(question),
-        noise_variance=noise,
+        noise_variance=plan.noise_draws * noise,
+        shared_as_is=shared_as_is,
         signals=plan.known_signals,
     )
 

@@ -10,7 +10,10 @@ from hushbeat_privacy.question import Question
 from hushbeat_privacy.release import integers, sensitivity
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tree import Tree
+from hushbeat_privacy.secure import layout
+from hushbeat_privacy.secure.shares import SharedQuestion, vdaf_of
 
+FINGERPRINT_BYTES = 8
 _ONE_NODE = Tree(sizes=(1,))
 
 
@@ -24,7 +27,20 @@ class Design:
     questions: tuple[Question, ...]
     # The noise's standard deviation, for each question and level.
     noise_scales: tuple[tuple[float, ...], ...]
-    fingerprint: str = ""  # of the lock file, once there is one
+    digest: bytes = b""  # the SHA-256 of the lock file, once there is one
+
+    @property
+    def fingerprint(self) -> str:
+        return self.digest[:FINGERPRINT_BYTES].hex()
+
+    @property
+    def holds_shares(self) -> bool:
+        """Whether it is the design by which each of two aggregators sums its own shares."""
+        return isinstance(self.questions[0], SharedQuestion)
+
+    def of_shares(self) -> "Design":
+        questions = tuple(map(SharedQuestion.of, self.questions))
+        return Design(self.plan, self.rho, self.strategy, questions, self.noise_scales)
 
     @property
     def fits_plan(self) -> bool:
@@ -40,6 +56,8 @@ class Design:
     @property
     def payload_bytes(self) -> int:
         """In every report. A question that needs fewer pads them with zeros."""
+        if self.plan.secure and not self.holds_shares:
+            return max(layout.payload_bytes(vdaf_of(question).sizes) for question in self.questions)
         return max(question.aggregator.payload_bytes for question in self.questions)
 
     @property
@@ -49,6 +67,10 @@ class Design:
 
     def strategy_of(self, question: int) -> Strategy:
         return self.strategy if self.questions[question].span == "window" else _ONE_NODE
+
+    def noise_variances(self, question: int) -> list[float]:
+        """For each level, that of all the noise in a released node."""
+        return [self.plan.noise_draws * scale**2 for scale in self.noise_scales[question]]
 
     def span_seconds(self, question: int) -> int:
         return self.plan.time.length(self.questions[question].span)

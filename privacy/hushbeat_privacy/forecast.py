@@ -52,7 +52,7 @@ def forecast_groups(
     plan = design.plan
     by_group: list[list[Error]] = [[] for _ in shares]
     for number, question in enumerate(design.questions):
-        variances = [scale**2 for scale in design.noise_scales[number]]
+        variances = design.noise_variances(number)
         in_period = plan.time.period // design.span_seconds(number)
         reports = np.multiply(shares, plan.expected_reports(number) * len(plan.cohorts))
         for view, spans in _views(plan, question):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.clock import Time
 from hushbeat_privacy.cohorts import (
@@ -22,6 +23,7 @@ from hushbeat_privacy.measurements import check_span
 from hushbeat_privacy.question import QuestionSpec
 from hushbeat_privacy.questions import AnySpec
 from hushbeat_privacy.questions.heart_rate import HeartRateSpec
+from hushbeat_privacy.secure.aggregators import Aggregators
 from hushbeat_privacy.signals import BUILT_IN, HEART_RATE, Signal, SignalSpec
 
 MAX_EPSILON = 10_000
@@ -36,13 +38,16 @@ Cap = Annotated[float, Field(gt=0, strict=True)]
 
 
 class DeviceBudget(Section):
-    epsilon_per_period: Epsilon
+    epsilon_per_period: Epsilon | None = None  # under secure aggregation, there need be none
     reports_per_period: Annotated[int, Field(ge=1, le=1440, strict=True)] = 1
     mechanism: Literal["optimal", "laplace", "randomized-response", "one-bit"] = "optimal"
     lifetime_epsilon: Cap | None = None
 
     @property
     def epsilon_per_report(self) -> Fraction:
+        """That of the tables. With no local ε they are the identity, but for a chance of 1e-11."""
+        if self.epsilon_per_period is None:
+            return Fraction(MAX_EPSILON)
         return Fraction(self.epsilon_per_period) / self.reports_per_period
 
 
@@ -67,6 +72,7 @@ class Plan(Section):
     heart_rate: HeartRateSpec | None = None
     device: DeviceBudget
     release: ReleaseBudget
+    secure: Aggregators | None = None  # None is the local model
     question: Annotated[tuple[AnySpec, ...], Field(max_length=32)] = ()
     signals: dict[str, SignalSpec] = Field(default_factory=dict)
     # By statistic, the least change that is flagged, where the usual one will not do.
@@ -103,6 +109,24 @@ class Plan(Section):
         return self
 
     @model_validator(mode="after")
+    def _something_protects_the_wearer(self) -> Self:
+        budget = self.device
+        if budget.epsilon_per_period is None and self.secure is None:
+            raise ValueError("`device.epsilon_per_period` is missing. Add it")
+        if budget.epsilon_per_period is None and budget.lifetime_epsilon is not None:
+            raise ValueError(
+                "`device.lifetime_epsilon` caps the local ε, and this plan has none. "
+                "Set `release.lifetime_epsilon` in its place"
+            )
+        for spec in self.question if self.secure else ():
+            if obstacle := spec.obstacle_to_sharing:
+                raise ValueError(
+                    f"the question {spec.name!r} is {obstacle}, which secure aggregation does not "
+                    "serve. Remove it, or remove `[secure]`"
+                )
+        return self
+
+    @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if not self.specs:
             raise ValueError("the plan asks nothing. Add `[heart_rate]` or a `[[question]]`")
@@ -126,7 +150,7 @@ class Plan(Section):
                 "Use fewer cohorts or longer windows"
             )
         for table, budget in (("device", self.device), ("release", self.release)):
-            if (budget.lifetime_epsilon or MAX_EPSILON) < budget.epsilon_per_period:
+            if (budget.lifetime_epsilon or MAX_EPSILON) < (budget.epsilon_per_period or 0):
                 raise ValueError(f"`{table}.lifetime_epsilon` does not cover one period. Raise it")
         return self
 
@@ -139,6 +163,21 @@ class Plan(Section):
     def asks(self) -> tuple[QuestionSpec, ...]:
         """Another name for `specs`."""
         return self.specs
+
+    @property
+    def aggregators(self) -> Aggregators:
+        """For code that only secure aggregation runs."""
+        if self.secure is None:
+            raise UserError(
+                f"The plan {self.name} is of the local model, which has no helper and no shares. "
+                "Leave their options out, or add `[secure]` to a new plan."
+            )
+        return self.secure
+
+    @property
+    def noise_draws(self) -> int:
+        """How many aggregators each add the whole release noise."""
+        return 2 if self.secure else 1
 
     @cached_property
     def cells(self) -> Cells:
@@ -169,13 +208,17 @@ class Plan(Section):
 
     def warnings(self) -> list[str]:
         period = describe_duration(self.time.period)
+        # Under secure aggregation a local ε is a second line of defence, whatever its size.
+        relied_on = "release" if self.secure else "device"
+        local = {} if self.secure else {"device": self.device.epsilon_per_period or 0}
+        epsilons = {**local, "release": self.release.epsilon_per_period}
         warnings = [
-            f"{table}.epsilon_per_period = {budget.epsilon_per_period:g} is above {WEAK_EPSILON}: "
+            f"{table}.epsilon_per_period = {epsilon:g} is above {WEAK_EPSILON}: "
             f"an ε this large per device per {period} protects next to nothing. Keep it for tests."
-            for table, budget in (("device", self.device), ("release", self.release))
-            if budget.epsilon_per_period > WEAK_EPSILON
+            for table, epsilon in epsilons.items()
+            if epsilon > WEAK_EPSILON
         ]
-        daily = self.device.epsilon_per_period * DAY / self.time.period
+        daily = epsilons[relied_on] * DAY / self.time.period
         if not warnings and self.time.period < DAY and daily > WEAK_EPSILON:
             warnings.append(f"The budget renews every {period}, which is ε = {daily:g} a day.")
         if self.release.delta * self.expected_devices > 1:

@@ -34,6 +34,8 @@ class DesignInputs:
     expected_reports: float  # on this question, from one cohort, in one span
     noise_variance: float  # of one span's released sum, for features of length 1
     signals: Mapping[str, Signal] = field(default_factory=BUILT_IN.copy, hash=False)
+    # Reports are shared with no local ε. Each input is then a bucket of Prio3's, and costs time.
+    shared_as_is: bool = False
 
     def length(self, span: Span) -> int:
         return self.window_seconds if span == "window" else self.period_seconds
@@ -89,8 +91,13 @@ class Question(Section):
 
     @property
     @abstractmethod
+    def subject(self) -> str:
+        """What a report is about, with any clipping, in a phrase for the written guarantee."""
+
+    @property
+    @abstractmethod
     def method(self) -> str:
-        """The local mechanism and any clipping in a phrase, for the written guarantee."""
+        """The same phrase, followed by the local mechanism."""
 
     @property
     def title(self) -> str:
@@ -115,6 +122,11 @@ class QuestionSpec(Section):
     @property
     @abstractmethod
     def covers(self) -> Span: ...
+
+    @property
+    def obstacle_to_sharing(self) -> str | None:
+        """What keeps secure aggregation from serving it, in a phrase that follows "is"."""
+        return None
 
     @property
     def signal_names(self) -> tuple[str, ...]:

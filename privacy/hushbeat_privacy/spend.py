@@ -31,8 +31,11 @@ class Spend:
 
     @classmethod
     def of_period(cls, design: Design) -> Self:
-        """One period in the local model: randomized reports, and sums with Gaussian noise."""
-        return cls(LocalEvent(design.plan.device.epsilon_per_period), GaussianEvent(design.rho))
+        """One period: reports, randomized if the plan has a local ε, and noisy sums."""
+        epsilon = design.plan.device.epsilon_per_period
+        return cls(
+            Composed() if epsilon is None else LocalEvent(epsilon), GaussianEvent(design.rho)
+        )
 
     @classmethod
     def of_totals(cls, local_epsilon: float, rho: float) -> Self:

@@ -117,6 +117,12 @@ class Store:
         return _writer_at, (self.address,)
 
     def require(self, lock: Lock) -> None:
+        if lock.plan == self.lock.plan and lock.holds_shares != self.lock.holds_shares:
+            kinds = ("releases", "an aggregator's shares")
+            raise UserError(
+                f"The store {self.address} is for {kinds[self.lock.holds_shares]}, not for "
+                f"{kinds[lock.holds_shares]}. `hushbeat init` makes a share store with --shares."
+            )
         if lock.fingerprint != self.lock.fingerprint:
             raise UserError(
                 f"The store {self.address} was made for another plan ({self.lock.plan.name}, "
@@ -211,14 +217,17 @@ class Store:
             _advance(connection, self._tables.progress, series, stop)
         return stop
 
-    def skip(self, until: int, reason: str) -> None:
-        """Give up every unwritten node before the period boundary at or after `until`."""
+    def skip(self, until: int, reason: str, only: SeriesKey | None = None) -> None:
+        """Give up every unwritten node before the period boundary at or after `until`.
+
+        With `only`, the other series go on.
+        """
         until = self.lock.plan.time.ceil(until, self.lock.plan.time.period)
         with self._database.transaction(write=True) as connection:
             now = self._progress(connection, exclusive=True)
             until = min(until, now.stop or until)
             for (question, revision), start in now.next_span.items():
-                if start < until:
+                if start < until and only in (None, (question, revision)):
                     gap = {
                         "question": question,
                         "revision": revision,

@@ -16,6 +16,9 @@ def create_successor(old: Store, address: Address, lock: Lock, at: int) -> Store
     retired before the new one can start, so their releases never overlap. If this is interrupted,
     calling it again finishes the work.
     """
+    if lock.holds_shares != old.lock.holds_shares:
+        remedy = "Check --after and --shares" if old.lock.plan.secure else "Leave out --after"
+        raise UserError(f"Only a share store succeeds a share store, and nothing else. {remedy}.")
     if lock.fingerprint == old.lock.fingerprint:
         raise UserError("The new plan is the old plan. Change it, or keep the old store.")
     start = _successors_start(old.lock.plan.time, lock.plan.time, at)

@@ -60,7 +60,7 @@ class RangeSumReader:
         self._unit = strategy.sizes[finest] * span
         coarse = tuple(size // strategy.sizes[finest] for size in strategy.sizes[finest:])
         self._strategy = Tree(sizes=coarse) if finest else strategy
-        self._variances = [scale**2 for scale in lock.noise_scales[series[0]][finest:]]
+        self._variances = lock.noise_variances(series[0])[finest:]
 
         self._slices = _slices_holding(groups.places)
         fetched = np.concatenate([np.arange(part.start, part.stop) for part in self._slices])

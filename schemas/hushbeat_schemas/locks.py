@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Protocol, Self
 
 from hushbeat_core.errors import UserError
-from hushbeat_privacy.design import Design
+from hushbeat_privacy.design import FINGERPRINT_BYTES, Design
 from hushbeat_schemas.v1 import lock as lock_v1
 from hushbeat_schemas.v2 import lock as lock_v2
 
-FINGERPRINT_BYTES = 8
 MAX_LOCK_BYTES = 32_000_000
 
 
@@ -40,7 +39,8 @@ class Lock(Design):
             fingerprint = document.pop("fingerprint")
             if (version := document["format"]) not in LOCK_FORMATS:
                 raise UserError(f"{source} has a newer format. Upgrade Hushbeat.")
-            if fingerprint != _fingerprint(document):
+            digest = _digest(document)
+            if fingerprint != digest[:FINGERPRINT_BYTES].hex():
                 raise UserError(f"{source} was changed: its fingerprint does not match. {remedy}")
             content = {key: value for key, value in document.items() if key != "format"}
             design = LOCK_FORMATS[version].read(content)
@@ -48,7 +48,7 @@ class Lock(Design):
             raise UserError(f"{source} is damaged, or is not a lock file. {remedy}") from None
         if not design.fits_plan:
             raise UserError(f"{source} does not fit its own plan. {remedy}")
-        super().__init__(**{**vars(design), "fingerprint": fingerprint})
+        super().__init__(**{**vars(design), "digest": digest})
         self.text = json.dumps({"fingerprint": fingerprint, **document}, ensure_ascii=False)
 
     @classmethod
@@ -57,13 +57,20 @@ class Lock(Design):
         for version, lock_format in sorted(LOCK_FORMATS.items()):
             if (content := lock_format.write(design)) is not None:
                 document = {"format": version, **content}
-                return cls(json.dumps({"fingerprint": _fingerprint(document), **document}))
+                fingerprint = _digest(document)[:FINGERPRINT_BYTES].hex()
+                return cls(json.dumps({"fingerprint": fingerprint, **document}))
         raise UserError(f"No lock format holds the plan {design.plan.name}. Upgrade Hushbeat.")
 
     @property
     def symbols(self) -> int:
         """Another name for `payload_bytes`."""
         return self.payload_bytes
+
+    @cached_property
+    def shares(self) -> "Lock":
+        """The lock of an aggregator's share log and share store, which has its own fingerprint."""
+        self.plan.aggregators  # noqa: B018 - refuses a plan of the local model
+        return Lock.of(self.of_shares())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.text,)
@@ -75,6 +82,6 @@ def _unpickle(text: str) -> Lock:
     return Lock(text)
 
 
-def _fingerprint(document: dict[str, Any]) -> str:
+def _digest(document: dict[str, Any]) -> bytes:
     canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).digest()[:FINGERPRINT_BYTES].hex()
+    return hashlib.sha256(canonical.encode()).digest()

@@ -7,7 +7,7 @@ import pytest
 
 from hushbeat_core.errors import UserError
 from hushbeat_services.dashboard.access import Access, read_token
-from hushbeat_services.dashboard.server import listen
+from hushbeat_services.server import listen
 from support.browser import served
 from support.processes import Command
 

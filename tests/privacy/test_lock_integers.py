@@ -7,7 +7,7 @@ from operator import getitem
 import pytest
 
 from hushbeat import Lock, UserError
-from hushbeat_schemas.locks import _fingerprint
+from hushbeat_schemas.locks import _digest
 from support.plans import make_lock
 
 QUESTIONS = [
@@ -26,7 +26,7 @@ def content(lock):
 
 
 def checked(document):
-    lock = Lock(json.dumps({"fingerprint": _fingerprint(document), **document}))
+    lock = Lock(json.dumps({"fingerprint": _digest(document)[:8].hex(), **document}))
     lock.check_release()
     return lock
 

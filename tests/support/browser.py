@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from hushbeat_releases.store import Level, Store
 from hushbeat_services.dashboard.access import Access
 from hushbeat_services.dashboard.app import create_app
-from hushbeat_services.dashboard.server import listen, serving
+from hushbeat_services.server import listen, serving
 
 
 @contextmanager

@@ -14,8 +14,11 @@ _SERVER = re.compile(r"(?:[A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})
 _TOPIC = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,240}")
 
 
-def open_log(address: str, kafka_config: Path | None = None) -> Log:
-    """The log at `address`. Nothing is created or contacted yet."""
+def open_log(address: str, kafka_config: Path | None = None, *, expires: bool = False) -> Log:
+    """The log at `address`. Nothing is created or contacted yet.
+
+    With `expires`, a replay topic has a live one's retention, since it is written as time passes.
+    """
     scheme, separator, rest = address.partition("://")
     if not separator:
         return _open_folder(address)
@@ -43,7 +46,7 @@ def open_log(address: str, kafka_config: Path | None = None) -> Log:
 
     from hushbeat_transport.kafka.log import KafkaLog
 
-    return KafkaLog(servers, topic, kafka_config)
+    return KafkaLog(servers, topic, kafka_config, expires=expires)
 
 
 def _open_folder(address: str) -> Log:

@@ -19,6 +19,7 @@ from hushbeat_privacy.signals import Signal
 _SOLVER_EPSILON = 12.0
 _STEPS_A_SPREAD = 15  # of that fine grid
 _STEPS_OF_RESPONSE_WITH_SD = 6
+_SHARED_STEPS = 16
 # How much each error counts, against that of the mean in units of the typical spread.
 _WEIGHT_OF_SHARE = 1.0
 _WEIGHT_OF_SD = 0.5
@@ -42,6 +43,8 @@ def design_encoding(
     """Of the tables that the mechanism allows, the one with the least error for the outputs."""
     loss = useful_epsilon(inputs.epsilon)
     steps = _steps(signal, cell_bounds, loss) if mean else 1
+    if inputs.shared_as_is:
+        steps = min(steps, _SHARED_STEPS)
     if sd and inputs.mechanism != "optimal" and loss <= _SOLVER_EPSILON:
         steps = _STEPS_OF_RESPONSE_WITH_SD
     grid = Grid.over(signal, cell_bounds, steps, mean=mean, squares=sd)

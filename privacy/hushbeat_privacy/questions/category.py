@@ -117,6 +117,10 @@ class CategorySpec(MeasurementKeys, QuestionSpec):
         return self.span
 
     @property
+    def obstacle_to_sharing(self) -> str | None:
+        return None if self.method == "direct" else f"a category by the method `{self.method}`"
+
+    @property
     def signal_names(self) -> tuple[str, ...]:
         return () if self.signal is None else (self.signal,)
 
@@ -195,11 +199,12 @@ class Category(Choice):
         return (self.attribute,)
 
     @property
+    def subject(self) -> str:
+        return f"which of {self.oracle.listed} candidates its {self.attribute} is, if any"
+
+    @property
     def method(self) -> str:
-        return (
-            f"which of {self.oracle.listed} candidates its {self.attribute} is, if any, "
-            f"by {self.oracle.phrase}"
-        )
+        return f"{self.subject}, by {self.oracle.phrase}"
 
 
 @dataclass(frozen=True)

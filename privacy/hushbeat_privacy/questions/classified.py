@@ -31,6 +31,7 @@ from hushbeat_privacy.statistics import SHARE_LIMITS, Statistic
 # For forecasts: every class is expected to hold at least this share of those with a value.
 _LEAST_TYPICAL_SHARE = 0.01
 _ANY_VALUE = (-1e12, 1e12)
+_OR_NONE = "or that it has no value"
 
 
 class Classified(Question):
@@ -101,8 +102,8 @@ class Classified(Question):
         return (self.measurement,)
 
     @property
-    def _by_response(self) -> str:
-        return f"or that it has no value, by randomized response over {self.table.symbols} answers"
+    def method(self) -> str:
+        return f"{self.subject}, by randomized response over {self.table.symbols} answers"
 
 
 class Threshold(Classified):
@@ -122,13 +123,13 @@ class Threshold(Classified):
         return 1 - self.condition.holds(self.measurement, observations)
 
     @property
-    def method(self) -> str:
+    def subject(self) -> str:
         measurement, condition = self.measurement, self.condition
         words = condition.phrase(measurement.signal.unit)
         if not condition.minutes:
-            return f"whether {measurement.phrase(self.span)} was {words}, {self._by_response}"
+            return f"whether {measurement.phrase(self.span)} was {words}, {_OR_NONE}"
         subject = measurement.signal.title + measurement.qualifier
-        return f"whether its {subject} was {words} in the {self.span}, {self._by_response}"
+        return f"whether its {subject} was {words} in the {self.span}, {_OR_NONE}"
 
 
 class Bands(Classified):
@@ -153,10 +154,10 @@ class Bands(Classified):
         return np.searchsorted(self.edges, values, side="right").astype(np.float64)
 
     @property
-    def method(self) -> str:
+    def subject(self) -> str:
         return (
             f"in which of {self.classes} bands {self.measurement.phrase(self.span)} lies, "
-            + self._by_response
+            + _OR_NONE
         )
 
 
@@ -185,10 +186,10 @@ class Codes(Classified):
         return np.ones(self.classes)
 
     @property
-    def method(self) -> str:
+    def subject(self) -> str:
         return (
             f"which of {len(self.codes)} candidates {self.measurement.phrase(self.span)} is, "
-            f"if any, {self._by_response}"
+            f"if any, {_OR_NONE}"
         )
 
 

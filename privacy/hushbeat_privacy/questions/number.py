@@ -217,12 +217,14 @@ class Number(Question):
         return float(f"{_LEAST_CHANGE_IN_SPREADS * self.grid.signal.spread:.2g}")
 
     @property
-    def method(self) -> str:
+    def subject(self) -> str:
         what = self.measurement.phrase(self.span) if self.name else f"the {self.span}'s mean"
-        return (
-            f"{what}, clipped to {describe_range(self.options.range)} {self.grid.signal.unit}, "
-            f"through the {self.mechanism} table of {self.encoding.table.symbols} symbols"
-        )
+        return f"{what}, clipped to {describe_range(self.options.range)} {self.grid.signal.unit}"
+
+    @property
+    def method(self) -> str:
+        symbols = self.encoding.table.symbols
+        return f"{self.subject}, through the {self.mechanism} table of {symbols} symbols"
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ _TYPICAL_RISE = 1 / 3
 # Rounding between two knots has a variance of 1/4 at worst and 1/6 on average.
 _WORST_OVER_MEAN_ROUNDING = 1.5
 _USUAL_SHARE_WITH_BOTH = 0.9
+_MOST_SHARED_INPUTS = 64
 
 
 class RegressionSpec(MeasurementKeys, QuestionSpec):
@@ -100,10 +101,11 @@ class RegressionSpec(MeasurementKeys, QuestionSpec):
         measurement, *against = self.measurements(inputs.signals)
         bounds = self.range or self.range_bpm or inputs.ranges[measurement.signal.name]
         signal = measurement.expected(inputs.length(self.span), bounds, inputs.expected_share_worn)
+        most_inputs = _MOST_SHARED_INPUTS if inputs.shared_as_is else MAX_SYMBOLS
         shapes = [
             (intervals, Grid.over(signal, bounds, steps, mean=True))
             for intervals in range(1, 9)
-            for steps in range(1, (MAX_SYMBOLS - 1) // (intervals + 2))
+            for steps in range(1, (most_inputs - 1) // (intervals + 2))
         ]
 
         def cost(shape: tuple[int, Grid]) -> float:
@@ -170,15 +172,18 @@ class Regression(Question):
         return () if self.against else (self.attribute,)
 
     @property
-    def method(self) -> str:
+    def subject(self) -> str:
         x = self.against.phrase(self.span) if self.against else f"its {self.attribute}"
         knots, unit = self.grid.knots, self.grid.signal.unit
         return (
             f"{x}, clipped to {describe_range(self.attribute_range)}, with "
             f"{self.measurement.phrase(self.span)}, clipped to "
-            f"{describe_range((knots[0], knots[-1]))} {unit}, by randomized response over "
-            f"{self.table.symbols} answers"
+            f"{describe_range((knots[0], knots[-1]))} {unit}"
         )
+
+    @property
+    def method(self) -> str:
+        return f"{self.subject}, by randomized response over {self.table.symbols} answers"
 
     @property
     def scale(self) -> tuple[float, float]:

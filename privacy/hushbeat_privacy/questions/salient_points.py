@@ -47,6 +47,10 @@ class SalientPointsSpec(QuestionSpec):
     turn_step: Duration | None = None
     range_bpm: tuple[Bpm, Bpm] | None = None
 
+    @property
+    def obstacle_to_sharing(self) -> str:
+        return "of the kind `salient-points`"
+
     def check(self, ranges: Mapping[str, tuple[float, float]]) -> None:
         low, high = self.range_bpm or ranges.get(HEART_RATE.name, (0, 0))
         if high - low < 1:
@@ -148,11 +152,17 @@ class SalientPoints(Question):
         return self.curve.measurements
 
     @property
-    def method(self) -> str:
+    def subject(self) -> str:
         (low, high), unit = self.curve.options.range, self.signals[0].unit
         return (
             f"the period's curve, clipped to {low:g}–{high:g} {unit} and simplified to "
-            f"{self.points} points; on the toss of a coin, its height at a random time through "
+            f"{self.points} points"
+        )
+
+    @property
+    def method(self) -> str:
+        return (
+            f"{self.subject}; on the toss of a coin, its height at a random time through "
             f"the {self.curve.mechanism} table, or one turning point by randomized response"
         )
 

@@ -152,9 +152,13 @@ class YesNo(Choice):
         return (self.measurement,)
 
     @property
-    def method(self) -> str:
+    def subject(self) -> str:
         condition = self.condition.phrase(self.measurement.signal.unit)
-        return f"whether it was {condition} in the {self.span}, by randomized response"
+        return f"whether it was {condition} in the {self.span}"
+
+    @property
+    def method(self) -> str:
+        return f"{self.subject}, by randomized response"
 
 
 @dataclass(frozen=True)

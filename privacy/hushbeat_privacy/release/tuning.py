@@ -32,7 +32,7 @@ def choose_strategy(plan: Plan) -> tuple[Strategy, tuple[float, ...]]:
             return Tree(sizes=tuple(2**level for level in range(levels))), (1 / levels,) * levels
         case "tree":
             hour = max(2, 3600 // plan.time.window)
-            return _tune(windows, plan.device.reports_per_period, hour)
+            return _tune(windows, plan.device.reports_per_period, hour, flat=bool(plan.secure))
 
 
 def range_variances(
@@ -44,8 +44,11 @@ def range_variances(
 
 
 @lru_cache(maxsize=256)  # the planner tries many plans that share a tree
-def _tune(windows: int, reports: int, hour: int) -> tuple[Tree, tuple[float, ...]]:
-    """The tree and shares with the least noise in a window, an hour and the period so far."""
+def _tune(windows: int, reports: int, hour: int, *, flat: bool) -> tuple[Tree, tuple[float, ...]]:
+    """The tree and shares with the least noise in a window, an hour and the period so far.
+
+    With `flat` it may have one level, which wins when devices report in most windows.
+    """
     # Steps of the golden ratio sample the period evenly without lining up with any level.
     spread = np.arange(256) * 0.6180339887 % 1 * windows
     stops = np.arange(1, windows + 1) if windows <= 256 else spread.astype(np.int64) + 1
@@ -58,11 +61,11 @@ def _tune(windows: int, reports: int, hour: int) -> tuple[Tree, tuple[float, ...
         variances = range_variances(tree, [cost / s for s in shares], starts, np.tile(stops, 3))
         return float(np.log(variances.reshape(3, -1).mean(axis=1)) @ _VIEW_WEIGHTS)
 
-    return min(_candidates(windows), key=score)
+    return min(_candidates(windows, flat), key=score)
 
 
-def _candidates(windows: int) -> Iterator[tuple[Tree, tuple[float, ...]]]:
-    if windows < 8:
+def _candidates(windows: int, flat: bool) -> Iterator[tuple[Tree, tuple[float, ...]]]:
+    if flat or windows < 8:
         yield Tree(sizes=(1,)), (1.0,)
     fans = [fan for fan in (2, 3, 4, 5, 6, 8, 10, 12, 15, 16, 20, 24, 30) if fan < windows]
     chains = [[fan] for fan in fans] + [[a, b] for a in fans for b in fans if 4 <= a <= b]

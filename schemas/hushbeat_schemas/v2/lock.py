@@ -6,6 +6,7 @@ from pydantic import Field
 
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.fields import Section
+from hushbeat_privacy.secure.shares import SharedQuestion, symbols_of
 from hushbeat_schemas.v1.lock import StrategyV1, write_strategy
 from hushbeat_schemas.v2.plan import LockedPlanV2
 from hushbeat_schemas.v2.questions import LockedQuestion, write_question
@@ -19,22 +20,29 @@ class LockV2(Section):
     strategy: StrategyV1
     questions: tuple[LockedQuestion, ...]
     noise_scales: tuple[tuple[_Positive, ...], ...]
+    shares: bool  # true in the lock of an aggregator's share log and share store
 
 
 def read(document: dict[str, Any]) -> Design:
     lock = LockV2.model_validate(document)
-    return Design(
+    design = Design(
         plan=lock.plan.read(),
         rho=lock.rho,
         strategy=lock.strategy.read(),
         questions=tuple(question.read() for question in lock.questions),
         noise_scales=lock.noise_scales,
     )
+    for question in design.questions if design.plan.secure else ():
+        symbols_of(question)
+    if lock.shares and not design.plan.secure:
+        raise ValueError("the local model has no shares")
+    return design.of_shares() if lock.shares else design
 
 
 def write(design: Design) -> dict[str, Any] | None:
+    plain = [one.plain if isinstance(one, SharedQuestion) else one for one in design.questions]
     try:
-        plan, questions = LockedPlanV2.of(design.plan), tuple(map(write_question, design.questions))
+        plan, questions = LockedPlanV2.of(design.plan), tuple(map(write_question, plain))
     except ValueError:
         return None
     return LockV2(
@@ -43,4 +51,5 @@ def write(design: Design) -> dict[str, Any] | None:
         strategy=write_strategy(design.strategy),
         questions=questions,
         noise_scales=design.noise_scales,
+        shares=design.holds_shares,
     ).model_dump(mode="json")

@@ -75,6 +75,18 @@ class TimeV2(v1.TimeV1):
     utc_offsets: tuple[_Offset, _Offset] | None = None
 
 
+class DeviceV2(Section):
+    epsilon_per_period: Annotated[float, Field(ge=0.001, le=10_000, strict=True)] | None = None
+    reports_per_period: Annotated[int, Field(ge=1, le=1440, strict=True)] = 1
+    mechanism: Literal["optimal", "laplace", "randomized-response", "one-bit"] = "optimal"
+    lifetime_epsilon: Annotated[float, Field(gt=0, strict=True)] | None = None
+
+
+class SecureV2(Section):
+    leader_key: str
+    helper_key: str
+
+
 class SignalV2(Section):
     title: Label | None = None
     unit: Label | None = None
@@ -167,8 +179,9 @@ class _CommonV2(Section):
     expected_share_worn: Annotated[float, Field(ge=0.01, le=1)] = 0.65
     time: TimeV2
     heart_rate: v1.HeartRateV1 | None = None
-    device: v1.DeviceV1
+    device: DeviceV2 = DeviceV2()
     release: v1.ReleaseV1
+    secure: SecureV2 | None = None
     signals: Annotated[dict[Name, SignalV2], Field(max_length=_MAX_SIGNALS)] = Field(
         default_factory=dict
     )

@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import ipaddress
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.hosts import is_loopback
 
 MIN_TOKEN_LENGTH = 16
 MAX_TOKEN_LENGTH = 512
@@ -40,7 +40,7 @@ class Access:
 
     @classmethod
     def of(cls, host: str, token: str | None, public: bool, allowed_hosts: Sequence[str]) -> Self:
-        loopback = _is_loopback(host)
+        loopback = is_loopback(host)
         if token is not None:
             _check_token(token, public)
         elif not (loopback or public):
@@ -111,13 +111,6 @@ def _check_token(token: str, public: bool) -> None:
             f"A token has {MIN_TOKEN_LENGTH} to {MAX_TOKEN_LENGTH} ASCII characters and no spaces. "
             "Make one with `openssl rand -hex 16`."
         )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _host_name(header: str) -> str:

@@ -36,7 +36,10 @@ class _Inspected(NamedTuple):
 
 
 class KafkaLog:
-    def __init__(self, servers: Sequence[str], topic: str, config: Path | None) -> None:
+    def __init__(
+        self, servers: Sequence[str], topic: str, config: Path | None, *, expires: bool = False
+    ) -> None:
+        self._expires = expires
         load_security(config)  # a mistake in the file shows now; its content is not kept
         self._topic = Topic(Cluster(tuple(servers), config.absolute() if config else None), topic)
 
@@ -50,7 +53,9 @@ class KafkaLog:
 
     def prepare(self, *, replay: bool, keep_seconds: int) -> LogState:
         if self._inspect(replay, keep_seconds) is None:
-            settings = reports_settings(replay=replay, keep_seconds=keep_seconds)
+            settings = reports_settings(
+                replay=replay, keep_seconds=keep_seconds, expires=self._expires
+            )
             create_topic(self._topic, PARTITIONS, settings)
             self._inspect(replay, keep_seconds)  # another may have made it first
         return self._state(replay)
@@ -95,10 +100,12 @@ class KafkaLog:
         actual = self._topic.retrying(self._topic.settings)
         replay = is_replay(actual)
         if replay is None:
-            replay = bool(wanted_replay)
+            replay = bool(wanted_replay) or self._expires
         elif wanted_replay not in (None, replay):
             raise other_kind(self.address, replay=replay)
-        check_reports_settings(self._topic, actual, replay=replay, keep_seconds=keep_seconds)
+        check_reports_settings(
+            self._topic, actual, replay=replay, keep_seconds=keep_seconds, expires=self._expires
+        )
         return _Inspected(layout, replay)
 
     def _state(self, replay: bool) -> LogState:

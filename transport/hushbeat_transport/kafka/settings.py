@@ -31,17 +31,19 @@ REJECTED_SETTINGS = {
 }
 
 
-def reports_settings(*, replay: bool, keep_seconds: int) -> dict[str, str]:
+def reports_settings(*, replay: bool, keep_seconds: int, expires: bool = False) -> dict[str, str]:
+    lasting = replay and not expires
     settings = {
         "message.timestamp.type": "CreateTime" if replay else "LogAppendTime",
-        "retention.ms": "-1" if replay else str(max(7 * DAY, 2 * keep_seconds) * 1000),
+        "retention.ms": "-1" if lasting else str(max(7 * DAY, 2 * keep_seconds) * 1000),
         "retention.bytes": "-1",
         "cleanup.policy": "delete",
         # Random bytes do not compress, and so no small batch can unpack to fill a reader's memory.
         "compression.type": "uncompressed",
         **_NO_LOST_WRITES,
     }
-    return settings | (dict.fromkeys(_STAMP_LIMITS, _ANY_TIME) if replay else _DAILY_SEGMENTS)
+    any_stamp = dict.fromkeys(_STAMP_LIMITS, _ANY_TIME)
+    return settings | (any_stamp if replay else {}) | ({} if lasting else _DAILY_SEGMENTS)
 
 
 def is_replay(actual: Mapping[str, str]) -> bool | None:
@@ -52,13 +54,18 @@ def is_replay(actual: Mapping[str, str]) -> bool | None:
 
 
 def check_reports_settings(
-    topic: Topic, actual: Mapping[str, str], *, replay: bool, keep_seconds: int
+    topic: Topic,
+    actual: Mapping[str, str],
+    *,
+    replay: bool,
+    keep_seconds: int,
+    expires: bool = False,
 ) -> None:
-    wanted = reports_settings(replay=replay, keep_seconds=keep_seconds)
+    wanted = reports_settings(replay=replay, keep_seconds=keep_seconds, expires=expires)
     exact = ("message.timestamp.type", "cleanup.policy", *_NO_LOST_WRITES)
     wrong = [name for name in exact if actual.get(name, wanted[name]) != wanted[name]]
     retention_ms = int(actual["retention.ms"])
-    if retention_ms >= 0 and (replay or retention_ms < keep_seconds * 1000):
+    if retention_ms >= 0 and ((replay and not expires) or retention_ms < keep_seconds * 1000):
         wrong.append("retention.ms")
     if replay:
         wrong += [key for key in _STAMP_LIMITS if int(actual.get(key, _ANY_TIME)) < END_OF_TIME_MS]

@@ -1,9 +1,12 @@
 """The listening socket, and a web server on it in a thread of its own."""
 
 import errno
+import os
 import socket
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from threading import Thread
 
 import uvicorn
@@ -11,7 +14,30 @@ from starlette.types import ASGIApp
 
 from hushbeat_core.errors import UserError
 
-DEFAULT_PORT = 8050
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Tls:
+    """The PEM files of a server's certificate chain and its key."""
+
+    cert: str
+    key: str
+
+    @classmethod
+    def of(cls, cert: File | None, key: File | None) -> "Tls | None":
+        if cert is None and key is None:
+            return None
+        if cert is None or key is None:
+            raise UserError("TLS needs both --tls-cert and --tls-key. Give both.")
+        try:
+            ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(cert, key, "")
+        except OSError as error:
+            raise UserError(
+                f"Cannot serve TLS with {cert} and {key}: {error.strerror}. Give a PEM "
+                "certificate, and its key with no password."
+            ) from None
+        return cls(os.fspath(cert), os.fspath(key))
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -33,8 +59,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
-    """Serve until the block ends. Yields the page's URL."""
+def serving(app: ASGIApp, listener: socket.socket, tls: Tls | None = None) -> Iterator[str]:
+    """Serve until the block ends. Yields the server's URL."""
     config = uvicorn.Config(
         app,
         ws="none",
@@ -43,14 +69,17 @@ def serving(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
         access_log=False,
         server_header=False,
         timeout_graceful_shutdown=2,
+        ssl_certfile=tls.cert if tls else None,
+        ssl_keyfile=tls.key if tls else None,
     )
     config.load()
     server = uvicorn.Server(config)
     host, port = listener.getsockname()[:2]
-    thread = Thread(target=server.run, args=([listener],), name="dashboard", daemon=True)
+    thread = Thread(target=server.run, args=([listener],), name="server", daemon=True)
     thread.start()
     try:
-        yield f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+        scheme = "https" if tls else "http"
+        yield f"{scheme}://[{host}]:{port}/" if ":" in host else f"{scheme}://{host}:{port}/"
     finally:
         server.should_exit = True
         thread.join()

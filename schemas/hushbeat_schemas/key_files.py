@@ -1,0 +1,50 @@
+"""The file that holds an aggregator's secret key. No message repeats what is in it."""
+
+import logging
+import os
+import stat
+from pathlib import Path
+
+from hushbeat_core.errors import UserError
+from hushbeat_core.files import sync_folder
+from hushbeat_core.text import decode
+from hushbeat_privacy.secure.keys import SecretKey
+from hushbeat_schemas.files import File
+
+_MAX_BYTES = 4096
+_LOGGER = logging.getLogger(__name__)
+
+
+def create_key(path: File) -> SecretKey:
+    """Write a new key that only its owner can read. A file that is already there is refused."""
+    key = SecretKey.generate()
+    try:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(f"# The public key is {key.public}\n{key.reveal()}\n")
+            file.flush()
+            os.fsync(file.fileno())
+    except FileExistsError:
+        raise UserError(
+            f"{path} exists, and a key is never overwritten. Choose another name."
+        ) from None
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+    sync_folder(Path(path).absolute().parent)
+    return key
+
+
+def load_key(path: File) -> SecretKey:
+    if "-SECRET-" in os.fspath(path):
+        raise UserError("A secret key was given in place of its file. Give the file's path.")
+    try:
+        with Path(path).open("rb") as file:
+            data, mode = file.read(_MAX_BYTES), os.fstat(file.fileno()).st_mode
+    except OSError as error:
+        raise UserError(f"Cannot read the key {path}: {error.strerror}. Check the path.") from None
+    lines = [line.strip() for line in decode(data, str(path))[0].splitlines()]
+    key = SecretKey.parse("".join(line for line in lines if not line.startswith("#")))
+    if key is None:
+        raise UserError(f"{path} holds no secret key. Give a file that `hushbeat keygen` wrote.")
+    if os.name == "posix" and mode & stat.S_IROTH:
+        _LOGGER.warning("Every user of this machine can read %s. Run `chmod o-r` on it.", path)
+    return key
