@@ -2,39 +2,56 @@
 
 import { perText, secondsOf, spanText, timeText } from "./clock.js";
 import { byId, el, fill } from "./dom.js";
-import { tenths } from "./figures.js";
-import { cohortLabel, statisticsOf } from "./series.js";
+import { changeText } from "./figures.js";
+import { cohortLabel, isWithin } from "./groups.js";
 
-// The server searches only the mean heart rate, and its keys say so.
-const BPM = tenths("bpm");
-export const hasChanges = (plan) => statisticsOf(plan, "mean").some((mean) => mean.unit === BPM.unit);
+const MAX_LISTED = 50;
+
+/** The flags to shade on a chart of these statistics: those of the chosen cohort, and of any part of it. */
+export const flagsOn = ({ flags, cohort }, names) => flags.filter((flag) => names.includes(flag.statistic) && isWithin(flag.cohort, cohort));
+
+/** One event is flagged in many cells and roll-ups. Those on the page speak for the others. */
+export function flagsToTell(flags, { whole, listed }, chosen) {
+  const shown = new Set([chosen, whole, ...listed]);
+  const own = flags.filter((flag) => shown.has(flag.cohort));
+  const echoes = (a, b) => a.statistic === b.statistic && a.change > 0 === b.change > 0 && a.start < b.end && b.start < a.end;
+  return flags.filter((flag) => shown.has(flag.cohort) || !own.some((other) => echoes(flag, other)));
+}
 
 export function showChanges(plan, data) {
-  const { flags, compared, since } = data.changes;
+  const { flags, compared, since, cohorts } = data.all_changes;
   const cycle = perText(plan.flags.cycle_seconds);
   const earlier = cycle === "day" ? "days" : "periods";
   const late = secondsOf(since) > data.since;
   const part = late ? " in the part that was searched" : "";
-  const [mean] = statisticsOf(plan, "mean");
-  const hidden = data.series.some((one) => one.statistic === mean.name && one.value.includes(null));
+  const hidden = data.series.some((one) => one.statistic === data.question_views[plan.questions[0].name].headline && one.value.includes(null));
   const none = compared
-    ? `No change beyond the noise${part}.${hidden ? " Suppressed means could not be searched." : ""}`
-    : `Nothing to compare${part || " yet"}. That takes released means from earlier ${earlier}.`;
-  const last = data.searching ? `Searching earlier ${earlier}…` : !flags.length && none;
-  fill(byId("changes"), [...flags.map(flagItem), last && el("li", last)]);
+    ? `No change beyond the noise${part}.${hidden ? " Suppressed values could not be searched." : ""}`
+    : `Nothing to compare${part || " yet"}. That takes releases from earlier ${earlier}.`;
+  const told = flagsToTell(flags, data.comparison, data.cohort).slice(0, MAX_LISTED);
+  const more = flags.length > told.length && `And ${(flags.length - told.length).toLocaleString()} more, in other cohorts or earlier.`;
+  const last = data.searching ? `Searching earlier ${earlier}…` : flags.length ? more : none;
+  fill(byId("changes"), [...told.map((flag) => flagItem(plan, flag, true)), last && el(flags.length ? "li.quiet" : "li", last)]);
   byId("changes-count").textContent = `${flags.length || ""} beyond the noise`;
   byId("changes-method").textContent =
     (late && !data.searching ? `One search can read no further back than ${timeText(secondsOf(since))}. ` : "") +
-    `Flagged: a mean clearly more than ${plan.flags.smallest_change_bpm} bpm from the same time on most earlier ${earlier}. ` +
-    `The chance of any false alarm, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}.`;
+    (cohorts < plan.flags.cohorts ? "Only the cohorts listed above were searched. " : "") +
+    `Flagged: clearly apart from the same time on most earlier ${earlier}. ` +
+    `The chance of any false alarm in a statistic, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}.`;
 }
 
-function flagItem(flag) {
-  const [arrow, word] = flag.change_bpm > 0 ? ["▲", "higher"] : ["▼", "lower"];
+/** `titled` is for a flag away from its question's card. */
+export function flagItem(plan, flag, titled) {
+  const question = plan.questions.find(({ name }) => name === flag.question);
+  const statistic = question.statistic_records.find(({ name }) => name === flag.statistic);
+  const [arrow, word] = flag.change > 0 ? ["▲", "higher"] : ["▼", "lower"];
+  const main = statistic.measure === "mean" || (question.kind === "yes-no" && statistic.measure === "share");
+  const what = [titled && question.title, !main && question.labels[statistic.name]].filter(Boolean).join(": ");
   return el(
     "li.flag",
     el("b", `${arrow} `, el("bdi", cohortLabel(flag.cohort))),
-    ` about ${BPM.text(Math.abs(flag.change_bpm))} bpm ${word}`,
+    ` about ${changeText(flag.change, statistic)} ${word}`,
+    what && el("p", el("bdi", what)),
     el("p", spanText(secondsOf(flag.start), secondsOf(flag.end))),
   );
 }

@@ -1,25 +1,32 @@
-// Each cohort's latest mean. Its rows are made once, so that they keep the keyboard's focus.
+// The leading question's latest value in each compared cohort. Rows are reused, so that they keep the keyboard's focus.
 
 import { byId, el, fill, key } from "./dom.js";
-import { absenceText, hasValue, tenths } from "./figures.js";
+import { absenceText, hasValue, kindOf } from "./figures.js";
+import { cohortLabel, dimensionLabel } from "./groups.js";
 import { cohortColour } from "./palette.js";
-import { FLEET, cohortLabel, latest, statisticsOf } from "./series.js";
-import { choose } from "./state.js";
+import { headlineOf, latest } from "./series.js";
+import { choice, choose } from "./state.js";
 
-export function showCohorts(plan, data) {
-  const [mean] = statisticsOf(plan, "mean");
-  if (!mean) return;
-  const [list, kind] = [byId("cohorts"), tenths(mean.unit)];
-  byId("cohorts-subject").textContent = `mean in ${mean.unit}, ± 95% interval`;
+export function showCohorts(answers) {
+  const { comparison, question } = answers;
+  const statistic = headlineOf(answers);
+  const [list, kind] = [byId("cohorts"), kindOf(statistic)];
+  const cohorts = [comparison.whole, ...comparison.listed];
+  byId("cohorts-title").textContent = comparison.by ? `By ${dimensionLabel(comparison.by)}` : "Cohorts";
+  byId("cohorts-subject").textContent = `${question.labels[statistic.name]}${kind.unit && ` in ${kind.unit}`}, ± 95% interval`;
+  const count = comparison.count.toLocaleString();
+  byId("cohorts-note").textContent = comparison.listed.length < comparison.count ? `${comparison.listed.length.toLocaleString()} of ${count}. Search above for the rest.` : "";
+  while (list.children.length > cohorts.length) list.lastChild.remove();
   let chosen;
-  [FLEET, ...plan.cohorts].forEach((cohort, index) => {
-    const button = (list.children[index] ?? list.appendChild(row(cohort))).firstChild;
-    const point = latest(data, mean.name, cohort);
+  cohorts.forEach((cohort, index) => {
+    const button = (list.children[index] ?? list.appendChild(row())).firstChild;
+    const point = latest(answers, statistic.name, cohort);
     const margin = hasValue(point) && Math.max(point.high - point.value, point.value - point.low);
-    if (cohort === data.cohort && button.ariaPressed !== "true") chosen = button;
-    button.ariaPressed = String(cohort === data.cohort);
+    if (cohort === answers.cohort && button.ariaPressed !== "true") chosen = button;
+    Object.assign(button, { value: cohort, title: cohortLabel(cohort), ariaPressed: String(cohort === answers.cohort) });
+    button.dataset.by = comparison.by ?? choice("by");
     fill(button, [
-      key(cohortColour(plan, cohort, data.cohort)),
+      key(cohortColour(comparison, cohort)),
       el("bdi", cohortLabel(cohort)),
       hasValue(point) && el("b", kind.text(point.value)),
       el("small", hasValue(point) ? `±${kind.text(margin)}` : absenceText(point)),
@@ -28,8 +35,9 @@ export function showCohorts(plan, data) {
   if (chosen) list.scrollTop = chosen.offsetTop - list.offsetTop - list.clientHeight / 2;
 }
 
-function row(cohort) {
-  const button = Object.assign(el("button"), { type: "button", title: cohortLabel(cohort) });
-  button.addEventListener("click", () => choose({ cohort }));
+function row() {
+  const button = Object.assign(el("button"), { type: "button" });
+  // The same dimension stays compared, so that the list does not change under the pointer.
+  button.addEventListener("click", () => button.ariaPressed !== "true" && choose({ cohort: button.value, by: button.dataset.by }));
   return el("li", button);
 }

@@ -1,7 +1,8 @@
 // The controls: they write to the URL, and show what it says.
 
-import { DAY, durationCode, perText, secondsOf } from "./clock.js";
+import { DAY, clockName, durationCode, perText, secondsOf } from "./clock.js";
 import { makeDates, resetDates, showDates } from "./dates.js";
+import { makeDimensions, showCompared, showDimensions } from "./dimensions.js";
 import { byId, el } from "./dom.js";
 import { choice, choose, fixSpan, followNewest, isFixed, isoTime } from "./state.js";
 
@@ -9,19 +10,21 @@ const LENGTHS = [60, 300, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
 let shown; // the span on screen, and the span that has releases
 
 export function makeControls(plan) {
-  const { window_seconds: window, period_seconds: period, default_range_seconds: usual } = plan;
+  const { step_seconds: window, period_seconds: period, default_range_seconds: usual } = plan;
   const multiples = (span) => LENGTHS.filter((seconds) => seconds > span && seconds % span === 0);
   // Each question is offered at least one view that pools its answers.
   const blocks = [...new Set([...multiples(window).slice(0, 3), ...plan.questions.flatMap((one) => multiples(one.span_seconds).slice(0, 1))])];
-  const soFar = `${period === DAY ? "Day" : "Period"} so far (UTC)`;
-  byId("cohort").append(new Option("All cohorts", ""), ...plan.cohorts.map((name) => new Option(name, name)));
+  const soFar = `${period === DAY ? "Day" : "Period"} so far (${clockName()})`;
+  makeDimensions(plan);
+  byId("zone").hidden = plan.clock === "local";
+  byId("wearers-clock").hidden = plan.clock !== "local";
   byId("view").append(
-    new Option(`Each window (${durationCode(window)})`, ""),
+    new Option(window === DAY ? "Each day" : `Each ${window === plan.window_seconds ? "window" : "period"} (${durationCode(window)})`, ""),
     ...blocks.map((seconds) => new Option(`Trailing ${perText(seconds)}`, `trailing:${durationCode(seconds)}`)),
     ...blocks.map((seconds) => new Option(`Every ${perText(seconds)}`, `every:${durationCode(seconds)}`)),
-    new Option(soFar, "to-date"),
+    ...(window < period ? [new Option(soFar, "to-date")] : []),
   );
-  for (const name of ["cohort", "view", "zone", "theme"]) {
+  for (const name of ["view", "zone", "theme"]) {
     byId(name).addEventListener("change", (event) => choose({ [name]: event.target.value }));
   }
   byId("truth-control").hidden = !plan.simulated;
@@ -54,7 +57,8 @@ export function showChoices(plan) {
   const view = choice("view") === "window" ? "" : choice("view");
   if (![...byId("view").options].some((option) => option.value === view)) byId("view").append(new Option(view, view));
   byId("view").value = view;
-  for (const name of ["cohort", "zone", "theme"]) byId(name).value = choice(name);
+  showDimensions();
+  for (const name of ["zone", "theme"]) byId(name).value = choice(name);
   byId("truth").checked = Boolean(choice("truth"));
   document.documentElement.dataset.theme = choice("theme");
   const range = choice("range") || durationCode(plan.default_range_seconds);
@@ -65,10 +69,11 @@ export function showChoices(plan) {
 
 export function showSpan(plan, status, data) {
   const { since, until } = data;
-  shown = { since, until, window: plan.window_seconds, newest: secondsOf(status.newest_window_end) };
+  shown = { since, until, window: plan.step_seconds, newest: secondsOf(status.newest_window_end) };
   byId("earlier").ariaDisabled = String(since <= secondsOf(status.since));
   byId("later").ariaDisabled = String(!isFixed());
   showDates(shown);
-  const query = { cohort: data.cohort, view: choice("view") || "window", since: isoTime(since), until: isoTime(until) };
+  showCompared(data.comparison);
+  const query = { cohort: data.cohort, by: choice("by"), view: choice("view") || "window", since: isoTime(since), until: isoTime(until) };
   byId("download").href = `api/v1/board.csv?${new URLSearchParams(query)}`;
 }

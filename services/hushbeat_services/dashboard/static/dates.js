@@ -1,6 +1,6 @@
-// The From and To fields. Windows of whole days are UTC days, so such a plan takes dates, both included.
+// The From and To fields. A plan whose windows are whole days of its clock takes dates, both included.
 
-import { DAY, fromWall, toWall } from "./clock.js";
+import { DAY, fromWall, secondsOf, toWall } from "./clock.js";
 import { byId } from "./dom.js";
 import { fixSpan } from "./state.js";
 
@@ -10,11 +10,11 @@ let byDay; // whether the fields hold dates
 let shown; // the span on screen
 
 export function makeDates(plan) {
-  byDay = plan.window_seconds % DAY === 0;
-  byId("utc-days").hidden = !byDay;
+  byDay = plan.step_seconds % DAY === 0 && secondsOf(plan.origin) % DAY === 0;
+  byId("utc-days").hidden = !byDay || plan.clock === "local";
   const kind = byDay
     ? { type: "date", max: LAST_DATE }
-    : { type: "datetime-local", max: `${LAST_DATE}T00:00`, step: plan.window_seconds % 60 ? 1 : 60 };
+    : { type: "datetime-local", max: `${LAST_DATE}T00:00`, step: plan.step_seconds % 60 || secondsOf(plan.origin) % 60 ? 1 : 60 };
   for (const field of fields()) Object.assign(field, kind).addEventListener("change", typeSpan);
 }
 

@@ -1,36 +1,35 @@
-// The latest histogram, with its quantiles on a strip below it.
+// How a number is spread over wearers: the latest histogram, and its bins and quantiles over time.
 
+import { flagsOn } from "./changes.js";
 import { spanText } from "./clock.js";
-import { byId, el, fill } from "./dom.js";
-import { SHARE, absenceText, hasValue, whole } from "./figures.js";
+import { el, fill, legendItem } from "./dom.js";
+import { SHARE, absenceText, hasValue, kindOf } from "./figures.js";
 import { colour, faded } from "./palette.js";
 import { draw } from "./plot.js";
 import { valueLine } from "./readout.js";
-import { featured, latest, statisticsOf } from "./series.js";
+import { latest, overTime, statisticsOf } from "./series.js";
+import { column, drawTimeline } from "./timeline.js";
 
 const MEDIAN = 0.5;
-const binsOf = (plan) => statisticsOf(plan, "bin");
-const quantilesOf = (plan) => statisticsOf(plan, "quantile");
-export const hasDistribution = (plan) => binsOf(plan).length + quantilesOf(plan).length > 0;
+const middle = ({ between: [low, high] }) => (low + high) / 2;
 
-export function showDistribution(plan, data) {
-  if (!hasDistribution(plan)) return;
-  const read = (statistics) => statistics.map((one) => ({ ...one, ...latest(data, one.name) }));
-  const [bins, quantiles] = [read(binsOf(plan)), read(quantilesOf(plan))];
+/** The latest histogram, with its quantiles on a strip below it. */
+export function showDistribution(panel, answers) {
+  const { question } = answers;
+  const read = (measure) => statisticsOf(question, measure).map((one) => ({ ...one, ...latest(answers, one.name), label: question.labels[one.name] }));
+  const [bins, quantiles] = [read("bin"), read("quantile")];
   const any = bins[0] ?? quantiles[0];
-  const { unit } = featured(plan).signals[0];
-  const kind = whole(unit);
+  const { unit } = question.signals[0];
   const range = bins.length ? [bins[0].between[0], bins.at(-1).between[1]] : any.limits;
-  byId("distribution-when").textContent = hasValue(any) ? `${unit}, ${spanText(any.start, any.end)}` : absenceText(any);
-  const level = (one) => (one.level === MEDIAN ? "median" : `p${Number((100 * one.level).toPrecision(6))}`);
+  panel.subject.textContent = hasValue(any) ? `${unit}, ${spanText(any.start, any.end)}` : absenceText(any);
   const known = quantiles.filter(hasValue);
-  fill(byId("quantiles"), known.map((one) => el("li", `${level(one)} `, el("b", kind.text(one.value)))));
+  panel.legend.className = "quantiles";
+  fill(panel.legend, known.map((one) => el("li", `${one.label} `, el("b", kindOf(one).text(one.value)))));
 
   const ink = colour("series-0");
-  const middle = ({ between: [low, high] }) => (low + high) / 2;
   const histogram = {
     type: "bar",
-    meta: { role: "histogram", cohort: data.cohort },
+    meta: { role: "histogram", cohort: answers.cohort },
     x: bins.map(middle),
     y: bins.map((bin) => bin.value),
     width: bins.map(({ between: [low, high] }) => 0.92 * (high - low)),
@@ -46,7 +45,7 @@ export function showDistribution(plan, data) {
   const strip = {
     type: "scatter",
     mode: "lines+markers",
-    meta: { role: "quantiles", cohort: data.cohort },
+    meta: { role: "quantiles", cohort: answers.cohort },
     yaxis: "y2",
     x: known.map((one) => one.value),
     y: known.map(() => 0),
@@ -54,14 +53,52 @@ export function showDistribution(plan, data) {
     marker: { color: colour("ink"), size: known.map((one) => (one.level === MEDIAN ? 9 : 5)), opacity: 1, line: { width: 0 } },
   };
   const stop = (x, line) => ({ x, describe: () => [el("ul", line())] });
-  draw(byId("distribution"), {
+  draw(panel.chart, {
     traces: [histogram, strip],
-    xaxis: { range, nticks: 8, anchor: "y2" },
+    xaxis: { range, nticks: 8, zeroline: range[0] < 0, anchor: "y2" },
     yaxis: { tickformat: SHARE.tickformat, rangemode: "tozero", domain: [0.1, 1], visible: bins.some(hasValue) },
     layout: { yaxis2: { domain: [0, 0.09], range: [-1, 1], visible: false, fixedrange: true } },
     stops: [
-      ...bins.map((bin) => stop(middle(bin), () => valueLine(ink, `${bin.between.join("–")} ${unit}`, bin, SHARE))),
-      ...known.map((one) => stop(one.value, () => valueLine(colour("ink"), level(one), one, kind))),
+      ...bins.map((bin) => stop(middle(bin), () => valueLine(ink, `${bin.label} ${unit}`, bin, SHARE))),
+      ...known.map((one) => stop(one.value, () => valueLine(colour("ink"), one.label, one, kindOf(one)))),
     ].sort((a, b) => a.x - b.x),
   });
+}
+
+export function showBins(panel, answers) {
+  const { cohort, question } = answers;
+  const bins = statisticsOf(question, "bin");
+  const ink = colour("series-0");
+  const lines = bins.map(({ name }) => ({ label: question.labels[name], colour: ink, points: overTime(answers, name) }));
+  const z = lines.map((line) => column(line.points, "value"));
+  const most = z.flat().reduce((a, b) => Math.max(a, b), 0.01);
+  const edges = [bins[0].between[0], ...bins.map((bin) => bin.between[1])];
+  const x = [answers.ends[0] - answers.step_seconds, ...answers.ends];
+  const colorscale = [[0, faded(ink, 0)], [1, faded(ink, 1)]];
+  const heat = { type: "heatmap", meta: { role: "bins", cohort }, x, y: edges, z, zmin: 0, zmax: most, colorscale, showscale: false };
+  fill(panel.legend, [0.25, 0.5, 1].map((part) => legendItem(faded(ink, part), SHARE.text(part * most))));
+  drawTimeline(panel.chart, answers, {
+    lines: lines.toReversed(),
+    kind: SHARE,
+    traces: answers.ends.length ? [heat] : [],
+    flags: flagsOn(answers, column(bins, "name")),
+    yaxis: { range: [edges[0], edges.at(-1)], tickformat: ",~f", showgrid: false, zeroline: edges[0] < 0 },
+  });
+}
+
+export function showQuantiles(panel, answers) {
+  const { cohort, question } = answers;
+  const quantiles = statisticsOf(question, "quantile").toReversed();
+  const lines = quantiles.map(({ name, level }) => ({
+    cohort,
+    statistic: name,
+    label: question.labels[name],
+    colour: colour(level === MEDIAN ? "ink" : level > MEDIAN ? "series-2" : "series-0"),
+    points: overTime(answers, name),
+    width: level === MEDIAN ? 2 : 1.2,
+    shade: 0.1,
+  }));
+  fill(panel.legend, lines.toReversed().map((line) => legendItem(line.colour, line.label)));
+  const flags = flagsOn(answers, column(quantiles, "name"));
+  drawTimeline(panel.chart, answers, { lines, flags, kind: kindOf(quantiles[0]), yaxis: { zeroline: true } });
 }

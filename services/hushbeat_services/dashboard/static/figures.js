@@ -8,15 +8,31 @@ const fixed = (digits) => {
   return (value) => format.format(value).replace("-", "−");
 };
 
-export const tenths = (unit) => ({ text: fixed(1), unit });
-export const whole = (unit) => ({ text: fixed(0), unit });
-export const COUNT = whole("");
-const PERCENT = tenths("%");
-export const SHARE = { text: (value) => `${PERCENT.text(100 * value)}%`, unit: "", tickformat: ".1~%" };
+const TENTHS = fixed(1);
+export const COUNT = { text: fixed(0), unit: "", tickformat: "~s" };
+export const SHARE = { text: (value) => `${TENTHS(100 * value)}%`, unit: "", tickformat: ".1~%" };
 export const precise = (unit) => ({
   text: (value) => value.toLocaleString(undefined, { maximumSignificantDigits: 3 }).replace("-", "−"),
   unit,
+  tickformat: ",~f",
 });
+
+/** How a statistic's values are written: shares as percentages, and others to about a thousandth of their range. */
+export function kindOf({ measure, unit, limits }) {
+  if (measure === "reports") return COUNT;
+  if (!unit) return SHARE;
+  if (!limits) return precise(unit);
+  const width = (limits[1] - limits[0]) * (measure === "sd" ? 2 : 1);
+  const digits = Math.ceil(2.3 - Math.log10(width)) - (measure === "quantile");
+  return { text: fixed(Math.min(Math.max(digits, 0), 4)), unit, tickformat: ",~f" };
+}
+
+/** The size of a change. That of a percentage is in points. */
+export function changeText(change, statistic) {
+  const kind = kindOf(statistic);
+  if (kind === SHARE) return `${TENTHS(100 * Math.abs(change))} points`;
+  return `${kind.text(Math.abs(change))} ${kind === COUNT ? "reports" : kind.unit === "%" ? "points" : kind.unit}`;
+}
 
 export const hasValue = (point) => point?.value != null;
 export const intervalText = (point, kind) => `${kind.text(point.low)} to ${kind.text(point.high)}`;

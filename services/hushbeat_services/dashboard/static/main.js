@@ -5,7 +5,7 @@ import { showChoices } from "./controls.js";
 import { byId } from "./dom.js";
 import { showEmpty, showNotices } from "./notices.js";
 import { makePage, showData, withholdData } from "./page.js";
-import { dataQuery, isoTime, onChange } from "./state.js";
+import { dataQuery, onChange } from "./state.js";
 import { showTrust } from "./trust.js";
 
 const POLL_MS = 500;
@@ -38,7 +38,7 @@ async function get(path) {
 
 async function load() {
   if (!plan) {
-    makePage((plan = await get("plan")));
+    makePage((plan = await get("plan?cells=false")));
     showChoices(plan);
   }
   status = await get("status");
@@ -60,17 +60,17 @@ async function load() {
 /** A board holds only recent flags. Neither the charts nor the polling wait for the rest. */
 async function getData(query, version) {
   const data = await get(`board?${query}`);
-  if (secondsOf(data.changes.since) <= data.since) return data;
+  if (secondsOf(data.all_changes.since) <= data.since) return data;
   if (search.query !== query) search = { query };
-  if (!search.running) searchSpan(search, data, version);
-  return search.changes ? { ...data, changes: search.changes } : { ...data, searching: true };
+  if (!search.running) searchSpan(search, version);
+  return search.changes ? { ...data, all_changes: search.changes } : { ...data, searching: true };
 }
 
-async function searchSpan(own, { since, until }, version) {
+async function searchSpan(own, version) {
   own.running = true;
   let found;
   try {
-    found = own.changes = await get(`flags?since=${isoTime(since)}&until=${isoTime(until)}`);
+    found = own.changes = await get(`board/flags?${own.query}`);
   } catch {
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
@@ -78,7 +78,7 @@ async function searchSpan(own, { since, until }, version) {
   if (answer?.query !== own.query || !answer.data) return;
   if (!found || answer.version !== version) answer.version = undefined; // load it again
   if (found) {
-    answer.data = { ...answer.data, changes: found, searching: false };
+    answer.data = { ...answer.data, all_changes: found, searching: false };
     redraw();
   }
 }

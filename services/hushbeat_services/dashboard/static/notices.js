@@ -1,10 +1,10 @@
 // Whether what is on screen is current: the pulse in the masthead, banners, and the empty page.
 
-import { perText, roughDuration, secondsOf, timeText } from "./clock.js";
+import { instantText, perText, roughDuration, secondsOf, timeText } from "./clock.js";
 import { byId, el, fill } from "./dom.js";
 
 const notice = (lead, ...rest) => el("p.notice", el("b", lead), " ", ...rest);
-const when = (iso) => timeText(secondsOf(iso));
+const when = (iso) => instantText(secondsOf(iso));
 
 /** `outage` and `mistake` are messages. `waiting` says that the chosen figures have not come. */
 export function showNotices(plan, status, { outage, mistake, waiting }) {
@@ -15,7 +15,7 @@ export function showNotices(plan, status, { outage, mistake, waiting }) {
   if (!status) return;
   const newest = status.newest_window_end;
   const pulse = Object.assign(byId("pulse"), { hidden: false, className: `pulse ${state.look ?? ""}` });
-  fill(pulse, [el("b", state.word), el("span", newest ? `released up to ${when(newest)}` : "no release yet")]);
+  fill(pulse, [el("b", state.word), el("span", newest ? `released up to ${timeText(secondsOf(newest))}` : "no release yet")]);
 }
 
 function offline(why, waiting) {
@@ -44,7 +44,7 @@ function stateOf(plan, status) {
 }
 
 export function showEmpty(plan, status) {
-  const each = `It releases one window per ${perText(plan.window_seconds)}.`;
+  const each = `It releases once per ${perText(plan.step_seconds)}.`;
   byId("empty-why").textContent = status.next_deadline
     ? `The job’s first release is due at ${when(status.next_deadline)}. ${each} If it is not running, start it:`
     : `The store is ready, but the job has not run on it. ${each} Start it with:`;

@@ -1,38 +1,25 @@
 // Puts the panels on the page.
 
-import { hasChanges, showChanges } from "./changes.js";
+import { showChanges } from "./changes.js";
+import { setClock } from "./clock.js";
 import { showCohorts } from "./cohorts.js";
 import { makeControls, showSpan } from "./controls.js";
-import { hasDistribution, showDistribution } from "./distribution.js";
 import { byId } from "./dom.js";
-import { showHeadline, showMeans } from "./means.js";
+import { setDimensions } from "./groups.js";
 import { forgetColours } from "./palette.js";
-import { showQuestions } from "./questions.js";
-import { featured } from "./series.js";
-import { hasWear, showTurnout } from "./turnout.js";
-import { showZones, zonesOf } from "./zones.js";
-
-// The cards beside the main chart come first, because they can change its height.
-const MAIN_PANELS = [showHeadline, showCohorts, showChanges, showMeans, showZones, showDistribution, showTurnout];
+import { fitCharts } from "./plot.js";
+import { makeQuestions, showQuestions } from "./questions.js";
+import { answersTo } from "./series.js";
 
 export function makePage(plan) {
   document.title = `${plan.name} · Hushbeat`;
   byId("plan-name").textContent = plan.name;
-  byId("top").hidden = byId("details").hidden = !featured(plan);
-  if (featured(plan)) makeMainPanels(plan);
+  setClock(plan);
+  setDimensions(plan);
+  byId("changes-card").hidden = !plan.flags.statistics.length;
+  byId("details-title").hidden = plan.questions.length === 1;
+  makeQuestions(plan);
   makeControls(plan);
-}
-
-function makeMainPanels(plan) {
-  const { title, unit } = featured(plan).signals[0];
-  byId("means").ariaLabel = `Mean ${title} over time`;
-  byId("zones").ariaLabel = `Zones of ${title} over time`;
-  byId("zones-subject").textContent = `share of worn devices, by ${unit}`;
-  byId("distribution").ariaLabel = `Distribution of ${title}`;
-  byId("changes-card").hidden = !hasChanges(plan);
-  byId("zones-card").hidden = !zonesOf(plan).length;
-  byId("distribution-card").hidden = !hasDistribution(plan);
-  byId("wear").hidden = byId("wear-title").hidden = !hasWear(plan);
 }
 
 /** The figures at hand answer other choices than the controls show. They fade, or go if no more can come. */
@@ -48,7 +35,9 @@ export function showData(plan, status, data) {
   if (!data) return;
   forgetColours();
   showSpan(plan, status, data);
-  if (featured(plan)) for (const show of MAIN_PANELS) show(plan, data);
+  showCohorts(answersTo(plan.questions[0], data));
+  showChanges(plan, data);
   showQuestions(plan, data);
+  fitCharts();
   byId("board").dataset.version = data.version;
 }

@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 
-export const MAX_COLOURED_COHORTS = 6;
+export const SERIES_COLOURS = 6;
 const RAMP_STOPS = 4;
 const known = new Map();
 
@@ -21,11 +21,11 @@ function channels(name) {
 export const colour = (name) => `rgb(${channels(name)})`;
 export const faded = (rgb, alpha) => rgb.replace("rgb(", "rgba(").replace(")", `,${alpha})`);
 
-/** Where there are too many cohorts to tell apart, only the chosen one has a colour. */
-export function cohortColour(plan, cohort, chosen) {
-  if (!cohort) return colour("ink");
-  if (plan.cohorts.length <= MAX_COLOURED_COHORTS) return colour(`series-${plan.cohorts.indexOf(cohort)}`);
-  return colour(cohort === chosen ? "series-0" : "quiet");
+/** What the compared cohorts add up to is in ink, and those without a line of their own are grey. */
+export function cohortColour({ whole, lines, listed }, cohort) {
+  if (cohort === whole) return colour("ink");
+  const index = (listed.length <= SERIES_COLOURS ? listed : lines).indexOf(cohort);
+  return colour(index < 0 ? "quiet" : `series-${index}`);
 }
 
 export function ramp(index, count) {

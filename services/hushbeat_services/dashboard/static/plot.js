@@ -14,12 +14,13 @@ export const rem = () => parseFloat(getComputedStyle(document.documentElement).f
  * Draws into a `.chart` element. `stops` are where the readout can rest: each has an `x` and a
  * `describe()`. `onZoom` gets the ends of a dragged span, or nothing after a double click.
  */
-export function draw(chart, { traces, xaxis, yaxis, stops, layout = {}, onZoom }) {
+export function draw(chart, drawing) {
+  const { traces, xaxis, yaxis, stops, layout = {}, onZoom } = drawing;
   const fresh = !charts.has(chart);
   if (fresh) charts.set(chart, { plot: chart.appendChild(el("div.plot")), setStops: attachReadout(chart) });
-  const { plot, setStops } = charts.get(chart);
-  const margin = { l: 2.8 * rem(), r: 1.1 * rem(), t: 0.4 * rem(), b: 1.6 * rem() };
-  const axis = { type: "linear", zeroline: false, gridcolor: colour("line"), ticklabelstandoff: 6, fixedrange: true };
+  const { plot, setStops } = Object.assign(charts.get(chart), { drawing });
+  const margin = { l: 3.1 * rem(), r: 1.1 * rem(), t: 0.4 * rem(), b: 1.6 * rem() };
+  const axis = { type: "linear", zeroline: false, zerolinecolor: colour("quiet"), gridcolor: colour("line"), ticklabelstandoff: 6, fixedrange: true };
   // A finger on a chart scrolls the page.
   const zooms = Boolean(onZoom) && matchMedia("(pointer: fine)").matches;
   Plotly.react(
@@ -55,4 +56,12 @@ export function draw(chart, { traces, xaxis, yaxis, stops, layout = {}, onZoom }
   const [from, to] = xaxis.range;
   const pixel = (x) => margin.l + ((x - from) / (to - from)) * (chart.clientWidth - margin.l - margin.r);
   setStops(stops.map((stop) => ({ ...stop, pixel: pixel(stop.x) })));
+}
+
+/** Legends and notes take room from the charts beside them, which are then drawn again at their size. */
+export function fitCharts() {
+  for (const chart of document.querySelectorAll(".chart:not([hidden])")) {
+    const { plot, drawing } = charts.get(chart) ?? {};
+    if (plot && (plot.layout.width !== chart.clientWidth || plot.layout.height !== chart.clientHeight)) draw(chart, drawing);
+  }
 }

@@ -1,59 +1,64 @@
-// A card for each question apart from the featured one. Each kind draws its own.
+// A card for each question. The first leads the page, and its smaller charts are cards of their own.
 
-import { perText, spanText } from "./clock.js";
-import { byId, el } from "./dom.js";
-import { COUNT } from "./figures.js";
-import { showCategory } from "./question-category.js";
-import { showRegression } from "./question-regression.js";
+import { flagItem, flagsToTell } from "./changes.js";
+import { showCompared } from "./compared.js";
+import { detailsOf } from "./details.js";
+import { byId, el, fill } from "./dom.js";
+import { showHeadline, viewRemarks } from "./headline.js";
+import { showShares } from "./question-category.js";
 import { showSalientPoints } from "./question-salient-points.js";
-import { showYesNo } from "./question-yes-no.js";
-import { released } from "./series.js";
-import { choice } from "./state.js";
+import { answersTo } from "./series.js";
 
-const KINDS = {
-  category: showCategory,
-  regression: showRegression,
-  "salient-points": showSalientPoints,
-  "yes-no": showYesNo,
-};
+const MAIN_CHARTS = { category: showShares, "salient-points": showSalientPoints };
+const FLAGS_ON_A_CARD = 2;
 const cards = new Map();
 
+export function makeQuestions(plan) {
+  for (const question of plan.questions) cards.set(question, makeCard(question));
+}
+
 export function showQuestions(plan, data) {
-  const questions = plan.questions.filter((question) => !question.featured);
-  // All cards are placed first, since a chart takes the width that its card has when it is drawn.
-  for (const question of questions) if (!cards.has(question)) cards.set(question, makeCard(question));
-  for (const question of questions) {
-    const card = cards.get(question);
-    const find = (measure, label = null) => question.statistic_records.find((one) => one.measure === measure && one.label === label);
-    const read = (statistic) => released(data.questions, data.cohort, statistic.name);
-    const reports = read(find("reports")).at(-1);
-    const span = question.span_seconds === plan.period_seconds ? "period" : "window";
-    const { view, step_seconds: step } = data.question_views[question.name];
-    const when = view === "window" ? `They are released once a ${span} has ended.` : "This view pools them once all of its length is released.";
-    const unpooled = span === "period" && view === "window" && !["", "window"].includes(choice("view"));
-    card.body.hidden = !reports;
-    card.note.textContent = reports
-      ? `${spanText(reports.start, reports.end)} · about ${COUNT.text(Math.max(reports.value, 0))} reports · ${reports.state}${unpooled ? whyUnpooled(question) : ""}`
-      : `No answers in this span yet. ${when}`;
-    if (reports) KINDS[question.kind]?.({ card, question, find, read, data, step, byPeriod: span === "period" });
+  const shown = plan.questions.map((question) => [cards.get(question), answersTo(question, data)]);
+  // Words come first, since they decide how much room a chart has.
+  for (const [card, answers] of shown) {
+    showHeadline(card, answers);
+    const flags = answers.question.featured ? [] : flagsToTell(answers.flags, data.comparison, data.cohort);
+    fill(card.flags, flags.slice(0, FLAGS_ON_A_CARD).map((flag) => flagItem(plan, flag, false)));
+  }
+  for (const [card, answers] of shown) {
+    const remarks = (MAIN_CHARTS[answers.question.kind] ?? showCompared)(card, answers) ?? [];
+    card.note.textContent = [...viewRemarks(plan, answers), ...remarks].filter(Boolean).join(" ");
+    for (const detail of card.details) detail.show(detail, answers);
   }
 }
 
-function whyUnpooled({ span_seconds: seconds, statistic_records: statistics }) {
-  const why = statistics.some((one) => one.part) ? "no view pools it" : "only a longer view pools it";
-  return ` · answered per ${perText(seconds)}, and ${why}`;
+/** The parts of any chart. Those of the leading question have ids. */
+function makePanel(question, id, ariaLabel) {
+  const panel = { chart: Object.assign(el(`div.chart.${id}`), { ariaLabel }), legend: el("ul.legend"), note: el("p.quiet") };
+  if (question.featured) [panel.chart.id, panel.legend.id, panel.note.id] = [id, `${id}-legend`, `${id}-note`];
+  return panel;
 }
 
 function makeCard(question) {
-  const card = {
-    subject: el("small"),
-    figures: el("div.headline"),
-    chart: Object.assign(el("div.chart"), { ariaLabel: `The question ${question.name}` }),
-    legend: el("ul.legend"),
-    note: el("p.quiet"),
-  };
-  card.body = el("div.answer", card.figures, card.chart, card.legend);
-  const section = el(`section.card.${question.kind}`, el("h2", question.name, " ", card.subject), card.body, card.note);
-  byId("questions").append(section);
+  const card = { ...makePanel(question, "means", `${question.title} over time`), headline: el("div.headline"), flags: el("ul.flags") };
+  card.details = detailsOf(question).map(({ id, title, subject, show }) => {
+    const panel = { ...makePanel(question, id, `${question.title}: ${title}`), subject: el("small", subject), show };
+    const heading = el(question.featured ? "h2" : "h3", title, " ", panel.subject);
+    return { ...panel, node: el(question.featured ? "section.card" : "div.detail", heading, panel.chart, panel.legend, panel.note) };
+  });
+  const details = card.details.map((detail) => detail.node);
+  const section = el(`section.card.question.${question.kind}`, card.headline, card.flags, card.chart);
+  section.dataset.question = question.name;
+  if (question.featured) {
+    card.headline.id = "headline";
+    section.append(el("div.legends", card.legend, byId("states").content), card.note);
+    byId("top").prepend(section);
+    byId("details").append(...details);
+    byId("details-title").textContent = `More on ${question.title[0].toLowerCase()}${question.title.slice(1)}`;
+  } else {
+    section.append(card.legend, card.note, el("div.details", ...details));
+    section.classList.toggle("wide", details.length > 2);
+    byId("questions").append(section);
+  }
   return card;
 }

@@ -1,8 +1,5 @@
 // The server's columns as points, each final, provisional, suppressed or missing.
 
-export const FLEET = "";
-export const cohortLabel = (cohort) => cohort || "Whole fleet";
-
 const find = (list, cohort, statistic) => list.find((one) => one.cohort === cohort && one.statistic === statistic);
 
 /** The released points of one statistic. */
@@ -27,12 +24,26 @@ export function onGrid(points, { ends, step_seconds: step, since, until }) {
   });
 }
 
-export const overTime = (data, statistic, cohort = data.cohort) => onGrid(released(data.series, cohort, statistic), data);
+/** All that the charts of one question draw: its rows and flags, and the span and steps of its view. */
+export function answersTo(question, data) {
+  return {
+    ...data.question_views[question.name],
+    question,
+    cohort: data.cohort,
+    comparison: data.comparison,
+    series: question.featured ? data.series : data.questions,
+    latest: data.latest,
+    flags: data.all_changes.flags.filter((flag) => flag.question === question.name),
+    truth: question.featured ? data.truth : null,
+  };
+}
+
+export const overTime = (answers, statistic, cohort = answers.cohort) => onGrid(released(answers.series, cohort, statistic), answers);
 
 /** The span's last release; or, if the span holds no whole block, the partial one. */
-export function latest(data, statistic, cohort = data.cohort) {
-  const [start, end] = (!data.ends.length && data.partial_blocks.at(-1)) || [];
-  return released(data.latest, cohort, statistic).at(-1) ?? (end && { start, end, state: "partial" });
+export function latest(answers, statistic, cohort = answers.cohort) {
+  const [start, end] = (!answers.ends.length && answers.partial_blocks.at(-1)) || [];
+  return released(answers.latest, cohort, statistic).at(-1) ?? (end && { start, end, state: "partial" });
 }
 
 /** Stretches of neighbours that pass the test. */
@@ -46,8 +57,8 @@ export function runs(points, test) {
   return found;
 }
 
-/** The question in the main panels, if the plan has one. */
-export const featured = (plan) => plan.questions.find((question) => question.featured);
+/** The records of a question's statistics that have this measure. */
+export const statisticsOf = (question, measure) => question.statistic_records.filter((one) => one.measure === measure);
 
-/** The records of the featured question's statistics that have this measure. */
-export const statisticsOf = (plan, measure) => (featured(plan)?.statistic_records ?? []).filter((one) => one.measure === measure);
+/** The record of the statistic that stands for the question. */
+export const headlineOf = ({ question, headline }) => question.statistic_records.find((one) => one.name === headline);

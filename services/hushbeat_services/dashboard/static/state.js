@@ -15,7 +15,7 @@ export function choose(changes) {
     if (value) parameters.set(name, value);
     else parameters.delete(name);
   }
-  history.pushState(null, "", `?${parameters}`.replaceAll("%3A", ":"));
+  history.pushState(null, "", `?${parameters}`.replaceAll("%3A", ":").replaceAll("%2F", "/"));
   notify();
 }
 
@@ -27,6 +27,6 @@ export const followNewest = () => choose({ since: "", until: "" });
 export const isFixed = () => Boolean(choice("since") || choice("until"));
 
 export function dataQuery() {
-  const names = ["cohort", "view", "range", "since", "until"].filter(choice);
+  const names = ["cohort", "by", "view", "range", "since", "until"].filter(choice);
   return new URLSearchParams(names.map((name) => [name, choice(name)])).toString();
 }

@@ -1,6 +1,6 @@
 // Charts over time: lines with interval bands, and the marks for each state of a window.
 
-import { spanText, ticks } from "./clock.js";
+import { secondsOf, spanText, ticks } from "./clock.js";
 import { el } from "./dom.js";
 import { hasValue } from "./figures.js";
 import { colour, faded } from "./palette.js";
@@ -13,7 +13,7 @@ const FEW_POINTS = 32;
 export const column = (points, name) => points.map((point) => point[name]);
 
 /** Solid where final, dotted where provisional, and broken where there is no value. */
-export function lineTraces({ points, colour: ink, cohort, statistic, band = true, width = 2 }) {
+export function lineTraces({ points, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17 }) {
   const stretches = runs(points, hasValue);
   const meta = (role) => ({ role, cohort, statistic });
   const scatter = (role, more) => ({ type: "scatter", mode: "lines", meta: meta(role), x: column(points, "x"), ...more });
@@ -22,7 +22,7 @@ export function lineTraces({ points, colour: ink, cohort, statistic, band = true
   const alone = stretches.filter((run) => run.length === 1).flat();
   const dots = points.length <= FEW_POINTS ? stretches.flat() : alone;
   return [
-    band && scatter("band", { x: outline("x", "x"), y: outline("low", "high"), mode: "none", fill: "toself", fillcolor: faded(ink, 0.17) }),
+    band && scatter("band", { x: outline("x", "x"), y: outline("low", "high"), mode: "none", fill: "toself", fillcolor: faded(ink, shade) }),
     scatter("final", { y: points.map((point, at) => (open(at) ? null : point.value)), line: { color: ink, width } }),
     scatter("provisional", {
       y: points.map((point, at) => (open(at - 1) || open(at) || open(at + 1) ? point.value : null)),
@@ -49,7 +49,7 @@ export function lineTraces({ points, colour: ink, cohort, statistic, band = true
 }
 
 /** Full-height columns, on an axis of their own so that they suggest no value. */
-export function columnsTrace(role, spans, marker) {
+function columnsTrace(role, spans, marker) {
   return {
     type: "bar",
     meta: { role },
@@ -83,13 +83,19 @@ function describe(point, lines, index, kind) {
 const bandsFirst = (a, b) => (b.meta.role === "band") - (a.meta.role === "band");
 const zoom = (since, until) => (since === undefined ? followNewest() : fixSpan(since, Math.max(until, since + 1)));
 
-/** `lines` go in the readout. The first of them decides how each window is marked. */
-export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(lineTraces), yaxis, layout, zooms = true }) {
+/** `lines` go in the readout. The first of them decides how each window is marked. `flags` are shaded. */
+export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(lineTraces), flags = [], yaxis, layout, zooms = true }) {
   const { points } = lines[0];
+  const flagged = flags.map((flag) => [secondsOf(flag.start), secondsOf(flag.end)]);
   const count = Math.max(2, chart.clientWidth / (5.2 * rem()));
   const blank = !lines.some((line) => line.points.some(hasValue));
   draw(chart, {
-    traces: [...stateTraces(points, span.step_seconds), ...traces.toSorted(bandsFirst)],
+    traces: [
+      ...stateTraces(points, span.step_seconds),
+      // The trace is faded as a whole, so that flags that overlap do not darken each other.
+      { ...columnsTrace("flags", flagged, { color: colour("flag") }), opacity: 0.16 },
+      ...traces.toSorted(bandsFirst),
+    ],
     xaxis: { range: [span.since, span.until], ...ticks(span, count) },
     yaxis: { overlaying: "y2", tickmode: yaxis?.dtick ? "linear" : "auto", tickformat: kind.tickformat, visible: !blank, ...yaxis },
     layout: { yaxis2: { range: [0, 1], visible: false, fixedrange: true }, ...layout },

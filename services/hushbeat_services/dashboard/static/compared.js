@@ -1,0 +1,98 @@
+// A question's headline statistic over time, with a line for each cohort that is compared.
+
+import { flagsOn } from "./changes.js";
+import { fill, legendItem } from "./dom.js";
+import { SHARE, hasValue, kindOf } from "./figures.js";
+import { cohortLabel, dimensionLabel } from "./groups.js";
+import { SERIES_COLOURS, cohortColour, colour, faded } from "./palette.js";
+import { headlineOf, overTime } from "./series.js";
+import { choice } from "./state.js";
+import { column, drawTimeline, lineTraces } from "./timeline.js";
+
+/** Returns remarks on what was drawn. */
+export function showCompared(panel, answers) {
+  const { comparison, question } = answers;
+  const statistic = headlineOf(answers);
+  const line = (cohort, style) => ({
+    cohort,
+    statistic: statistic.name,
+    label: cohortLabel(cohort),
+    colour: cohortColour(comparison, cohort),
+    points: overTime(answers, statistic.name, cohort),
+    ...style,
+  });
+  const chosen = line(answers.cohort, { width: 2.5 });
+  const others = comparison.lines.filter((cohort) => cohort !== answers.cohort);
+  const lines = [chosen, ...others.map((cohort) => line(cohort, { width: 1.5, shade: others.length > 3 ? 0.07 : 0.12 }))];
+  // Left alone on the chart, the line of the whole is what gets read, so it then needs its interval.
+  const alone = isAllSuppressed(chosen);
+  if (comparison.whole !== answers.cohort) lines.push(line(comparison.whole, alone ? {} : { band: false, width: 1 }));
+  const grey = faded(colour("quiet"), 0.35);
+  const backdrop = question.featured ? comparison.backdrop.map((cohort) => line(cohort, { band: false, width: 1, colour: grey })) : [];
+  const truths = choice("truth") && answers.truth ? lines.map((one) => truthOf(one, answers)) : [];
+  const flags = flagsOn(answers, [statistic.name]);
+  const kind = kindOf(statistic);
+  const signed = question.change_from_baseline && statistic.measure === "mean";
+
+  fill(panel.legend, [
+    ...lines.map((one) => legendItem(one.colour, one.label)),
+    backdrop.length && legendItem(grey, "Other cohorts"),
+    truths.length && legendItem(colour("ink"), "The simulation’s truth, which no real fleet has", "truth"),
+    flags.length && legendItem(faded(colour("flag"), 0.45), "Flagged change"),
+  ]);
+  const range = rangeOf([...lines, ...backdrop, ...truths], kind === SHARE || signed || statistic.measure === "slope", statistic);
+  drawTimeline(panel.chart, answers, {
+    lines: [...lines, ...truths],
+    kind,
+    flags,
+    yaxis: { range, zeroline: kind !== SHARE },
+    traces: [...[...backdrop, ...lines.toReversed()].flatMap(lineTraces), ...lines.slice(1).map(suppressedMarks), ...truths.map(truthTrace)],
+  });
+  const drawn = comparison.lines.length + backdrop.length;
+  const whole = comparison.whole ? `that of ${cohortLabel(comparison.whole)}` : "the whole fleet’s";
+  return [
+    answers.cohort !== comparison.whole && alone && `This cohort is suppressed throughout: ${others.length ? "the lines here are others’" : `any line here is ${whole}`}.`,
+    question.featured && drawn < comparison.count && comparison.count > SERIES_COLOURS && boundText(comparison, drawn),
+    lines.some((one) => one.points.some((point) => point.state === "suppressed")) &&
+      `Dots mark suppressed windows: ${question.featured ? "earlier windows or the plan forecast too few readings to rise above the noise, or far fewer came than forecast" : "the noise would drown them"}. A longer view may show them.`,
+  ];
+}
+
+function boundText({ by, count }, drawn) {
+  const total = count.toLocaleString();
+  if (!by) return `${total} cohorts are too many for one chart. Choose one to draw it.`;
+  return `Drawn: ${drawn} of the ${total} values of ${dimensionLabel(by)}, the largest and any that you choose.`;
+}
+
+/** Every value and the first line's whole interval. A small cohort's interval would flatten the rest. */
+function rangeOf(lines, withZero, { unit }) {
+  const shown = (line) => line.points.filter(hasValue);
+  const first = lines.map(shown).find((points) => points.length);
+  if (!first) return undefined;
+  const values = [...lines.flatMap((line) => column(shown(line), "value")), ...first.flatMap(({ low, high }) => [low, high]), ...(withZero ? [0] : [])];
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const room = 0.12 * (high - low) || 0.01;
+  return [unit ? low - room : 0, high + room];
+}
+
+function isAllSuppressed({ points }) {
+  const released = points.filter((point) => point.state !== "missing");
+  return released.length > 0 && released.every((point) => point.state === "suppressed");
+}
+
+function truthOf(line, answers) {
+  const values = answers.truth[line.cohort] ?? [];
+  return { ...line, label: `${line.label}, truth`, points: line.points.map(({ x }, index) => ({ x, value: values[index] })) };
+}
+
+function truthTrace({ cohort, points, colour: ink }) {
+  const marker = { symbol: "circle-open", size: 5, color: ink, line: { width: 1.2 } };
+  return { type: "scatter", mode: "markers", meta: { role: "truth", cohort }, x: column(points, "x"), y: column(points, "value"), marker };
+}
+
+/** A row of dots at the foot of the chart, where one of the further cohorts is suppressed. */
+function suppressedMarks({ cohort, points, colour: ink }, row) {
+  const x = column(points.filter((point) => point.state === "suppressed"), "x");
+  const y = x.map(() => 0.02 + 0.022 * row);
+  return { type: "scatter", mode: "markers", meta: { role: "suppressed", cohort }, yaxis: "y2", x, y, marker: { size: 3.5, color: ink } };
+}
