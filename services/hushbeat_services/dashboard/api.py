@@ -8,20 +8,22 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from hushbeat_core.times import format_time
+from hushbeat_privacy.plan import Plan
 from hushbeat_releases.export import write_csv
-from hushbeat_releases.rows import FLEET, check_fleet_name
+from hushbeat_releases.rows import FLEET, check_statistics, groups_of
 from hushbeat_releases.rows import Query as RowQuery
 from hushbeat_services.dashboard import parameters
-from hushbeat_services.dashboard.data import DashboardData, cohorts_on_chart, read_data, read_tables
+from hushbeat_services.dashboard.board_rows import cohorts_on_chart, read_tables
+from hushbeat_services.dashboard.data import DashboardData, read_data
 from hushbeat_services.dashboard.description import (
     Description,
     Status,
     describe_plan,
     describe_status,
 )
-from hushbeat_services.dashboard.flags import Flags, find_flags
+from hushbeat_services.dashboard.flags import Flags, chosen_statistics, find_board_flags, find_flags
 from hushbeat_services.dashboard.paging import Page, parse_cursor, read_page
-from hushbeat_services.dashboard.parameters import bad_request, check_names, parse_span, parse_view
+from hushbeat_services.dashboard.parameters import bad_request, parse_span, parse_view
 from hushbeat_services.dashboard.selection import Selection, select
 from hushbeat_services.dashboard.source import Follower, Source, version_of
 
@@ -33,6 +35,13 @@ Range = Annotated[
 ]
 FleetName = Annotated[str, Query(description="The cohort of the fleet's rows; empty by default.")]
 Names = Annotated[list[str] | None, Query(description="May be repeated; all by default.")]
+Cohorts = Annotated[
+    list[str] | None,
+    Query(description="Cells or roll-ups such as north/*. By default all cells and the fleet."),
+]
+By = Annotated[
+    list[str] | None, Query(description="Dimensions: adds the parts of `cohort`, or of the fleet.")
+]
 
 
 def api_router(follower: Follower, from_demo: bool) -> APIRouter:
@@ -42,7 +51,8 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
 
     def selection(
         source: Annotated[Source, current],
-        cohort: Annotated[str, Query(description="Empty for the whole fleet.")] = FLEET,
+        cohort: Annotated[str, Query(description="A cell, a roll-up, or empty for all.")] = FLEET,
+        by: Annotated[str, Query(description="The dimension to compare, or * for none.")] = "",
         view: ViewName = "window",
         length: Range = None,
         since: Since = None,
@@ -50,12 +60,16 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
     ) -> Selection:
         progress = source.progress()
         with bad_request():
-            return select(source, progress, cohort, view, length, since, until)
+            return select(source, progress, cohort, view, length, since, until, by)
 
     @router.get("/plan")
-    def get_plan(source: Annotated[Source, current]) -> Description:
+    def get_plan(
+        source: Annotated[Source, current],
+        cells: Annotated[bool, Query(description="False leaves out cells of dimensions.")] = True,
+    ) -> Description:
         """The cohorts, statistics, guarantees and limits. A store never changes them."""
-        return describe(source)
+        plan = describe(source)
+        return plan.model_copy(update={"cohorts": []}) if plan.dimensions and not cells else plan
 
     @router.get("/status")
     def get_status(source: Annotated[Source, current]) -> Status:
@@ -68,7 +82,8 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         view: ViewName = "window",
         since: Since = None,
         until: Until = None,
-        cohort: Names = None,
+        cohort: Cohorts = None,
+        by: By = None,
         statistic: Names = None,
         revision: Annotated[int | None, Query(ge=0, description="Show none newer.")] = None,
         limit: Annotated[
@@ -81,14 +96,10 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         plan = source.lock.plan
         with bad_request():
             parse_view(view, plan.time)
-            check_fleet_name(fleet_name, plan.cohorts)
-            check_names("cohort", cohort or (), [*plan.cohorts, FLEET, fleet_name])
-            check_names(
-                "statistic", statistic or (), (n for own in source.statistic_names for n in own)
-            )
-            query = RowQuery(
-                view, *parse_span(since, until), cohort, revision, statistic, fleet_name
-            )
+            check_statistics(statistic or (), source.question_of)
+            span = parse_span(since, until)
+            query = RowQuery(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
+            groups_of(source.lock, query)
             place = parse_cursor(cursor)
         return read_page(source, query, limit, place)
 
@@ -98,10 +109,26 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         length: Range = None,
         since: Since = None,
         until: Until = None,
+        statistic: Annotated[
+            list[str] | None,
+            Query(description="May be repeated. By default all; in version 1, the mean_bpm."),
+        ] = None,
+        cohort: Cohorts = None,
+        by: By = None,
     ) -> Flags:
-        """Changes in any cohort's mean that exceed the noise and overlap the span, each whole."""
+        """Changes that exceed the noise and overlap the span, each whole."""
         chosen = selection(source, length=length, since=since, until=until)
-        return find_flags(source, chosen.since, chosen.until)
+        with bad_request():
+            statistics = chosen_statistics(source, statistic)
+            groups = groups_of(source.lock, RowQuery(cohorts=cohort, by=by or ()))
+        return find_flags(source, statistics, groups, chosen.since, chosen.until)
+
+    @router.get("/board/flags")
+    def get_board_flags(
+        source: Annotated[Source, current], chosen: Annotated[Selection, Depends(selection)]
+    ) -> Flags:
+        """A board's `all_changes`, over the whole of its span."""
+        return find_board_flags(source, chosen, recent=False)[1]
 
     @router.get("/board", response_model=DashboardData)
     def get_board(
@@ -126,12 +153,12 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         """The charted cohorts' rows as CSV, below comment lines that explain them."""
         plan = source.lock.plan
         with bad_request():
-            check_fleet_name(fleet_name, plan.cohorts)
+            groups_of(source.lock, RowQuery(cohorts=[], fleet_name=fleet_name))
         file = io.BytesIO()
-        cohorts = cohorts_on_chart(plan.cohorts, chosen.cohort)
+        cohorts = cohorts_on_chart(chosen)
         rows = read_tables(source, source.progress(), chosen).distinct(cohorts, fleet_name)
         guarantee = describe(source).guarantee
-        words = guarantee["words"] | _column_notes(fleet_name)
+        words = guarantee["words"] | _column_notes(plan, fleet_name)
         write_csv([rows], file, guarantee | {"words": words})
         name = f"hushbeat {plan.name} {chosen.view} {format_time(chosen.until)}"
         attachment = f'attachment; filename="{re.sub("[^A-Za-z0-9]+", "-", name)}.csv"'
@@ -140,10 +167,13 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
     return router
 
 
-def _column_notes(fleet_name: str) -> dict[str, str]:
+def _column_notes(plan: Plan, fleet_name: str) -> dict[str, str]:
     fleet = f"The cohort {fleet_name}" if fleet_name else "An empty cohort"
+    roll_ups = " A * stands for all values of its dimension." * bool(plan.cells.groupings)
+    local = "each wearer's own wall clock, although they end in Z"
+    times = local if plan.time.clock == "local" else "in UTC"
     return {
-        "cohort": f"{fleet} is the whole fleet. Times are in UTC.",
+        "cohort": f"{fleet} is the whole fleet.{roll_ups} Times are {times}.",
         "value": "low and high are the ends of the value's 95% interval. An empty value is "
         "suppressed: the noise would drown it. Noise can take a small count below zero.",
         "final": "Until final is true a later revision may add late reports.",

@@ -24,7 +24,7 @@ def create_app(
     """`from_demo` is for a store that a demo wrote, which is never live whatever its times say."""
     app = FastAPI(
         title="Hushbeat",
-        summary="Released heart-rate statistics. Read-only; reading costs no privacy.",
+        summary="Released statistics of a fleet of wearables. Read-only; reading costs no privacy.",
         version="1",
         docs_url=None,  # both of FastAPI's documentation pages load from a CDN
         redoc_url=None,

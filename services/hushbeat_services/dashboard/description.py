@@ -1,17 +1,19 @@
 """The API's description of the plan, and of the store's status."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from hushbeat_privacy.guarantee import guarantee
+from hushbeat_privacy.questions.regression import Regression
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.status import describe, newest_window_end
 from hushbeat_services.dashboard import parameters
 from hushbeat_services.dashboard.flags import FlagMethod
-from hushbeat_services.dashboard.selection import default_range_seconds
+from hushbeat_services.dashboard.selection import default_range_seconds, step_seconds
 from hushbeat_services.dashboard.source import Source, version_of
+from hushbeat_services.dashboard.titles import labels_of, predictor_of, title_of
 
 # A release takes a moment after its deadline. It is overdue after one window, within these bounds.
 _ALLOWANCE_SECONDS = (15, 300)
@@ -23,11 +25,26 @@ class SignalDescription(BaseModel):
     unit: str
 
 
+class DimensionDescription(BaseModel):
+    name: str
+    values: list[str]
+
+
+class Predictor(BaseModel):
+    name: str
+    range: tuple[float, float]
+
+
 class QuestionDescription(BaseModel):
     name: str = Field(description="Empty for heart rate.")
+    title: str
+    subject: str = Field(description="What its figure is, where the title does not say.")
+    labels: dict[str, str] = Field(description="Each statistic in words, by its name.")
+    change_from_baseline: bool
+    against: Predictor | None = Field(description="For a regression.")
     signals: list[SignalDescription]
     kind: str
-    featured: bool = Field(description="Whether `series` and `latest` of /board hold its rows.")
+    featured: bool = Field(description="Whether it leads the page, and fills `series`.")
     span_seconds: int
     statistics: list[str]
     statistic_records: list[Statistic] = Field(
@@ -39,7 +56,11 @@ class QuestionDescription(BaseModel):
 class Description(BaseModel):
     name: str
     fingerprint: str
-    cohorts: list[str]
+    cohorts: list[str] = Field(description="With dimensions, these are their cells.")
+    dimensions: list[DimensionDescription]
+    clock: str = Field(description="`local` if windows are in each wearer's own wall-clock time.")
+    origin: datetime = Field(description="Windows, periods and blocks count from here.")
+    step_seconds: int = Field(description="The shortest span of any question.")
     window_seconds: int
     period_seconds: int
     revision_delays_seconds: list[int]
@@ -87,7 +108,7 @@ class Status(BaseModel):
     overdue_seconds: int
     overdue: bool
     ahead: bool = Field(
-        description="The newest window ends in the future, so the store's time is not the clock's."
+        description="The newest window has yet to end in the last zone: these are not live releases."
     )
     from_demo: bool = Field(description="A demo wrote the store, and this server is not that demo.")
     simulated: bool = Field(description="As in /plan. It changes if a demo takes the address.")
@@ -103,28 +124,19 @@ def describe_plan(source: Source) -> Description:
         name=plan.name,
         fingerprint=lock.fingerprint,
         cohorts=list(plan.cohorts),
+        dimensions=[
+            DimensionDescription(name=one.name, values=list(one.values)) for one in plan.dimensions
+        ],
+        clock=plan.time.clock,
+        origin=datetime.fromtimestamp(plan.time.origin, UTC),
+        step_seconds=step_seconds(lock),
         window_seconds=plan.time.window,
         period_seconds=plan.time.period,
         revision_delays_seconds=list(plan.time.delays),
-        default_range_seconds=default_range_seconds(plan.time),
-        questions=[
-            QuestionDescription(
-                name=question.name,
-                signals=[
-                    SignalDescription(name=one.name, title=one.title, unit=one.unit)
-                    for one in question.signals
-                ],
-                kind="heart-rate" if plan.specs[number] is plan.heart_rate else question.kind,
-                featured=number == source.featured,
-                span_seconds=lock.span_seconds(number),
-                statistics=list(dict.fromkeys(source.statistic_names[number])),
-                statistic_records=list(question.collector.statistics),
-                settings=plan.specs[number].model_dump(),
-            )
-            for number, question in enumerate(lock.questions)
-        ],
+        default_range_seconds=default_range_seconds(lock),
+        questions=[_describe_question(source, number) for number in range(len(lock.questions))],
         guarantee=guarantee(lock),
-        flags=FlagMethod.of(plan),
+        flags=FlagMethod.of(source),
         limits={
             "flag_means": parameters.MAX_FLAG_MEANS,
             "numbers": parameters.MAX_NUMBERS,
@@ -136,16 +148,42 @@ def describe_plan(source: Source) -> Description:
     )
 
 
+def _describe_question(source: Source, number: int) -> QuestionDescription:
+    lock, plan = source.lock, source.lock.plan
+    question, seconds, against = lock.questions[number], lock.span_seconds(number), None
+    if isinstance(question, Regression):
+        against = Predictor(name=predictor_of(question, seconds), range=question.attribute_range)
+    title, subject = title_of(question, seconds)
+    return QuestionDescription(
+        name=question.name,
+        title=title,
+        subject=subject,
+        labels=labels_of(question),
+        change_from_baseline=any(one.baseline_days for one in question.measurements),
+        against=against,
+        signals=[
+            SignalDescription(name=one.name, title=one.title, unit=one.unit)
+            for one in question.signals
+        ],
+        kind="heart-rate" if plan.specs[number] is plan.heart_rate else question.kind,
+        featured=number == 0,
+        span_seconds=seconds,
+        statistics=list(dict.fromkeys(source.statistic_names[number])),
+        statistic_records=list(question.collector.statistics),
+        settings=plan.specs[number].model_dump(),
+    )
+
+
 def describe_status(source: Source, from_demo: bool) -> Status:
     progress, (least, most) = source.progress(), _ALLOWANCE_SECONDS
-    now = source.now()
+    now, time = source.now(), source.lock.plan.time
     facts = describe(progress, now)
     ended = progress.since is not None and progress.next_deadline is None
     return Status(
         **facts,
         version=version_of(progress),
-        overdue=facts["overdue_seconds"] > min(max(source.lock.plan.time.window, least), most),
-        ahead=(newest_window_end(progress) or 0) > now + most,
+        overdue=facts["overdue_seconds"] > min(max(time.window, least), most),
+        ahead=(newest_window_end(progress) or 0) + time.delays[0] - time.grace > now + most,
         simulated=source.simulated is not None,
         from_demo=from_demo,
         ended=ended or (source.simulated is not None and not source.simulated.running()),

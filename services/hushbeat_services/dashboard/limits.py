@@ -1,16 +1,20 @@
 """How much of the store one request may read, worked out before anything is read."""
 
+import numpy as np
+
 from hushbeat_core.errors import UserError
+from hushbeat_releases.changes import Method
+from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import FLEET, Query
+from hushbeat_releases.rows import Query, groups_of
 from hushbeat_releases.sums import finest_level
 from hushbeat_releases.views import View
 from hushbeat_schemas.locks import Lock
 from hushbeat_services.dashboard.parameters import MAX_FLAG_MEANS, MAX_NUMBERS, MAX_POINTS
 from hushbeat_services.dashboard.source import Source
 
-# Nine days of hourly blocks: two to search, and the week that they are compared with.
-_FEWEST_BLOCKS = 9 * 24
+# Two days to search, and the week that they are compared with.
+_FEWEST_CYCLES = 9
 
 
 class ReadTooLargeError(UserError):
@@ -40,9 +44,7 @@ def within_limit(
     one_chart = not thinned and end - start <= MAX_POINTS * time.window + 2 * time.period
     if no_rows or one_chart:
         return True
-    cohorts = len(lock.plan.cohorts)
-    if query.cohorts is not None and {FLEET, query.fleet_name}.isdisjoint(query.cohorts):
-        cohorts = len(set(query.cohorts))
+    cohorts = _cells_read(groups_of(lock, query))
     revisions = len(time.delays[: None if query.revision is None else query.revision + 1])
     numbers = 0
     for number, names in enumerate(source.statistic_names):
@@ -56,10 +58,17 @@ def within_limit(
     return numbers <= MAX_NUMBERS
 
 
-def searchable_blocks(lock: Lock, question: int, block_seconds: int) -> int:
-    """How many blocks of all cohorts' first releases one search for changes may read."""
-    span, cohorts = lock.span_seconds(question), len(lock.plan.cohorts)
-    sizes = lock.strategy_of(question).sizes[finest_level(lock, question, block_seconds) :]
-    nodes = sum(block_seconds / (size * span) for size in sizes)
-    numbers = nodes * cohorts * lock.questions[question].aggregator.width
-    return max(_FEWEST_BLOCKS, min(int(MAX_NUMBERS / numbers), MAX_FLAG_MEANS // (cohorts + 1)))
+def searchable_blocks(
+    lock: Lock, question: int, method: Method, groups: Groups, statistics: int
+) -> int:
+    """How many blocks of these groups' first releases one search for changes may read."""
+    span, block = lock.span_seconds(question), method.block_seconds
+    sizes = lock.strategy_of(question).sizes[finest_level(lock, question, block) :]
+    nodes = sum(block / (size * span) for size in sizes)
+    numbers = nodes * _cells_read(groups) * lock.questions[question].aggregator.width
+    most = min(int(MAX_NUMBERS / numbers), MAX_FLAG_MEANS // (len(groups) * statistics))
+    return max(_FEWEST_CYCLES * method.cycle_seconds // block, most)
+
+
+def _cells_read(groups: Groups) -> int:
+    return len(np.unique(groups.places))

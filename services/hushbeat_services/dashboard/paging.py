@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from hushbeat_core.errors import UserError
-from hushbeat_releases.rows import Query, read_rows
+from hushbeat_releases.rows import Query, groups_of, read_rows
 from hushbeat_releases.views import View
 from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
 from hushbeat_services.dashboard.parameters import MAX_WINDOWS
@@ -67,7 +67,7 @@ def _stretch(source: Source, query: Query, limit: int) -> tuple[int, int]:
     """About how many steps of time fill one page, and the seconds of a step."""
     lock = source.lock
     view = View.parse(query.view, lock.plan.time)
-    cohorts = len(lock.plan.cohorts) + 1 if query.cohorts is None else len(set(query.cohorts))
+    cohorts = len(groups_of(lock, query))
     rows: Counter[int] = Counter()
     for number, names in enumerate(source.statistic_names):
         step = view.seconds if view.kind == "every" else lock.span_seconds(number)

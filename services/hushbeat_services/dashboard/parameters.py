@@ -1,6 +1,6 @@
 """A request's parameters, checked against the plan and the stated limits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fastapi import HTTPException
@@ -43,8 +43,3 @@ def parse_span(since: str | None, until: str | None) -> tuple[int | None, int | 
     if start is not None and end is not None and start >= end:
         raise UserError("The span is empty. Make `until` later than `since`.")
     return start, end
-
-
-def check_names(kind: str, wanted: Iterable[str], known: Iterable[str]) -> None:
-    if unknown := set(wanted).difference(known):
-        raise UserError(f"The plan has no {kind} {min(unknown)!r}. Choose one that it lists.")

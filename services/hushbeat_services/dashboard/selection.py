@@ -6,15 +6,15 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy.clock import Time
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import FLEET, Query
+from hushbeat_releases.rows import Query
 from hushbeat_releases.status import newest_window_end
 from hushbeat_schemas.locks import Lock
+from hushbeat_services.dashboard.comparison import Comparison, compare, usual_name
 from hushbeat_services.dashboard.limits import within_limit
 from hushbeat_services.dashboard.parameters import (
     MAX_POINTS,
     MAX_WINDOWS,
     check_length,
-    check_names,
     parse_span,
     parse_view,
 )
@@ -32,15 +32,21 @@ class Selection:
     since: int
     until: int
     rows_until: int  # past `until`, where that falls inside a block
+    comparison: Comparison
     stride: int = 1  # as in `Query`
 
 
-def default_range_seconds(time: Time) -> int:
+def step_seconds(lock: Lock) -> int:
+    """How often anything is released: each window, unless every question covers a period."""
+    return lock.span_seconds(lock.leading_question)
+
+
+def default_range_seconds(lock: Lock) -> int:
     """A day, where that makes a chart with neither too many points nor too few."""
-    most, least = MAX_POINTS * time.window, 4 * time.window
-    if least > DAY:
-        return 30 * time.window
-    return max(seconds for seconds in _ROUND_SECONDS if seconds <= most)
+    span = step_seconds(lock)
+    if 4 * span > DAY:
+        return 30 * span
+    return max(seconds for seconds in _ROUND_SECONDS if seconds <= MAX_POINTS * span)
 
 
 def select(
@@ -51,56 +57,60 @@ def select(
     length: str | None,
     since: str | None,
     until: str | None,
+    by: str = "",
 ) -> Selection:
     """`length` counts back from `until`, and that is the newest release unless it is given."""
     lock, time = progress.lock, progress.lock.plan.time
-    check_names("cohort", [cohort], [*lock.plan.cohorts, FLEET])
+    comparison = compare(lock.plan.cells, cohort, by)
+    cohort, span = usual_name(lock.plan.cells, cohort), step_seconds(lock)
     parsed, (start, end) = parse_view(view, time), parse_span(since, until)
-    seconds = MAX_WINDOWS * time.window if length == "all" else default_range_seconds(time)
+    if span > time.window and (parsed.seconds % span or not parsed.seconds):
+        view, parsed = "window", parse_view("window", time)  # no question can be pooled that way
+    seconds = MAX_WINDOWS * time.window if length == "all" else default_range_seconds(lock)
     if length not in (None, "all") and not (seconds := parse_duration(length or "")):
         raise UserError("The range is empty. Give one such as 6h or 7d.")
-    newest, step = newest_window_end(progress) or 0, parsed.step(time.window)
+    newest, step = newest_window_end(progress) or 0, parsed.step(span)
     if end is None:
-        end = max(newest, (start or 0) + time.window)
+        end = max(newest, (start or 0) + span)
     if start is None:
-        start = max(end - seconds, min(progress.since or 0, end - time.window), 0)
-        last_whole = newest - newest % step - step
+        start = max(end - seconds, min(progress.since or 0, end - span), 0)
+        last_whole = time.floor(newest, step) - step
         if start >= last_whole + step and end <= newest and last_whole >= (progress.since or 0):
             start = last_whole  # the range alone lies within a block that has not ended
-    start, end = start // time.window * time.window, end + -end % time.window
     check_length(end - start, time)
-    chosen = Selection(cohort, view, view, start, end, end)
+    start, end = time.floor(start, span), time.ceil(end, span)
+    chosen = Selection(cohort, view, view, start, end, end, comparison)
     if end - start <= MAX_POINTS * step:
-        return _to_block_end(chosen, step)
+        return _to_block_end(time, chosen, step)
     block = _coarse_seconds(lock, end - start)
     if parsed.kind in ("trailing", "to-date"):
         reads = (
             Query(view, start, end, statistics=names)
-            for question, names in zip(lock.questions, source.statistic_names, strict=True)
-            if question.span == "window"
+            for number, names in enumerate(source.statistic_names)
+            if lock.span_seconds(number) == span
         )
         if all(within_limit(source, progress, query, thinned=True) for query in reads):
             return replace(chosen, stride=block)
     # Blocks are never shorter than the view that they stand in for, which would be noisier.
     block = max(block, parsed.seconds)
-    return _to_block_end(replace(chosen, view=f"every:{format_duration(block)}"), block)
+    return _to_block_end(time, replace(chosen, view=f"every:{format_duration(block)}"), block)
 
 
-def _to_block_end(chosen: Selection, step: int) -> Selection:
+def _to_block_end(time: Time, chosen: Selection, step: int) -> Selection:
     """Take in the block that the span ends in, if the chart has room for it."""
-    whole = chosen.until + -chosen.until % step
-    fits = whole // step - chosen.since // step <= MAX_POINTS
+    whole = time.ceil(chosen.until, step)
+    fits = whole - time.floor(chosen.since, step) <= MAX_POINTS * step
     return replace(chosen, rows_until=whole) if fits else chosen
 
 
 def _coarse_seconds(lock: Lock, seconds: int) -> int:
     """The shortest round block that fits. The tree's own nodes are read fastest, so they count."""
-    time = lock.plan.time
+    time, span = lock.plan.time, step_seconds(lock)
     blocks = {
-        *(block for block in _ROUND_SECONDS if block % time.window == 0),
+        *_ROUND_SECONDS,
         *(size * time.window for size in lock.strategy.sizes if time.windows % size == 0),
         *(count * time.period for count in _ROUND_PERIODS if count * time.period <= 366 * DAY),
     }
-    plain = -(-seconds // (MAX_POINTS * time.window)) * time.window
-    fitting = [block for block in blocks if plain <= block <= 8 * plain]
+    plain = -(-seconds // (MAX_POINTS * span)) * span
+    fitting = [block for block in blocks if plain <= block <= 8 * plain and block % span == 0]
     return min(fitting, default=plain)

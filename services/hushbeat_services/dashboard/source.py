@@ -9,16 +9,15 @@ from functools import lru_cache
 from threading import Lock
 from typing import Any, TypeVar, cast
 
-from hushbeat_privacy.questions.number import Number
-from hushbeat_privacy.statistics import Statistic
+from hushbeat_releases.changes import flaggable
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import statistic_names, statistics_of
+from hushbeat_releases.rows import statistic_names
 from hushbeat_releases.store import Store, StoreChangedError
 
 _Answer = TypeVar("_Answer")
 _LOGGER = logging.getLogger(__name__)
 _FRESH_SECONDS = 0.1
-_ANSWERS_KEPT = 32
+_ANSWERS_KEPT = 128
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Simulated:
     """What only the demo has: a clock of its own, and the truth."""
 
     now: Callable[[], int]
-    mean: Callable[[str, int, int], float | None]  # the featured one, by cohort, start and end
+    mean: Callable[[str, int, int], float | None]  # the first question's, by cohort and span
     running: Callable[[], bool]
 
 
@@ -40,13 +39,8 @@ class Source:
     def __init__(self, store: Store, simulated: Simulated | None = None) -> None:
         self.store, self.lock, self.simulated = store, store.lock, simulated
         self.statistic_names = [statistic_names(question) for question in store.lock.questions]
-        # The question in the page's main panels, by number. Every other question gets a card.
-        self.featured: int | None = None
-        self.featured_mean: Statistic | None = None
-        leading = self.lock.questions[self.lock.leading_question]
-        if isinstance(leading, Number) and leading.span == "window":
-            self.featured = self.lock.leading_question
-            self.featured_mean = next(iter(statistics_of(leading, "mean")), None)
+        self.question_of = {name: n for n, own in enumerate(self.statistic_names) for name in own}
+        self.flaggable = flaggable(store.lock)
         self._slot = lru_cache(_ANSWERS_KEPT)(lambda _: _Slot())
         self._looking = Lock()
         self._progress, self._looked_at = store.progress(), -float("inf")

@@ -28,6 +28,7 @@ export function showChanges(plan, data) {
   const none = compared
     ? `No change beyond the noise${part}.${hidden ? " Suppressed values could not be searched." : ""}`
     : `Nothing to compare${part || " yet"}. That takes releases from earlier ${earlier}.`;
+  const apart = plan.flags.statistics.some((test) => test.shared_by < plan.flags.statistics.length);
   const told = flagsToTell(flags, data.comparison, data.cohort).slice(0, MAX_LISTED);
   const more = flags.length > told.length && `And ${(flags.length - told.length).toLocaleString()} more, in other cohorts or earlier.`;
   const last = data.searching ? `Searching earlier ${earlier}…` : flags.length ? more : none;
@@ -37,7 +38,8 @@ export function showChanges(plan, data) {
     (late && !data.searching ? `One search can read no further back than ${timeText(secondsOf(since))}. ` : "") +
     (cohorts < plan.flags.cohorts ? "Only the cohorts listed above were searched. " : "") +
     `Flagged: clearly apart from the same time on most earlier ${earlier}. ` +
-    `The chance of any false alarm in a statistic, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}.`;
+    `The chance of any false alarm, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}` +
+    (apart ? " for the mean heart rate, and as much again for all else." : ".");
 }
 
 /** `titled` is for a flag away from its question's card. */
