@@ -347,14 +347,14 @@ def test_each_kind_of_question_has_its_panel(browser, tmp_path):
         after(page, lambda: release(store, DAY_ONE + HOUR))
         assert "once a period has ended" in page.text_content(".category")
         release(store, DAY_ONE + 24 * HOUR, reports=lambda *_: 100_000)
-        page.wait_for_selector(".salient-points .plot")
+        page.wait_for_selector(".salient-points .plot:visible")
         rows = exported(store.address, since=DAY_ONE, until=None)
         value = {row["statistic"]: row["value"] for row in rows if row["cohort"] == ""}
 
         assert list(line(page, ".yes-no:first-child", "").values()) == [value["hard.share_yes"]]
         assert line(page, ".yes-no:nth-child(2)", "") == column(rows, "", "calm.share_yes")
         names, shares = (
-            page.locator(f".category li {t}").all_text_contents() for t in ("bdi", "b")
+            page.locator(f".category .shares {t}").all_text_contents() for t in ("bdi", "b")
         )
         assert sorted(names) == sorted(candidates)
         for name, share in zip(names, shares, strict=True):
@@ -367,12 +367,12 @@ def test_each_kind_of_question_has_its_panel(browser, tmp_path):
 
         release(store, DAY_ONE + 8 * 24 * HOUR, reports=lambda *_: 100_000)
         page.select_option("#view", "trailing:7d")
-        expect(page.locator(".category > .quiet")).to_contain_text(re.compile(r"^2\W+8 Mar"))
+        expect(page.locator(".category .first")).to_contain_text(re.compile(r"2\W+8 Mar"))
         rows = exported(store.address, "trailing:7d", DAY_ONE, None)
         pooled = [
             r["value"] for r in rows if (r["cohort"], r["statistic"]) == ("", "hard.share_yes")
         ]
-        assert traces(page, ".yes-no:first-child", "final")[0]["y"] == pooled
+        assert list(line(page, ".yes-no:first-child", "").values()) == pooled
         assert len(pooled) == 2
         assert "no view pools it" in page.text_content(".salient-points")
         after(page, lambda: page.select_option("#view", "trailing:1h"))

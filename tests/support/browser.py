@@ -57,8 +57,8 @@ def visit(browser, url, *, expect_errors=False, **options):
 
 
 def traces(page, chart, role, **meta):
-    """The Plotly traces in a chart that play that role."""
-    drawn = page.eval_on_selector(f"{chart} .plot", "plot => plot.data")
+    """The Plotly traces in the charts under a selector that play that role."""
+    drawn = page.eval_on_selector_all(f"{chart} .plot", "plots => plots.flatMap(one => one.data)")
     return [trace for trace in drawn if {"role": role, **meta}.items() <= trace["meta"].items()]
 
 
@@ -73,23 +73,29 @@ def x_range(page, chart="#means"):
     return page.eval_on_selector(f"{chart} .plot", "plot => plot.layout.xaxis.range")
 
 
-def release(store, until, *, revisions=None, reports=lambda start, cohort: 3000, seed=None):
-    """Release every series, or those of some revisions, as if typical reports had come in time."""
+def release(
+    store, until, *, revisions=None, reports=lambda start, cohort: 3000, seed=None, features=()
+):
+    """Release every series, or those of some revisions, as if typical reports had come in time.
+
+    `features` gives, by a question's number, each cohort's mean features in place of the typical.
+    """
     lock, random = store.lock, np.random.default_rng(seed)
-    period, cohorts = lock.plan.time.period, range(len(lock.plan.cohorts))
+    time, cohorts = lock.plan.time, range(len(lock.plan.cohorts))
     for (number, revision), start in store.progress().next_span.items():
         span, typical = (
             lock.span_seconds(number),
             lock.questions[number].reference.typical_features(),
         )
         while (revisions is None or revision in revisions) and start + span <= until:
-            first = start // period * period
-            end = min(until // span * span, first + period)
+            first = time.period_start(start)
+            end = min(time.floor(until, span), first + time.period)
             counts = [
                 [reports(at, c) * (revision == 0) for c in cohorts]
                 for at in range(first, end, span)
             ]
-            leaves = np.multiply.outer(counts, typical).reshape(len(counts), -1).astype(np.int64)
+            sums = np.array(counts)[:, :, None] * dict(features).get(number, typical)
+            leaves = sums.reshape(len(counts), -1).astype(np.int64)
             levels = []
             for level, due, sums in lock.strategy_of(number).nodes(leaves, (start - first) // span):
                 noise = random.normal(0, lock.noise_scales[number][level], sums.shape)

@@ -108,7 +108,7 @@ class Status(BaseModel):
     overdue_seconds: int
     overdue: bool
     ahead: bool = Field(
-        description="The newest window has yet to end in the last zone: these are not live releases."
+        description="The newest window has yet to end in the last zone, so this is not live."
     )
     from_demo: bool = Field(description="A demo wrote the store, and this server is not that demo.")
     simulated: bool = Field(description="As in /plan. It changes if a demo takes the address.")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Self
 
@@ -130,7 +131,9 @@ def find_board_flags(source: Source, chosen: Selection, *, recent: bool) -> tupl
         own = frame_of(progress, number, chosen).chosen
         block = next(iter(tests.values())).block_seconds
         since = max(own.since, end - _RECENT_BLOCKS * block) if recent else own.since
-        found.append(_search(source, number, tests, groups, since, own.until))
+        findings = _search(source, number, tests, groups, since, own.until)
+        whole = findings.since <= own.since
+        found.append(replace(findings, since=chosen.since) if whole else findings)
     usual = _as_flags(source, found, chosen_statistics(source, None), groups, chosen.since)
     return usual, _as_flags(source, found, drawn, groups, chosen.since)
 

@@ -20,7 +20,8 @@ def title_of(question: Question, span_seconds: int) -> tuple[str, str]:
     """What it asks, as in `Mean daily steps`, and a line that says what its figure is."""
     title, subject = _asked(question, span_seconds)
     if days := next((one.baseline_days for one in question.measurements), 0):
-        subject += f"; a baseline is the wearer’s own median of the {days} days before"
+        baseline = f"baseline: each wearer’s own median of the {days} days before"
+        subject = f"{subject} · {baseline}" if subject else baseline
     return title[0].upper() + title[1:], subject
 
 
@@ -54,12 +55,12 @@ def _asked(question: Question, seconds: int) -> tuple[str, str]:
         return question.attribute.replace("_", " "), "share of devices"
     measurement = question.measurements[0]
     noun = _noun(measurement, seconds)
-    among = f"share of wearers with a {'baseline' if measurement.baseline_days else 'value'}"
+    among = f"share of those with a {'baseline' if measurement.baseline_days else 'value'}"
     match question:
         case Number() if "mean" not in question.options.outputs:
             return noun, ""
         case Number() if measurement.reduce == "mean":
-            return f"mean {noun}", "from baseline" * bool(measurement.baseline_days)
+            return f"mean {noun}", ""
         case Number():
             return noun, "mean over wearers"
         case Threshold() | YesNo():

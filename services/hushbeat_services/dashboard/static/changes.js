@@ -10,12 +10,13 @@ const MAX_LISTED = 50;
 /** The flags to shade on a chart of these statistics: those of the chosen cohort, and of any part of it. */
 export const flagsOn = ({ flags, cohort }, names) => flags.filter((flag) => names.includes(flag.statistic) && isWithin(flag.cohort, cohort));
 
-/** One event is flagged in many cells and roll-ups. Those on the page speak for the others. */
-export function flagsToTell(flags, { whole, listed }, chosen) {
+/** One event is flagged in many cells and roll-ups. Those on the page speak for the others, main statistics first. */
+export function flagsToTell(plan, flags, { whole, listed }, chosen) {
   const shown = new Set([chosen, whole, ...listed]);
   const own = flags.filter((flag) => shown.has(flag.cohort));
   const echoes = (a, b) => a.statistic === b.statistic && a.change > 0 === b.change > 0 && a.start < b.end && b.start < a.end;
-  return flags.filter((flag) => shown.has(flag.cohort) || !own.some((other) => echoes(flag, other)));
+  const told = flags.filter((flag) => shown.has(flag.cohort) || !own.some((other) => echoes(flag, other)));
+  return [true, false].flatMap((main) => told.filter((flag) => recordsOf(plan, flag).main === main));
 }
 
 export function showChanges(plan, data) {
@@ -29,7 +30,7 @@ export function showChanges(plan, data) {
     ? `No change beyond the noise${part}.${hidden ? " Suppressed values could not be searched." : ""}`
     : `Nothing to compare${part || " yet"}. That takes releases from earlier ${earlier}.`;
   const apart = plan.flags.statistics.some((test) => test.shared_by < plan.flags.statistics.length);
-  const told = flagsToTell(flags, data.comparison, data.cohort).slice(0, MAX_LISTED);
+  const told = flagsToTell(plan, flags, data.comparison, data.cohort).slice(0, MAX_LISTED);
   const more = flags.length > told.length && `And ${(flags.length - told.length).toLocaleString()} more, in other cohorts or earlier.`;
   const last = data.searching ? `Searching earlier ${earlier}…` : flags.length ? more : none;
   fill(byId("changes"), [...told.map((flag) => flagItem(plan, flag, true)), last && el(flags.length ? "li.quiet" : "li", last)]);
@@ -42,17 +43,29 @@ export function showChanges(plan, data) {
     (apart ? " for the mean heart rate, and as much again for all else." : ".");
 }
 
-/** `titled` is for a flag away from its question's card. */
-export function flagItem(plan, flag, titled) {
+function recordsOf(plan, flag) {
   const question = plan.questions.find(({ name }) => name === flag.question);
   const statistic = question.statistic_records.find(({ name }) => name === flag.statistic);
+  return { question, statistic, main: ["mean", "share", "slope"].includes(statistic.measure) };
+}
+
+/** What changed. The title of a question with one main statistic says it. */
+function subjectOf({ question, statistic, main }, titled) {
+  const label = question.labels[statistic.name];
+  if (main) return [titled && question.title, question.kind === "category" && label].filter(Boolean).join(": ");
+  const what = statistic.between ? `Share ${label} ${question.signals[0].unit}` : label;
+  return titled && question.name ? `${what} (${question.name})` : what;
+}
+
+/** `titled` is for a flag away from its question's card. */
+export function flagItem(plan, flag, titled) {
+  const records = recordsOf(plan, flag);
   const [arrow, word] = flag.change > 0 ? ["▲", "higher"] : ["▼", "lower"];
-  const main = statistic.measure === "mean" || (question.kind === "yes-no" && statistic.measure === "share");
-  const what = [titled && question.title, !main && question.labels[statistic.name]].filter(Boolean).join(": ");
+  const what = subjectOf(records, titled);
   return el(
     "li.flag",
     el("b", `${arrow} `, el("bdi", cohortLabel(flag.cohort))),
-    ` about ${changeText(flag.change, statistic)} ${word}`,
+    ` about ${changeText(flag.change, records.statistic)} ${word}`,
     what && el("p", el("bdi", what)),
     el("p", spanText(secondsOf(flag.start), secondsOf(flag.end))),
   );

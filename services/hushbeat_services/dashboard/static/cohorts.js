@@ -1,7 +1,7 @@
 // The leading question's latest value in each compared cohort. Rows are reused, so that they keep the keyboard's focus.
 
 import { byId, el, fill, key } from "./dom.js";
-import { absenceText, hasValue, kindOf } from "./figures.js";
+import { absenceText, hasValue, kindOf, marginText } from "./figures.js";
 import { cohortLabel, dimensionLabel } from "./groups.js";
 import { cohortColour } from "./palette.js";
 import { headlineOf, latest } from "./series.js";
@@ -21,7 +21,6 @@ export function showCohorts(answers) {
   cohorts.forEach((cohort, index) => {
     const button = (list.children[index] ?? list.appendChild(row())).firstChild;
     const point = latest(answers, statistic.name, cohort);
-    const margin = hasValue(point) && Math.max(point.high - point.value, point.value - point.low);
     if (cohort === answers.cohort && button.ariaPressed !== "true") chosen = button;
     Object.assign(button, { value: cohort, title: cohortLabel(cohort), ariaPressed: String(cohort === answers.cohort) });
     button.dataset.by = comparison.by ?? choice("by");
@@ -29,7 +28,7 @@ export function showCohorts(answers) {
       key(cohortColour(comparison, cohort)),
       el("bdi", cohortLabel(cohort)),
       hasValue(point) && el("b", kind.text(point.value)),
-      el("small", hasValue(point) ? `±${kind.text(margin)}` : absenceText(point)),
+      el("small", hasValue(point) ? marginText(point, kind) : absenceText(point)),
     ]);
   });
   if (chosen) list.scrollTop = chosen.offsetTop - list.offsetTop - list.clientHeight / 2;

@@ -9,6 +9,10 @@ import { headlineOf, overTime } from "./series.js";
 import { choice } from "./state.js";
 import { column, drawTimeline, lineTraces } from "./timeline.js";
 
+// A line whose interval is this many times the chosen one's is faint, or its noise would draw the eye.
+const ROUGH = 6;
+const FAINT = { faint: true, width: 1, shade: 0.06 };
+
 /** Returns remarks on what was drawn. */
 export function showCompared(panel, answers) {
   const { comparison, question } = answers;
@@ -23,7 +27,8 @@ export function showCompared(panel, answers) {
   });
   const chosen = line(answers.cohort, { width: 2.5 });
   const others = comparison.lines.filter((cohort) => cohort !== answers.cohort);
-  const lines = [chosen, ...others.map((cohort) => line(cohort, { width: 1.5, shade: others.length > 3 ? 0.07 : 0.12 }))];
+  const lines = [chosen, ...others.map((cohort) => line(cohort, { width: 1.5, shade: others.length > 3 ? 0.05 : 0.12 }))];
+  for (const one of lines.slice(1)) if (intervalWidth(one) > ROUGH * intervalWidth(chosen)) Object.assign(one, FAINT);
   // Left alone on the chart, the line of the whole is what gets read, so it then needs its interval.
   const alone = isAllSuppressed(chosen);
   if (comparison.whole !== answers.cohort) lines.push(line(comparison.whole, alone ? {} : { band: false, width: 1 }));
@@ -64,14 +69,20 @@ function boundText({ by, count }, drawn) {
   return `Drawn: ${drawn} of the ${total} values of ${dimensionLabel(by)}, the largest and any that you choose.`;
 }
 
-/** Every value and the first line's whole interval. A small cohort's interval would flatten the rest. */
-function rangeOf(lines, withZero, { unit }) {
-  const shown = (line) => line.points.filter(hasValue);
-  const first = lines.map(shown).find((points) => points.length);
-  if (!first) return undefined;
-  const values = [...lines.flatMap((line) => column(shown(line), "value")), ...first.flatMap(({ low, high }) => [low, high]), ...(withZero ? [0] : [])];
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  const room = 0.12 * (high - low) || 0.01;
+function intervalWidth({ points }) {
+  const widths = points.filter(hasValue).map(({ low, high }) => high - low).sort((a, b) => a - b);
+  return widths[widths.length >> 1];
+}
+
+/** Every value and interval, and never so narrow that noise looks like news. */
+function rangeOf(lines, withZero, { unit, limits }) {
+  const ends = (line) => line.points.filter(hasValue).flatMap(({ value, low, high }) => (line.band === false ? [value] : [low ?? value, high ?? value]));
+  const values = lines.flatMap(ends);
+  if (!values.length) return undefined;
+  if (withZero) values.push(0);
+  const [low, high] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  const least = limits ? (limits[1] - limits[0]) / 50 : 0;
+  const room = Math.max(0.07 * (high - low), (least - (high - low)) / 2) || 0.01;
   return [unit ? low - room : 0, high + room];
 }
 

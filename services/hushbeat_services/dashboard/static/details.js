@@ -36,7 +36,7 @@ function lineOf(answers, { name }) {
   return { cohort, statistic: name, label: question.labels[name], colour: cohortColour(comparison, cohort), points: overTime(answers, name), width: 1.5 };
 }
 
-const single = (statistic, yaxis = { nticks: 4 }) => (panel, answers) => {
+const single = (statistic, yaxis = {}) => (panel, answers) => {
   const flags = flagsOn(answers, [statistic.name]);
   drawTimeline(panel.chart, answers, { lines: [lineOf(answers, statistic)], kind: kindOf(statistic), flags, yaxis });
 };

@@ -11,6 +11,7 @@ import { latest, overTime, statisticsOf } from "./series.js";
 import { column, drawTimeline } from "./timeline.js";
 
 const MEDIAN = 0.5;
+const SHADES = 32;
 const middle = ({ between: [low, high] }) => (low + high) / 2;
 
 /** The latest histogram, with its quantiles on a strip below it. */
@@ -70,19 +71,26 @@ export function showBins(panel, answers) {
   const bins = statisticsOf(question, "bin");
   const ink = colour("series-0");
   const lines = bins.map(({ name }) => ({ label: question.labels[name], colour: ink, points: overTime(answers, name) }));
-  const z = lines.map((line) => column(line.points, "value"));
-  const most = z.flat().reduce((a, b) => Math.max(a, b), 0.01);
-  const edges = [bins[0].between[0], ...bins.map((bin) => bin.between[1])];
-  const x = [answers.ends[0] - answers.step_seconds, ...answers.ends];
-  const colorscale = [[0, faded(ink, 0)], [1, faded(ink, 1)]];
-  const heat = { type: "heatmap", meta: { role: "bins", cohort }, x, y: edges, z, zmin: 0, zmax: most, colorscale, showscale: false };
+  const tiles = lines.flatMap(({ points }, index) => points.filter(hasValue).map((point) => ({ ...point, between: bins[index].between })));
+  const most = tiles.reduce((high, tile) => Math.max(high, tile.value), 0.01);
+  // One outline for all tiles of a shade. Plotly's heat map is an inline image, which the page's policy refuses.
+  const traces = [...Map.groupBy(tiles, (tile) => Math.round((SHADES * tile.value) / most))].map(([shade, same]) => ({
+    type: "scatter",
+    mode: "none",
+    fill: "toself",
+    fillcolor: faded(ink, shade / SHADES),
+    meta: { role: "bins", cohort },
+    x: same.flatMap(({ x, width }) => [x - width / 2, x + width / 2, x + width / 2, x - width / 2, null]),
+    y: same.flatMap(({ between: [low, high] }) => [low, low, high, high, null]),
+  }));
+  const range = [bins[0].between[0], bins.at(-1).between[1]];
   fill(panel.legend, [0.25, 0.5, 1].map((part) => legendItem(faded(ink, part), SHARE.text(part * most))));
   drawTimeline(panel.chart, answers, {
     lines: lines.toReversed(),
     kind: SHARE,
-    traces: answers.ends.length ? [heat] : [],
+    traces,
     flags: flagsOn(answers, column(bins, "name")),
-    yaxis: { range: [edges[0], edges.at(-1)], tickformat: ",~f", showgrid: false, zeroline: edges[0] < 0 },
+    yaxis: { range, tickformat: ",~f", showgrid: false, zeroline: range[0] < 0 },
   });
 }
 

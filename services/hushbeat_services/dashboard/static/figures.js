@@ -34,6 +34,13 @@ export function changeText(change, statistic) {
   return `${kind.text(Math.abs(change))} ${kind === COUNT ? "reports" : kind.unit === "%" ? "points" : kind.unit}`;
 }
 
+/** The longer side of an interval. One that would round to nothing keeps a digit. */
+export function marginText({ value, low, high }, kind) {
+  const margin = Math.max(high - value, value - low);
+  if (/[1-9]/.test(kind.text(margin))) return `±${kind.text(margin)}`;
+  return `±${margin.toLocaleString(undefined, { maximumSignificantDigits: 1, style: kind === SHARE ? "percent" : "decimal" })}`;
+}
+
 export const hasValue = (point) => point?.value != null;
 export const intervalText = (point, kind) => `${kind.text(point.low)} to ${kind.text(point.high)}`;
 const ABSENCES = {

@@ -27,7 +27,8 @@ export function showHeadline(panel, answers) {
   lead.firstChild.after(el("p.quiet", question.subject));
   const number = lead.querySelector(".number:not(.none)");
   if (question.kind === "category") number?.append(el("small", el("bdi", question.labels[headline.name])));
-  if (question.change_from_baseline && headline.measure === "mean" && latest(answers, headline.name)?.value > 0) number.prepend("+");
+  const risen = latest(answers, headline.name)?.value > 0 && /[1-9]/.test(number.firstChild.data);
+  if (question.change_from_baseline && headline.measure === "mean" && risen) number.prepend("+");
   if (headline === count) lead.querySelectorAll(".number, .interval").forEach((node) => node.remove());
   fill(panel.headline, figures);
 }

@@ -22,7 +22,7 @@ export function showQuestions(plan, data) {
   // Words come first, since they decide how much room a chart has.
   for (const [card, answers] of shown) {
     showHeadline(card, answers);
-    const flags = answers.question.featured ? [] : flagsToTell(answers.flags, data.comparison, data.cohort);
+    const flags = answers.question.featured ? [] : flagsToTell(plan, answers.flags, data.comparison, data.cohort);
     fill(card.flags, flags.slice(0, FLAGS_ON_A_CARD).map((flag) => flagItem(plan, flag, false)));
   }
   for (const [card, answers] of shown) {
@@ -44,7 +44,7 @@ function makeCard(question) {
   card.details = detailsOf(question).map(({ id, title, subject, show }) => {
     const panel = { ...makePanel(question, id, `${question.title}: ${title}`), subject: el("small", subject), show };
     const heading = el(question.featured ? "h2" : "h3", title, " ", panel.subject);
-    return { ...panel, node: el(question.featured ? "section.card" : "div.detail", heading, panel.chart, panel.legend, panel.note) };
+    return { ...panel, node: el(question.featured ? "section.card" : `div.detail.of-${id}`, heading, panel.chart, panel.legend, panel.note) };
   });
   const details = card.details.map((detail) => detail.node);
   const section = el(`section.card.question.${question.kind}`, card.headline, card.flags, card.chart);

@@ -13,10 +13,10 @@ const FEW_POINTS = 32;
 export const column = (points, name) => points.map((point) => point[name]);
 
 /** Solid where final, dotted where provisional, and broken where there is no value. */
-export function lineTraces({ points, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17 }) {
+export function lineTraces({ points, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17, faint = false }) {
   const stretches = runs(points, hasValue);
   const meta = (role) => ({ role, cohort, statistic });
-  const scatter = (role, more) => ({ type: "scatter", mode: "lines", meta: meta(role), x: column(points, "x"), ...more });
+  const scatter = (role, more) => ({ type: "scatter", mode: "lines", meta: meta(role), x: column(points, "x"), opacity: faint && role !== "band" ? 0.5 : 1, ...more });
   const outline = (there, back) => stretches.flatMap((run) => [...column(run, there), ...column(run, back).reverse(), null]);
   const open = (index) => points[index]?.state === "provisional";
   const alone = stretches.filter((run) => run.length === 1).flat();
