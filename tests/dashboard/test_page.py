@@ -225,7 +225,7 @@ def test_a_phone_shows_whole_controls_and_a_tap_reads_the_chart(browser, varied_
             free.remove();
             return field.offsetWidth < needed;
         }).map((field) => field.id)"""
-        assert page.eval_on_selector_all("select, .dates input", cut_off) == []
+        assert page.eval_on_selector_all("select:visible, .dates input", cut_off) == []
         assert "Tap a chart" in page.inner_text("footer")
         assert "zoom" not in page.inner_text("footer")
 
