@@ -2,8 +2,9 @@
 
     python benchmarks/dashboard.py
 
-Both stores have 15-minute windows and 10 cohorts. Their nodes hold typical sums with noise of the
-lock's scale, written directly, since reading them costs the same whatever they say.
+Both stores have 15-minute windows and 10 cohorts. Two more hold a month of fever-watch, in its own
+9 cells and in 10,000. Their nodes hold typical sums with noise of the lock's scale, written
+directly, since reading them costs the same whatever they say.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from hushbeat_core.times import DAY, parse_time
+from hushbeat_privacy.cohorts import Dimension, cell_names
 from hushbeat_privacy.derive import derive
 from hushbeat_releases.store import Level, Store
 from hushbeat_schemas.files import load_plan
@@ -34,25 +36,27 @@ from hushbeat_services.dashboard.app import create_app
 from hushbeat_services.server import listen, serving
 
 PLAN = Path(__file__).parents[1] / "examples" / "plans" / "city-pulse.toml"
-START = parse_time("2025-01-01")
+DAILY_PLAN = PLAN.with_name("fever-watch.toml")
+START = parse_time("2026-01-05")
 READERS = 50
 POLL_SECONDS = 0.5  # as the page does
 WRITES_A_ROUND = 10
 
 
-def write(store: Store, revision: int, start: int, stop: int) -> float:
+def write(store: Store, revision: int, start: int, stop: int, question: int = 0) -> float:
     """Release the windows [start, stop) of one day, and return the commit's seconds."""
     lock, window, day = store.lock, store.lock.plan.time.window, start // DAY * DAY
-    reports = lock.plan.expected_reports(0) * (revision == 0)
-    leaf = np.tile(reports * lock.questions[0].reference.typical_features(), len(lock.plan.cohorts))
+    reports = lock.plan.expected_reports(question) * (revision == 0)
+    typical = lock.questions[question].reference.typical_features()
+    leaf = np.tile(reports * typical, len(lock.plan.cohorts))
     leaves = np.tile(leaf.astype(np.int64), ((stop - day) // window, 1))
     noisy = np.random.default_rng().normal
     levels = [
-        Level(level, day + due * window, noisy(sums, lock.noise_scales[0][level]).round())
-        for level, due, sums in lock.strategy.nodes(leaves, (start - day) // window)
+        Level(level, day + due * window, noisy(sums, lock.noise_scales[question][level]).round())
+        for level, due, sums in lock.strategy_of(question).nodes(leaves, (start - day) // window)
     ]
     began = time.perf_counter()
-    store.write((0, revision), start, stop, levels)
+    store.write((question, revision), start, stop, levels)
     return time.perf_counter() - began
 
 
@@ -61,7 +65,8 @@ def fill(path: Path, lock: Lock, days: int) -> Store:
     store.begin(START)
     for day in range(START, START + days * DAY, DAY):
         for revision in range(len(lock.plan.time.delays)):
-            write(store, revision, day, day + DAY)
+            for question in range(len(lock.questions)):
+                write(store, revision, day, day + DAY, question)
     return store
 
 
@@ -83,7 +88,7 @@ def first_view(address: str, query: str) -> float:
         connection = HTTPConnection(urlsplit(url).netloc)
         get(connection, "/healthz")
         began = time.perf_counter()
-        for path in ("plan", "status", f"board?{query}"):
+        for path in ("plan?cells=false", "status", f"board?{query}"):
             get(connection, f"/api/v1/{path}")
         seconds = time.perf_counter() - began
         connection.close()
@@ -143,6 +148,24 @@ def time_writes(store: Store, rounds: int) -> dict[bool, list[float]]:
     return seconds
 
 
+def compare_cells(folder: Path, rounds: int) -> None:
+    few = load_plan(DAILY_PLAN)
+    dimensions = [
+        Dimension(name=name, values=tuple(f"{name}-{n}" for n in range(count)), sizes=(1,) * count)
+        for name, count in (("district", 1000), ("age", 10))
+    ]
+    changes = {"dimensions": tuple(dimensions), "cohorts": cell_names(dimensions)}
+    many = load_plan(DAILY_PLAN).model_copy(update={**changes, "expected_devices": 50_000_000})
+    with (
+        fill(folder / "few.db", Lock.of(derive(few)), 30) as small,
+        fill(folder / "many.db", Lock.of(derive(many)), 30) as large,
+    ):
+        pairs = [[first_view(s.address, "") for s in (small, large)] for _ in range(3 * rounds)]
+    short, long = 1000 * np.median(pairs, axis=0)
+    print("| view | 9 cells | 10,000 cells | ratio |\n|---|---|---|---|")
+    print(f"| a month, daily | {short:.0f} ms | {long:.0f} ms | {long / short:.2f} |\n", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=3)
@@ -154,6 +177,7 @@ def main() -> None:
         fill(Path(folder, "week.db"), lock, 7) as week,
         fill(Path(folder, "year.db"), lock, 365) as year,
     ):
+        compare_cells(Path(folder), rounds)
         print("| view | a week's store | a year's store | ratio |\n|---|---|---|---|")
         for label, query in (("first view", ""), ("the whole store", "range=all")):
             pairs = [

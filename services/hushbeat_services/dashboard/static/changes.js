@@ -3,19 +3,27 @@
 import { perText, secondsOf, spanText, timeText } from "./clock.js";
 import { byId, el, fill } from "./dom.js";
 import { changeText } from "./figures.js";
-import { cohortLabel, isWithin } from "./groups.js";
+import { cohortLabel, isWithin, valuesOf } from "./groups.js";
 
 const MAX_LISTED = 50;
+const FAR_MORE = 1.5;
 
 /** The flags to shade on a chart of these statistics: those of the chosen cohort, and of any part of it. */
 export const flagsOn = ({ flags, cohort }, names) => flags.filter((flag) => names.includes(flag.statistic) && isWithin(flag.cohort, cohort));
 
-/** One event is flagged in many cells and roll-ups. Those on the page speak for the others, main statistics first. */
+/**
+ * One event is flagged in many cells and roll-ups. Those on the page speak for the others, unless one
+ * of those changed far more. Main statistics come first.
+ */
 export function flagsToTell(plan, flags, { whole, listed }, chosen) {
   const shown = new Set([chosen, whole, ...listed]);
-  const own = flags.filter((flag) => shown.has(flag.cohort));
-  const echoes = (a, b) => a.statistic === b.statistic && a.change > 0 === b.change > 0 && a.start < b.end && b.start < a.end;
-  const told = flags.filter((flag) => shown.has(flag.cohort) || !own.some((other) => echoes(flag, other)));
+  const told = flags.filter((flag) => shown.has(flag.cohort));
+  const echoes = (a, b) => a.statistic === b.statistic && a.change * b.change > 0 && a.start < b.end && b.start < a.end;
+  const fineness = ({ cohort }) => (cohort ? valuesOf(cohort).filter(Boolean).length : Infinity);
+  const others = flags.filter((flag) => !shown.has(flag.cohort));
+  for (const flag of others.sort((a, b) => fineness(a) - fineness(b) || Math.abs(b.change) - Math.abs(a.change))) {
+    if (!told.some((other) => echoes(flag, other) && flag.change / other.change < FAR_MORE)) told.push(flag);
+  }
   return [true, false].flatMap((main) => told.filter((flag) => recordsOf(plan, flag).main === main));
 }
 

@@ -13,7 +13,7 @@ export function makeDimensions(plan) {
   const dimensions = plain ? [{ name: "cohort", values: plan.cohorts }] : plan.dimensions;
   pickers = dimensions.map(({ name, values }, index) => {
     const id = plain ? "cohort" : `dimension-${index}`;
-    const pick = (value) => choose({ cohort: groupOf(valuesOf(choice("cohort")).with(index, value || ANY)) });
+    const pick = (value) => choose({ cohort: groupOf(valuesOf(choice("cohort")).with(index, value)) });
     const picker = values.length > MAX_WITHOUT_SEARCH ? makeSearch(id, values, pick) : makeSelect(id, values, pick, plain ? "All cohorts" : "All");
     byId("compare").before(el("div.field", Object.assign(el("label", dimensionLabel(name)), { htmlFor: id }), picker.node));
     return picker;
@@ -30,7 +30,7 @@ function makeSelect(id, values, onChoose, all) {
 }
 
 export function showDimensions() {
-  valuesOf(choice("cohort")).forEach((value, index) => pickers[index].show(value === ANY ? "" : value));
+  valuesOf(choice("cohort")).forEach((value, index) => pickers[index].show(value ?? ""));
   if (choice("by")) byId("by").value = choice("by");
 }
 

@@ -17,8 +17,8 @@ export function makePage(plan) {
   setClock(plan);
   setDimensions(plan);
   byId("changes-card").hidden = !plan.flags.statistics.length;
-  byId("details-title").hidden = plan.questions.length === 1;
   makeQuestions(plan);
+  byId("details-title").hidden = plan.questions.length === 1 || !byId("details").children.length;
   makeControls(plan);
 }
 

@@ -19,7 +19,9 @@ export function draw(chart, drawing) {
   const fresh = !charts.has(chart);
   if (fresh) charts.set(chart, { plot: chart.appendChild(el("div.plot")), setStops: attachReadout(chart) });
   const { plot, setStops } = Object.assign(charts.get(chart), { drawing });
-  const margin = { l: 3.1 * rem(), r: 1.1 * rem(), t: 0.4 * rem(), b: 1.6 * rem() };
+  const [low, high] = yaxis.range ?? [0, 1];
+  const longTicks = yaxis.tickformat === ",~f" && (high - low < 0.01 || Math.max(high, -10 * low) >= 1e5);
+  const margin = { l: (longTicks ? 4.4 : 3.1) * rem(), r: 1.1 * rem(), t: 0.4 * rem(), b: 1.6 * rem() };
   const axis = { type: "linear", zeroline: false, zerolinecolor: colour("quiet"), gridcolor: colour("line"), ticklabelstandoff: 6, fixedrange: true };
   // A finger on a chart scrolls the page.
   const zooms = Boolean(onZoom) && matchMedia("(pointer: fine)").matches;

@@ -32,7 +32,7 @@ export function showShares(panel, answers) {
   fill(panel.legend, [...lines.map((one) => legendItem(one.colour, one.label)), rest.length && legendItem(grey, rest.length > 1 ? "Others" : rest[0].label)]);
   const traces = [...rest, ...lines].flatMap(lineTraces);
   drawTimeline(panel.chart, answers, { lines: [...lines, ...rest], traces, flags, kind: SHARE, yaxis: { rangemode: "tozero" } });
-  return lines.length + rest.length < shares.length ? [`The ${lines.length} largest of ${shares.length.toLocaleString()} shares are drawn.`] : [];
+  return shares.some(hasValue) && lines.length + rest.length < shares.length ? [`The ${lines.length} largest of ${shares.length.toLocaleString()} shares are drawn.`] : [];
 }
 
 export function showLatestShares(panel, answers) {
