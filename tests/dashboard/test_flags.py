@@ -46,7 +46,8 @@ def test_the_fever_is_flagged_and_the_same_fleet_without_it_is_not(
         shaded = traces(page, "#means", "flags")[0]["x"]
     assert len(shaded) == len(flags)
     if scenario is None:
-        assert (said, flags) == (["No change beyond the noise."], [])
+        # A zone's true share does move by over a point from day to day, so it may be flagged.
+        assert ([text for text in said if "Mean heart rate" in text], flags) == ([], [])
         return
     assert any(text.startswith("▲ 65+ about") for text in said)
     for flag in flags:
@@ -99,3 +100,5 @@ def test_a_laptop_shows_both_flags_a_month_later(browser, old_fever):
         for flag in flags.all():
             expect(flag).to_be_in_viewport(ratio=0.99)
             expect(flag).to_contain_text("10:00–18:00 UTC")
+        page.click("#ranges [value='1d']")
+        expect(page.locator("#changes")).to_have_text("No change beyond the noise.")
