@@ -37,7 +37,7 @@ def read_readings(
     person_column: str | None = None,
     recorded: str | None = None,
 ) -> Readings:
-    """The heart-rate readings in files, folders, archives, Arrow tables or data frames.
+    """The heart rates and daily signals in files, folders, archives, Arrow tables or data frames.
 
     The options are those of `hushbeat readings`. Each note is logged as a warning.
     """

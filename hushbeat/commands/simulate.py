@@ -25,7 +25,9 @@ def simulate(
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="Simulate a past span from here, not live.")
     ] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Stop here.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Stop here, on the plan's clock.")
+    ] = None,
     scenario: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Cohorts, habits, outages and events.")
     ] = None,

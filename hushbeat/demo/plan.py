@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import Readings
 
 # The release noise is the same in every window, so a smaller fleet needs longer ones.
@@ -11,6 +12,11 @@ _HISTOGRAM_FROM_DEVICES = 15_000
 
 
 def plan_text(devices: int, readings: Readings | None) -> str:
+    if readings is not None and not len(readings.bpm):
+        raise UserError(
+            "The demo shows heart rate through a day, and these readings have none. For daily "
+            "signals, use `hushbeat simulate` with a plan such as examples/plans/fever-watch.toml."
+        )
     window = next((w for least, w in _WINDOW_FROM_DEVICES if devices >= least), _LONGEST_WINDOW)
     # Zone edges fall on bin edges, so that the zones cost no further accuracy.
     if readings is not None and np.quantile(readings.bpm, 0.99) > 140:

@@ -1,0 +1,129 @@
+"""Plans of version 2, from `simulate` to exports."""
+
+import csv
+from datetime import date, timedelta
+
+import pytest
+
+import hushbeat
+from hushbeat.demo.plan import plan_text
+from hushbeat_core.times import format_time
+from hushbeat_device_sim.damage import KINDS
+from hushbeat_transport.address import open_log
+from support.plans import DAILY, EXACT, write_plan
+
+LOCAL = {**DAILY, "time__clock": "local", "time__origin": "2026-03-06"}
+# By cell, what its one person has on every day: the resting rate and the steps.
+PEOPLE = {
+    "north/young": (58, 12_000),
+    "north/old": (64, 6_000),
+    "south/young": (70, 9_000),
+    "south/old": (76, 3_000),
+    "islands/young": (52, 15_000),
+    "islands/old": (82, 0),
+}
+# New York's clocks go forward on 8 March, the day of the fever.
+WORLD = """
+version = 1
+[time_zones]
+"Pacific/Kiritimati" = 1
+"Asia/Kolkata" = 1
+"America/New_York" = 1
+"Pacific/Pago_Pago" = 1
+[[events]]
+name = "fever"
+cohorts = ["south/*"]
+since = "2026-03-08"
+until = "2026-03-09"
+bpm = 6
+"""
+
+
+def write_days(path):
+    with path.open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["person", "date", "region", "age", "resting_bpm", "steps"])
+        for number, (cell, values) in enumerate(PEOPLE.items()):
+            days = (date(2024, 5, 1) + timedelta(day) for day in range(40))
+            table.writerows([f"p{number}", day, *cell.split("/"), *values] for day in days)
+    return path
+
+
+def test_a_daily_table_goes_through_kafka_to_the_truth_in_every_zone(tmp_path, kafka_log):
+    plan = write_plan(tmp_path / "plan.toml", **LOCAL, **EXACT)
+    store, truth_file, scenario = (tmp_path / name for name in ("db", "truth.csv", "world.toml"))
+    scenario.write_text(WORLD)
+    hushbeat.init(plan, store)
+    people = {"readings": write_days(tmp_path / "days.csv"), "scenario": scenario}
+    network = {"duplicates": 0.1, "corrupt": 0.004, "pack": 100}
+    span = {"since": "2026-03-07", "until": "2026-03-09"}
+    sent = hushbeat.simulate(
+        plan, log=kafka_log, devices=30_000, truth=truth_file, **people, **network, **span
+    )
+    hushbeat.run(plan, log=kafka_log, store=store, replay=True)
+
+    with truth_file.open() as file:
+        truth = {
+            (row["cohort"], row["window_start"][:10], row["statistic"]): float(row["value"])
+            for row in csv.DictReader(file)
+        }
+    assert sent == 60_000
+    for cell, (resting, steps) in PEOPLE.items():
+        fever = cell.startswith("south")
+        assert truth[cell, "2026-03-07", "resting.mean"] == resting
+        assert truth[cell, "2026-03-08", "resting.mean"] == resting + 6 * fever
+        assert truth[cell, "2026-03-08", "steps.mean"] == pytest.approx(steps)
+        shares = [truth[cell, day, "elevated.share_yes"] for day in ("2026-03-07", "2026-03-08")]
+        assert shares == [0, fever]
+    released = {
+        (
+            row["cohort"],
+            format_time(int(row["window_start"].timestamp()))[:10],
+            row["statistic"],
+        ): row
+        for by in (None, "region", "age")
+        for row in hushbeat.read_releases(store, by=by).to_pylist()
+    }
+    assert released.keys() == truth.keys()
+    assert {"north/*", "*/old", ""} < {group for group, _, _ in released}
+    for key, row in released.items():
+        # Only a third of the devices answer each question. Twice the interval's width is nearly
+        # eight standard errors, for a false alarm below 1e-9 in all.
+        slack = 0 if key[2].endswith("reports") else 2 * (row["high"] - row["low"]) + 1e-3
+        assert row["value"] == pytest.approx(truth[key], abs=slack), key
+    fleet = released["", "2026-03-08", "resting.mean"]
+    assert abs(fleet["value"] - truth["", "2026-03-07", "resting.mean"]) > 2 * (
+        fleet["high"] - fleet["low"]
+    )
+    assert {one.reason for one in open_log(kafka_log).rejections()} == set(KINDS)
+
+
+def simulate(folder, since, until, scenario="version = 1", **changes):
+    plan = write_plan(folder / "plan.toml", **{**LOCAL, **changes})
+    (folder / "story.toml").write_text(scenario)
+    hushbeat.init(plan, folder / "db")
+    story = {"scenario": folder / "story.toml", "devices": 100}
+    return hushbeat.simulate(plan, log=folder / "log", since=since, until=until, **story)
+
+
+def test_a_span_that_begins_before_the_origin_starts_there_with_a_note(tmp_path, caplog):
+    assert simulate(tmp_path, "2026-03-01", "2026-03-08") == 200
+    assert "starts at the plan's origin, 2026-03-06" in caplog.text
+
+
+def test_a_span_that_ends_by_the_origin_is_refused(tmp_path):
+    with pytest.raises(hushbeat.UserError, match=r"`time\.origin` is 2026-03-06"):
+        simulate(tmp_path, "2026-03-01", "2026-03-06")
+    assert not (tmp_path / "log").exists()
+
+
+def test_a_zone_that_leaves_the_plans_offsets_in_summer_is_refused_before_any_report(tmp_path):
+    berlin = 'version = 1\ntime_zones = { "Europe/Berlin" = 1 }'
+    with pytest.raises(hushbeat.UserError, match=r"UTC\+2, outside .* \[0, 1\]"):
+        simulate(tmp_path, "2026-03-06", "2026-05-01", berlin, time__utc_offsets=[0, 1])
+    assert not (tmp_path / "log").exists()
+
+
+def test_the_demo_points_a_daily_table_to_simulate(tmp_path):
+    with pytest.raises(hushbeat.UserError, match="hushbeat simulate"):
+        plan_text(1000, hushbeat.read_readings(write_days(tmp_path / "days.csv")))
