@@ -5,6 +5,7 @@ import time as clock
 from collections.abc import Callable, Iterable
 from threading import Event
 
+from hushbeat_core.arrays import Ints
 from hushbeat_core.retry import retry_until_stopped
 from hushbeat_device_sim.delivery import Courier, Network
 from hushbeat_device_sim.fleet import Fleet
@@ -22,8 +23,8 @@ _LIVE_STEP_SECONDS = 0.1
 class Simulation:
     """Simulates the windows that start at `since` or later on the plan's clock.
 
-    A window is simulated for all zones at once, when it ends in the first that the plan admits.
-    So the log's clock goes by that zone, and reports from later zones wait in the courier.
+    A window is simulated for all zones at once, when it ends in the first, and the reports of
+    later zones wait in the courier. A replay log's clock goes by the plan's first zone.
     """
 
     def __init__(
@@ -76,15 +77,19 @@ class Simulation:
         while not stop.wait(_LIVE_STEP_SECONDS):
             now = clock.time()
             for _ in range(_WINDOWS_A_WRITE):
-                if self.time >= end or now + self._first_zone < self.time + self._window:
+                if self.time >= end or now < self._reached(self.time + self._window).min():
                     break
                 self._close_window()
             self._send(int(1000 * clock.time()), stop)
             if watch:
                 watch(self.time, self.reports)
-            if self.time >= end and now + self._fleet.offsets(self.time).min() >= self.time:
+            if self.time >= end and now >= self._reached(self.time).max():
                 break
         self._send(END_OF_TIME_MS, stop)
+
+    def _reached(self, time: int) -> Ints:
+        """By profile, the Unix time at which its clock shows this time."""
+        return time - self._fleet.offsets(time)
 
     @property
     def _clock_ms(self) -> int:
