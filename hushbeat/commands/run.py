@@ -22,9 +22,7 @@ def run(
     since: job.Since = None,
     until: Annotated[
         str | None,
-        typer.Option(
-            metavar="TIME", help="Release all that is due by then on the plan's clock, and exit."
-        ),
+        typer.Option(metavar="TIME", help="Release all that is due by then, and exit."),
     ] = None,
     replay: Annotated[
         bool, typer.Option("--replay", help="Trust the arrival times of a replay topic.")

@@ -35,9 +35,8 @@ def start_job(
 ) -> Job:
     """Claim the log, fix the store's first period, and find where to resume.
 
-    `since` and `until` are on the plan's clock, the latter as the last zone reads it, so that
-    they choose the same windows whatever the zones. `restored_at` is Unix time. `follows_clock` is
-    for a replay log that is written as time passes, as an aggregator's share log is.
+    `since` is on the plan's clock. `until` and `restored_at` are Unix time, as deadlines are.
+    `follows_clock` is for a replay log that is written as time passes, as a share log is.
     """
     lock, plan_time = store.lock, store.lock.plan.time
     lock.check_release()
@@ -64,7 +63,7 @@ def start_job(
             stop=FOR_EVER if progress.stop is None else progress.stop,
             resume_from=progress.resume_from,
             next_span=progress.next_span,
-            until=FOR_EVER if until is None else min(until - plan_time.offsets[0], FOR_EVER),
+            until=FOR_EVER if until is None else min(until, FOR_EVER),
             shards=shards,
             control=Control(stop),
         )
@@ -110,7 +109,7 @@ def first_period_of(store: Store, state: LogState, since: int | None, until: int
     first = first_period(plan_time, oldest if since is None else since) if kept is None else kept
     if since is not None and first_period(plan_time, since) != first:
         _LOGGER.warning("The store keeps its first period, from %s.", format_time(first))
-    if kept is None and until is not None and until <= first:
+    if kept is None and until is not None and in_last_zone(plan_time, until) <= first:
         earlier = "" if first == plan_time.origin else " or an earlier --since"
         raise UserError(
             f"Nothing can be due by --until: the first period starts at {format_time(first)}. "
@@ -118,7 +117,7 @@ def first_period_of(store: Store, state: LogState, since: int | None, until: int
         )
     empty = max(0, oldest - first) if kept is None else 0
     if until is not None and state.sealed_until is not None:
-        empty += max(0, until - state.sealed_until - plan_time.allowances[-1])
+        empty += max(0, until - state.sealed_until - plan_time.delays[-1])
     if empty > MAX_EMPTY_WINDOWS * plan_time.window:
         raise UserError(
             f"That span has over {MAX_EMPTY_WINDOWS:,} windows outside the log. "

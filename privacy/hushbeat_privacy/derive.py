@@ -81,10 +81,14 @@ def derive(plan: Plan) -> Design:
 
 
 def _check_least_changes(plan: Plan, questions: tuple[Question, ...]) -> None:
-    names = [one.name for question in questions for one in question.collector.statistics]
+    released = {one.name: one for question in questions for one in question.collector.statistics}
     for name in plan.least_change:
-        if name not in names:
-            nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)[0]
+        if name in released and released[name].part is not None:
+            raise UserError(
+                f"`flags.least_change` names {name!r}, a curve, which cannot be flagged. Remove it."
+            )
+        if name not in released:
+            nearest = difflib.get_close_matches(name, released, n=1, cutoff=0)[0]
             raise UserError(
                 f"`flags.least_change` names {name!r}, which the plan does not release. "
                 f"Did you mean {nearest!r}?"

@@ -1,6 +1,6 @@
 """Promises 3 to 6, 8 and 9 under plans of version 2: an origin, a local clock and dimensions.
 
-Times are in seconds from DAY_ONE: on the plan's clock for windows and `until`, else in Unix time.
+Times are in seconds from DAY_ONE: on the plan's clock for windows, else in Unix time.
 """
 
 import logging
@@ -78,7 +78,7 @@ def check_a_period_with_a_restart(job):
     job.send(earliest, job.report(window=1, question=1))  # no period starts there
     job.send(job.deadline(0) - 0.001, first, job.report(), job.report(cohort=5))
     job.mark(job.deadline(0))
-    outcomes = job.run(until=start(1) + GRACE)
+    outcomes = job.run(until=job.deadline(0))
     assert (outcomes["counted"], outcomes["rejected"]) == (3, 4)
     assert (job.reports(), job.reports(revision=1), job.reports(1)) == (by_window(2), {}, {})
     before = job.nodes().sums
@@ -157,11 +157,11 @@ def test_every_cell_gets_fresh_noise_and_the_cap_counts_from_the_origin(tmp_path
 def test_a_restored_store_gives_up_what_was_released_and_no_more(tmp_path, zones, flag):
     job = LocalDeployment(tmp_path, zones=zones, **HOURLY)
     job.seal(ORIGIN + 24 * HOUR)
-    job.run(until=ORIGIN + HOUR + GRACE)
+    job.run(until=ORIGIN + HOUR + GRACE - job.west)
     with closing(sqlite3.connect(job.store)) as live:
         live.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
     lost = ORIGIN + 12 * HOUR
-    job.run(until=lost)
+    job.run(until=lost - job.west)
     job.store = tmp_path / "backup.db"
     with pytest.raises(hushbeat.UserError, match="older copy"):
         job.run()

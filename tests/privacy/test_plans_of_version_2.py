@@ -144,6 +144,14 @@ def test_a_least_change_is_read_with_or_without_quotes():
         ({"catch_all": {"region": "other"}}, "not in `cohorts.region`"),
         ({"cohorts": ["a"], "catch_all": {"a": "b"}}, "`catch_all` needs dimensions"),
         ({"flags": {"least_change": {"resting": 1}}}, "Did you mean 'resting.sd'"),
+        (
+            {
+                "heart_rate": {"range_bpm": [40, 200]},
+                "question": [{"name": "day", "kind": "salient-points"}],
+                "flags": {"least_change": {"day.peak_share": 0.1}},
+            },
+            "a curve, which cannot be flagged",
+        ),
         ({"device__mechanism": "one-bit"}, "cannot give the question 'resting' its `sd`"),
     ],
 )

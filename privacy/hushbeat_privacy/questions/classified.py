@@ -52,7 +52,7 @@ class Classified(Question):
         signal = draft.measurement.expected(
             inputs.length(draft.span), _ANY_VALUE, inputs.expected_share_worn
         )
-        shares = draft.typical_shares(signal) + _LEAST_TYPICAL_SHARE
+        shares = np.maximum(draft.typical_shares(signal), _LEAST_TYPICAL_SHARE)
         with_value = signal.share_with_value or 1
         prior = (*(with_value * shares / shares.sum()), 1 - with_value)
         return cls(**fields, table=response_table(len(prior), inputs.epsilon), prior=prior)
