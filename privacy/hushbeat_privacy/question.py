@@ -1,15 +1,18 @@
 """A question: as a plan specifies it, and as a lock holds it once its tables are derived."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from hushbeat_core.times import DAY
+from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.fields import Section
 from hushbeat_privacy.measurements import Measurement
+from hushbeat_privacy.ratios import Ratio
 from hushbeat_privacy.reference import Reference
 from hushbeat_privacy.roles import Aggregator, Client, Collector
 from hushbeat_privacy.signals import BUILT_IN, Signal
@@ -112,6 +115,33 @@ class Question(Section):
     def reports(self) -> Statistic:
         """The number of reports counted, which every question releases."""
         return Statistic(self.exported("reports"), "reports")
+
+    def meaning(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        """Equal in two plans just if the statistic estimates the same thing of the same wearers.
+
+        Names, tables, budgets and weights are no part of it.
+        """
+        measured = tuple(_meaning_of(one, span_seconds) for one in self.measurements)
+        asked = (self.kind, self.span, measured, self.attributes)
+        which = (statistic.measure, statistic.between, statistic.level, statistic.part)
+        return asked, which, self.definition(statistic, span_seconds)
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        """What else a statistic's meaning rests on. By default, all of the question."""
+        return statistic, span_seconds, self.model_dump_json(exclude={"weight"})
+
+    def ratios(self, totals: Totals) -> dict[Statistic, Ratio]:
+        """The statistics that can be pooled with another plan's, apart from `reports`."""
+        return {}
+
+
+def _meaning_of(measurement: Measurement, span_seconds: int) -> Hashable:
+    """A mean is the same quantity over spans of any length. A total or an extreme is not."""
+    signal, seconds = measurement.signal, span_seconds
+    if measurement.reduce == "mean":
+        seconds = min(seconds, DAY) if signal.additive else 0
+    read = (signal.name, signal.unit, signal.limits, signal.zero_counts, signal.additive)
+    return read, measurement.reduce, measurement.hours, measurement.baseline_days, seconds
 
 
 class QuestionSpec(Section):

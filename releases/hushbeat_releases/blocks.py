@@ -1,5 +1,6 @@
 """First releases of whole blocks of time, as values with their standard errors."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +9,11 @@ from hushbeat_core.arrays import Floats
 from hushbeat_privacy.estimates import Z_95, Estimate, Totals
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.statistics import Statistic
-from hushbeat_releases.estimation import QuestionReader
+from hushbeat_releases.chain import Chain
+from hushbeat_releases.chain_reader import ChainReader
 from hushbeat_releases.groups import Groups
 from hushbeat_releases.rows import ranges_a_chunk
+from hushbeat_releases.sides import Side, seconds_a_report
 from hushbeat_releases.store import Store
 from hushbeat_schemas.locks import Lock
 
@@ -27,29 +30,37 @@ def is_first_version_mean(lock: Lock, statistic: Statistic) -> bool:
 
 
 def read_blocks(
-    store: Store, statistics: Sequence[Statistic], blocks: range, groups: Groups
+    source: Store | Chain, statistics: Sequence[Statistic], blocks: range, groups: Groups
 ) -> Floats:
-    """Values and standard errors, each by statistic of one question, block and group; or NaN."""
-    lock, number = store.lock, question_of(store.lock, statistics[0])
-    question, step = lock.questions[number], ranges_a_chunk(lock, groups)
-    reader = QuestionReader(store, store.progress(), number, groups, blocks.step)
+    """Values and standard errors, each by statistic of one question, block and group; or NaN.
+
+    The statistics and groups are the newest plan's. Earlier plans give what they have of them.
+    """
+    chain = Chain.of(source)
+    number = question_of(chain.newest.lock, statistics[0])
+    step = min(ranges_a_chunk(lock, groups) for lock in chain.locks)
+    reader = ChainReader(chain, chain.progress(), number, statistics, groups, blocks)
     grids = np.full((2, len(statistics), len(blocks), len(groups)), np.nan)
-    noiseless = _without_noise(question)
     for first in range(0, len(blocks), step):
         starts = np.array(blocks[first : first + step])
-        ranges = reader.released(starts, starts + blocks.step, revisions=1)
-        if not len(ranges.starts):
-            continue
-        estimates = reader.estimates(ranges, question.collector)
-        rows = (ranges.starts - blocks.start) // blocks.step
-        for index, statistic in enumerate(statistics):
-            estimate = estimates[statistic]
-            if statistic.limits and is_first_version_mean(lock, statistic):
-                least, most = statistic.limits
-                estimate = estimate.only_where((estimate.low > least) & (estimate.high < most))
-            error = _standard_error(estimate, noiseless[statistic])
-            grids[:, index, rows] = np.reshape([estimate.value, error], (2, len(rows), -1))
+        for reading in reader.read(starts, starts + blocks.step, revision=0, pool=False):
+            side, where = reading.sides[0], np.ix_(first + reading.rows, reading.columns)
+            noiseless = _without_noise(side.question)
+            for statistic, estimate in reading.estimates.items():
+                if statistic.measure == "reports" and not _counts_alike(side, chain, number):
+                    continue
+                if statistic.limits and is_first_version_mean(chain.newest.lock, statistic):
+                    least, most = statistic.limits
+                    estimate = estimate.only_where((estimate.low > least) & (estimate.high < most))
+                error = _standard_error(estimate, noiseless[side.statistics[statistic]])
+                grid = grids[:, statistics.index(statistic)]
+                grid[:, *where] = np.reshape([estimate.value, error], (2, len(reading.rows), -1))
     return grids
+
+
+def _counts_alike(side: Side, chain: Chain, question: int) -> bool:
+    """Whether the same fleet sends as many reports under the side's plan as under the newest."""
+    return math.isclose(side.seconds_a_report, seconds_a_report(chain.newest.lock, question))
 
 
 def _without_noise(question: Question) -> dict[Statistic, Estimate]:

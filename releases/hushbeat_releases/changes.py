@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from hushbeat_core.arrays import Floats
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.blocks import question_of, read_blocks
+from hushbeat_releases.chain import Chain
 from hushbeat_releases.flag_method import FALSE_ALARM_CHANCE as FALSE_ALARM_CHANCE
 from hushbeat_releases.flag_method import Method as Method
 from hushbeat_releases.flag_method import flaggable as flaggable
@@ -67,7 +68,7 @@ def find_changes(
 
 
 def search(
-    store: Store,
+    source: Store | Chain,
     methods: Mapping[Statistic, Method],
     groups: Groups,
     since: int,
@@ -78,10 +79,15 @@ def search(
 
     The statistics are of one question and have the same cycle. At most `max_blocks` blocks of a
     group are read, earlier cycles included. A span that needs more loses its start.
+
+    Of a chain, only the newest plan's blocks are tested, against earlier plans' too.
+    `flags.search_chain` searches all of it.
     """
+    chain = Chain.of(source)
     statistic, method = next(iter(methods.items()))
     block, history = method.block_seconds, method.earlier_cycles * method.cycle_seconds
-    released, asked = method.released(store.progress(), statistic), method.overlapping(since, until)
+    released = method.released(chain.newest.progress(), statistic)
+    asked = method.overlapping(since, until)
     since, until = max(asked.start, released.start), min(asked.stop, released.stop)
     if since >= until:
         return Findings(asked.start, 0, [])
@@ -98,7 +104,7 @@ def search(
     changes, tested = [], []
     for first in range(0, len(groups), batch):
         some = groups[first : first + batch]
-        found = _search_groups(store, methods, some, range(since, until), released.stop, spare)
+        found = _search_groups(chain, methods, some, range(since, until), released, spare)
         changes += found[0]
         tested += found[1]
     changes.sort(key=lambda change: change.end, reverse=True)
@@ -128,11 +134,11 @@ def _method_of(lock: Lock, statistic: Statistic, smallest_change: float) -> Meth
 
 
 def _search_groups(
-    store: Store,
+    chain: Chain,
     methods: Mapping[Statistic, Method],
     groups: Groups,
     span: range,
-    newest: int,
+    released: range,
     spare: int,
 ) -> tuple[list[Change], list[Tested]]:
     """Reads on beyond the span, for up to `spare` seconds, while a change touches an edge."""
@@ -140,13 +146,14 @@ def _search_groups(
     block, history = method.block_seconds, method.earlier_cycles * method.cycle_seconds
 
     def read(start: int, stop: int) -> Floats:
-        return read_blocks(store, list(methods), range(start, stop, block), groups)
+        return read_blocks(chain, list(methods), range(start, stop, block), groups)
 
     start, stop, step = span.start, span.stop, method.cycle_seconds
     grids = read(start - history, stop)
     while True:
+        fewest = _fewest_comparisons(chain, method, np.arange(start - history, stop, block))
         sizes = [
-            one.changes(value, error)[history // block :]
+            one.changes(value, error, fewest[:, None])[history // block :]
             for one, value, error in zip(methods.values(), *grids, strict=True)
         ]
         changes = [
@@ -155,8 +162,10 @@ def _search_groups(
             for change in _joined(statistic, grid, groups, range(start, stop, block))
             if change.start < span.stop and change.end > span.start
         ]
-        later = min(step, newest - stop, spare) * any(c.end == stop for c in changes)
-        earlier = min(step, spare - later) * any(c.start == start for c in changes)
+        later = min(step, released.stop - stop, spare) * any(c.end == stop for c in changes)
+        earlier = min(step, start - released.start, spare - later) * any(
+            c.start == start for c in changes
+        )
         if not earlier and not later:
             break
         before, after = read(start - history - earlier, start - history), read(stop, stop + later)
@@ -173,6 +182,16 @@ def _search_groups(
                 Tested(statistic.name, int(compared.sum()), groups.names[clearest], detectable)
             )
     return changes, tested
+
+
+def _fewest_comparisons(chain: Chain, method: Method, blocks: Ints) -> Ints:
+    """How many earlier cycles each block needs.
+
+    A series that begins at a hand-over may begin in a fever that other series flag. Set against
+    that cycle alone, its recovery would be flagged.
+    """
+    cycles = (blocks[:, None] - np.array(chain.hand_overs, np.int64)) // method.cycle_seconds
+    return np.where((cycles == 1).any(axis=1), 2, 1)
 
 
 def _joined(statistic: Statistic, grid: Floats, groups: Groups, blocks: range) -> list[Change]:

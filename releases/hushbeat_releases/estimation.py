@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_core.times import DAY
 from hushbeat_privacy import suppression
 from hushbeat_privacy.estimates import Estimate, Totals
@@ -17,7 +17,7 @@ from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.ranges import Ranges
 from hushbeat_releases.store import Store
-from hushbeat_releases.sums import RangeSumReader, released
+from hushbeat_releases.sums import RangeSumReader, given_up, released
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,28 @@ class QuestionReader:
 
     def released(self, starts: Ints, stops: Ints, revisions: int) -> Ranges:
         """The ranges that are released, each at the newest of the first `revisions` revisions."""
+        newest = self.newest_revisions(starts, stops, revisions)
+        return Ranges(starts, stops, newest)[np.flatnonzero(newest >= 0)]
+
+    def newest_revisions(self, starts: Ints, stops: Ints, revisions: int) -> Ints:
+        """For each range, the newest of the first `revisions` revisions that is released, or -1."""
         newest, rows = np.full(len(starts), -1), np.arange(len(starts))
         for revision in range(revisions):
             rows = rows[
                 released(self.progress, (self.question, revision), starts[rows], stops[rows])
             ]
             newest[rows] = revision
-        return Ranges(starts, stops, newest)[np.flatnonzero(newest >= 0)]
+        return newest
+
+    def final(self, ranges: Ranges) -> Bools:
+        """Which can get no further revision: they have the last, or the next was given up."""
+        last = len(self.store.lock.plan.time.revisions)
+        final: Bools = ranges.revisions == last
+        for revision in range(last):
+            series = self.question, revision + 1
+            next_lost = given_up(self.progress, series, ranges.starts, ranges.stops)
+            final |= (ranges.revisions == revision) & next_lost
+        return final
 
     def totals(self, ranges: Ranges) -> Totals:
         lock = self.store.lock
@@ -75,7 +90,7 @@ class QuestionReader:
         noise = totals.noise_variance[rows]
         forecasts = [
             (collector.estimate(replace(totals, sums=sums, noise_variance=noise)), multiples)
-            for sums, multiples in self._forecasts(ranges[np.flatnonzero(in_doubt)])
+            for sums, multiples in self.forecasts(ranges[np.flatnonzero(in_doubt)])
         ]
         for key, estimate in estimates.items():
             expected = [suppression.marked_down(f[key].clarity, length) for f, length in forecasts]
@@ -84,7 +99,7 @@ class QuestionReader:
             estimates[key] = estimate.only_where(shown)
         return estimates
 
-    def _forecasts(self, ranges: Ranges) -> Iterator[tuple[Floats, Floats]]:
+    def forecasts(self, ranges: Ranges) -> Iterator[tuple[Floats, Floats]]:
         """Forecasts of each row's sums, with their history's length as a multiple of the row's."""
         lock = self.store.lock
         spans = (ranges.stops - ranges.starts) / lock.span_seconds(self.question)

@@ -20,7 +20,7 @@ from typing import Self
 
 import numpy as np
 
-from hushbeat_core.arrays import Floats
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.times import DAY
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.statistics import Statistic
@@ -86,8 +86,8 @@ class Method:
         """The least change that is flagged 99 times in 100, in blocks of this standard error."""
         return self.smallest_change + (self.z + _Z_99) * math.sqrt(2) * error
 
-    def changes(self, value: Floats, error: Floats) -> Floats:
-        """For blocks by groups: the flagged change, 0 for none, NaN for no comparison."""
+    def changes(self, value: Floats, error: Floats, fewest: Ints | int = 1) -> Floats:
+        """For blocks by groups: the flagged change, 0 for none, NaN for too few comparisons."""
         lag = self.cycle_seconds // self.block_seconds
         compared, higher, lower, total = np.zeros((4, *value.shape))
         for back in range(lag, min(len(value), lag * self.earlier_cycles + 1), lag):
@@ -98,7 +98,7 @@ class Method:
             lower[back:] += difference < -margin
             total[back:] += np.where(np.abs(difference) > margin, difference, 0)
         change = np.where(2 * np.maximum(higher, lower) > compared, total, 0)
-        return np.where(compared > 0, change / np.maximum(higher + lower, 1), np.nan)
+        return np.where(compared >= fewest, change / np.maximum(higher + lower, 1), np.nan)
 
 
 def flaggable(lock: Lock) -> dict[Statistic, Method]:

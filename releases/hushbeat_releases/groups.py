@@ -44,6 +44,23 @@ class Groups:
 
         return cls.named(cells, sorted(names, key=order))
 
+    @classmethod
+    def chosen_in_each(
+        cls, plans: Sequence[Cells], cohorts: Sequence[str] | None, by: Sequence[str] = ()
+    ) -> list[Self]:
+        """`chosen` for several plans. A cohort or a dimension is refused only if none has it."""
+        dimensions = [[one.name for one in cells.dimensions] for cells in plans]
+        for name in cohorts or ():
+            if not any(has_group(cells, name) for cells in plans):
+                plans[-1].members(name)
+        plans[-1].grouped_by(set(by).difference(*dimensions))
+        chosen = []
+        for cells, known in zip(plans, dimensions, strict=True):
+            wanted = [FLEET] if cohorts is None and by else cohorts
+            own = None if wanted is None else [one for one in wanted if has_group(cells, one)]
+            chosen.append(cls.chosen(cells, own, [name for name in by if name in known]))
+        return chosen
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -60,6 +77,20 @@ class Groups:
     def totals(self, by_cell: Floats) -> Floats:
         """Each group's sum of a number that every cell of the plan has."""
         return np.add.reduceat(by_cell[self.places], self.firsts)
+
+
+def has_group(cells: Cells, name: str) -> bool:
+    return name == FLEET or name in cells.places or fixed_values(cells, name) is not None
+
+
+def fixed_values(cells: Cells, name: str) -> dict[str, str] | None:
+    """By dimension, the values that a cell or a roll-up fixes. None if the name is neither."""
+    values = str(name).split(SEPARATOR) if len(cells.dimensions) > 1 else [name]
+    if len(values) != len(cells.dimensions):
+        return None
+    pairs = [pair for pair in zip(cells.dimensions, values, strict=True) if pair[1] != ANY]
+    known = name in cells.places or all(value in one.values for one, value in pairs)
+    return {one.name: value for one, value in pairs} if known else None
 
 
 def _parts(cells: Cells, wholes: Iterable[str], by: Sequence[str]) -> set[str]:

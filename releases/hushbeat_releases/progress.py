@@ -30,6 +30,7 @@ class Progress:
     inherited: Spend
     next_span: Mapping[SeriesKey, int]  # every earlier span is released or in a gap
     gaps: tuple[Gap, ...]
+    successor_id: str | None = None  # the `store_id` of the store that takes over
 
     @property
     def stop(self) -> int | None:

@@ -1,4 +1,4 @@
-"""Queries on a store, and the Arrow rows that answer them. All of it is post-processing."""
+"""Queries on a store or a chain, and the Arrow rows that answer them: all post-processing."""
 
 import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -7,19 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hushbeat_core.arrays import Bools, Floats
+from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.cohorts import FLEET as FLEET
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import Measure, Statistic
-from hushbeat_releases.estimation import QuestionReader
+from hushbeat_releases.chain import Chain
+from hushbeat_releases.chain_reader import ChainReader, Reading
 from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.ranges import Ranges
 from hushbeat_releases.store import Store
-from hushbeat_releases.sums import given_up
-from hushbeat_releases.views import View
+from hushbeat_releases.views import View, views_of
 from hushbeat_schemas.locks import Lock
 
 DECIMALS = 4
@@ -56,56 +55,77 @@ class Query:
 
 
 def read_rows(
-    store: Store, query: Query, collectors: Mapping[int, Collector] | None = None
+    source: Store | Chain, query: Query, collectors: Mapping[int, Collector] | None = None
 ) -> pa.Table:
-    return pa.concat_tables([SCHEMA.empty_table(), *row_chunks(store, query, collectors)])
+    return pa.concat_tables([SCHEMA.empty_table(), *row_chunks(source, query, collectors)])
 
 
 def row_chunks(
-    store: Store, query: Query, collectors: Mapping[int, Collector] | None = None
+    source: Store | Chain, query: Query, collectors: Mapping[int, Collector] | None = None
 ) -> Iterator[pa.Table]:
     """The rows in order of time, a bounded number at once. A bad query is refused at once.
 
-    `collectors` reads some questions, by number, with other collectors than the lock's: for
-    statistics that the released sums hold but the plan does not list.
+    A row belongs to the plan of its last window, which names its cohort and statistic.
+    `collectors` reads some of the newest plan's questions, by number, with other collectors than
+    the lock's: for statistics that the released sums hold but the plan does not list.
     """
-    lock, progress = store.lock, store.progress()
-    view = View.parse(query.view, lock.plan.time)
-    groups = groups_of(lock, query)
-    own = {number: question.collector for number, question in enumerate(lock.questions)}
-    readable = {**own, **(collectors or {})}
-    names = [statistic.name for one in readable.values() for statistic in one.statistics]
+    chain = Chain.of(source)
+    views = views_of(chain, query.view)
+    groups = chain_groups(chain, query.cohorts, query.by, query.fleet_name)
+    readable = [
+        {number: question.collector for number, question in enumerate(lock.questions)}
+        for lock in chain.locks
+    ]
+    readable[-1].update(collectors or {})
+    names = [one.name for plan in readable for each in plan.values() for one in each.statistics]
     check_statistics(query.statistics or (), names)
     check_span(query.since, query.until)
-    if progress.since is None or not groups:
-        return iter(())
-    since = max(progress.since, query.since or 0)
-    until = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
-    step = ranges_a_chunk(lock, groups) * lock.plan.time.window
-    revisions = len(lock.plan.time.delays[: None if query.revision is None else query.revision + 1])
-    wanted = None if query.statistics is None else set(query.statistics)
-    asked = {
-        number: collector
-        for number, collector in readable.items()
-        if wanted is None or any(statistic.name in wanted for statistic in collector.statistics)
-    }
+    progress = chain.progress()
+    return (
+        chunk
+        for index, view in enumerate(views)
+        if view is not None and groups[index]
+        for chunk in _newest_plans_chunks(
+            chain.through(index), progress[: index + 1], query, view, groups[index], readable[index]
+        )
+    )
 
-    def chunks() -> Iterator[pa.Table]:
-        for start in range(since, until, step):
-            tables = []
-            for number, collector in asked.items():
-                span, period = lock.span_seconds(number), lock.plan.time.period
-                ranges = view.ranges(span, period, start, min(start + step, until), query.stride)
-                grain = view.seconds if view.kind == "every" else span
-                reader = QuestionReader(store, progress, number, groups, grain)
-                released = reader.released(*ranges, revisions)
-                tables += _rows(reader, collector, released, wanted, query.fleet_name)
-            if tables:
-                rows = pa.concat_tables(tables)
-                order = [("window_end", "ascending"), ("order", "ascending")]
-                yield rows.sort_by(order).drop_columns("order")
 
-    return chunks()
+def _newest_plans_chunks(
+    chain: Chain,
+    progress: Sequence[Progress],
+    query: Query,
+    view: View,
+    groups: Groups,
+    collectors: Mapping[int, Collector],
+) -> Iterator[pa.Table]:
+    lock, now = chain.newest.lock, progress[-1]
+    if now.since is None:
+        return
+    since = max(now.since, query.since or 0)
+    until = min(max(now.next_span.values()), 2**32 if query.until is None else query.until)
+    step = min(ranges_a_chunk(one, groups) for one in chain.locks) * lock.plan.time.window
+    blocks = range(view.origin, 2**32, view.seconds) if view.kind == "every" else None
+    readers = []
+    for number, collector in collectors.items():
+        wanted = [
+            one
+            for one in collector.statistics
+            if query.statistics is None or one.name in query.statistics
+        ]
+        if wanted:
+            readers.append(ChainReader(chain, progress, number, wanted, groups, blocks, collector))
+    for start in range(since, until, step):
+        tables = []
+        for reader in readers:
+            span, period = lock.span_seconds(reader.question), lock.plan.time.period
+            ranges = view.ranges(span, period, start, min(start + step, until), query.stride)
+            for reading in reader.read(*ranges, query.revision):
+                tables += _rows(reading, ranges, span, groups, query.fleet_name)
+        if tables:
+            rows = pa.concat_tables(tables)
+            order = [("window_end", "ascending"), ("order", "ascending")]
+            yield rows.sort_by(order).drop_columns("order")
 
 
 def ranges_a_chunk(lock: Lock, groups: Groups) -> int:
@@ -150,52 +170,48 @@ def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
 
 def groups_of(lock: Lock, query: Query) -> Groups:
     """The query's groups, in the order of its rows. The fleet answers to either name."""
-    cells, cohorts = lock.plan.cells, query.cohorts
-    if query.fleet_name:
-        check_fleet_name(query.fleet_name, (*cells.names, *cells.roll_ups))
-    if cohorts is not None:
-        cohorts = [FLEET if name == query.fleet_name else name for name in cohorts]
-    return Groups.chosen(cells, cohorts, query.by)
+    cohorts = _with_plain_fleet([lock], query.cohorts, query.fleet_name)
+    return Groups.chosen(lock.plan.cells, cohorts, query.by)
 
 
-def _final(progress: Progress, number: int, ranges: Ranges) -> Bools:
-    """Which ranges can get no further revision: they have the last, or the next was given up."""
-    last = len(progress.lock.plan.time.revisions)
-    final: Bools = ranges.revisions == last
-    for revision in range(last):
-        next_lost = given_up(progress, (number, revision + 1), ranges.starts, ranges.stops)
-        final |= (ranges.revisions == revision) & next_lost
-    return final
+def chain_groups(
+    chain: Chain, cohorts: Sequence[str] | None, by: Sequence[str] = (), fleet_name: str = FLEET
+) -> list[Groups]:
+    """For each plan, those of the chosen groups that it has."""
+    cells = [lock.plan.cells for lock in chain.locks]
+    return Groups.chosen_in_each(cells, _with_plain_fleet(chain.locks, cohorts, fleet_name), by)
+
+
+def _with_plain_fleet(
+    locks: Sequence[Lock], cohorts: Sequence[str] | None, fleet_name: str
+) -> list[str] | None:
+    for lock in locks if fleet_name else ():
+        check_fleet_name(fleet_name, (*lock.plan.cohorts, *lock.plan.cells.roll_ups))
+    return None if cohorts is None else [FLEET if one == fleet_name else one for one in cohorts]
 
 
 def _rows(
-    reader: QuestionReader,
-    collector: Collector,
-    ranges: Ranges,
-    wanted: set[str] | None,
-    fleet_name: str,
+    reading: Reading, ranges: tuple[Ints, Ints], span: int, groups: Groups, fleet_name: str
 ) -> list[pa.Table]:
-    """One table for each statistic of one question."""
-    if not len(ranges.starts):
-        return []
-    lock = reader.store.lock
-    each = ranges[np.repeat(np.arange(len(ranges.starts)), len(reader.groups))]
-    final = _final(reader.progress, reader.question, each)
-    order = np.tile(np.arange(len(reader.groups)), len(ranges.starts))
-    names = pa.array([name or fleet_name for name in reader.groups.names]).take(order)
+    """One table for each statistic."""
+    starts, stops, revisions, final = (
+        np.repeat(column, len(reading.columns))
+        for column in (*(x[reading.rows] for x in ranges), reading.revisions, reading.final)
+    )
+    order = np.tile(reading.columns, len(reading.rows))
+    names = pa.array([name or fleet_name for name in groups.names]).take(order)
     tables = []
-    for statistic, estimate in reader.estimates(ranges, collector).items():
-        name, begin, end = statistic.name, each.starts, each.stops
-        if wanted is not None and name not in wanted:
-            continue
+    for statistic, estimate in reading.estimates.items():
+        begin, end = starts, stops
         if statistic.part is not None:
-            if (end - begin > lock.span_seconds(reader.question)).any():
+            if (end - begin > span).any():
                 continue
             begin = begin + statistic.part[0]
             end = begin + statistic.part[1]
         numbers = [_rounded(x) for x in (estimate.value, estimate.low, estimate.high)]
-        columns = [names, begin, end, pa.repeat(name, len(order)), *numbers, each.revisions, final]
-        tables.append(pa.table(columns, schema=SCHEMA).append_column("order", pa.array(order)))
+        name = pa.repeat(statistic.name, len(order))
+        table = pa.table([names, begin, end, name, *numbers, revisions, final], schema=SCHEMA)
+        tables.append(table.append_column("order", pa.array(order)))
     return tables
 
 

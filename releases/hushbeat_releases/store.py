@@ -155,6 +155,7 @@ class Store:
             lock=self.lock,
             since=row.since,
             retired_at=row.stop,
+            successor_id=row.successor_id,
             log_id=row.log_id,
             inherited=Spend.of_totals(row.inherited_local_epsilon, row.inherited_rho),
             next_span={

@@ -1,7 +1,7 @@
 """Views: which range of windows each row of a series sums."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy.clock import Time
+from hushbeat_releases.chain import Chain
 
 MAX_VIEW_SECONDS = 366 * DAY
 
@@ -54,3 +55,21 @@ class View:
         if self.kind == "to-date":
             return ends - 1 - (ends - 1 - self.origin) % period, ends
         return ends - (self.seconds or span), ends
+
+
+def views_of(chain: Chain, text: str) -> list[View | None]:
+    """The view under each plan, or None where it does not fit the windows. It must fit some.
+
+    Blocks go on from the earlier plan's origin, if that is a period boundary of the later plan.
+    """
+    views: list[View | None] = []
+    origin = chain.locks[0].plan.time.origin
+    for time in (lock.plan.time for lock in chain.locks):
+        origin = origin if time.period_start(origin) == origin else time.origin
+        try:
+            views.append(replace(View.parse(text, time), origin=origin))
+        except UserError:
+            if len(views) == len(chain.locks) - 1 and not any(views):
+                raise
+            views.append(None)
+    return views

@@ -1,12 +1,17 @@
 """What yes-no and category questions share: an answer that is one of a few listed values."""
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
+
+from hushbeat_core.arrays import Floats
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.local.oracles import FrequencyOracle
 from hushbeat_privacy.local.symbols import SymbolAggregator
 from hushbeat_privacy.question import Question
+from hushbeat_privacy.ratios import Ratio
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import SHARE_LIMITS, Statistic
 
@@ -35,6 +40,22 @@ class Choice(Question):
     @property
     def collector(self) -> "ChoiceCollector":
         return ChoiceCollector(self)
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        """A value's share is of all reports, whatever else is listed."""
+        return statistic.label
+
+    def ratios(self, totals: Totals) -> dict[Statistic, Ratio]:
+        reports, shares = self.oracle.read(totals)
+
+        def ratio(share: Estimate) -> Ratio:
+            def variance_at(value: Floats) -> Floats:
+                own = share.variance * np.maximum(reports.value, 0.5) ** 2
+                return own + (share.value - value) ** 2 * reports.variance
+
+            return Ratio(share.value * reports.value, reports.value, reports.variance, variance_at)
+
+        return dict(zip(self.shares, map(ratio, shares), strict=True))
 
 
 @dataclass(frozen=True)

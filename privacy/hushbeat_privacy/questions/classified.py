@@ -5,6 +5,7 @@ value. Shares are among those who have a value, so that taking a device off is n
 """
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
@@ -23,6 +24,7 @@ from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.question import DesignInputs, Question
 from hushbeat_privacy.questions.conditions import Condition
+from hushbeat_privacy.ratios import Ratio
 from hushbeat_privacy.reference import Reference, weighted_mean
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.signals import Signal
@@ -101,6 +103,30 @@ class Classified(Question):
     def measurements(self) -> tuple[Measurement]:
         return (self.measurement,)
 
+    def counts(self, totals: Totals) -> tuple[Histogram, list[tuple[int, int]]]:
+        """Some totals, and which of them is over which in each share and in the coverage."""
+        listed, inputs = len(self.labels), np.eye(self.classes + 1)
+        values = np.column_stack([inputs[:, :listed], 1 - inputs[:, -1], np.ones(len(inputs))])
+        pairs = [*((label, listed) for label in range(listed)), (listed, listed + 1)]
+        return Histogram(self.table, totals.sums, totals.noise_variance, values), pairs
+
+    def ratios(self, totals: Totals) -> dict[Statistic, Ratio]:
+        (counts, pairs), rate = self.counts(totals), totals.sampling_rate
+        ones = np.ones(len(totals.sums))
+
+        def ratio(pair: tuple[int, int]) -> Ratio:
+            top, bottom = counts.totals[:, pair].T
+            own = np.clip(top / np.maximum(bottom, 0.5), 0, 1)
+            spared = rate * np.maximum(bottom, 0) * own * (1 - own)
+
+            def variance_at(value: Floats) -> Floats:
+                variance = counts.variance(np.column_stack([ones, -value]), list(pair))
+                return np.maximum(variance + 2 * (1 - rate) - spared, 0)
+
+            return Ratio(top, bottom, counts.variance(ones[:, None], [pair[1]]), variance_at)
+
+        return dict(zip(self.collector.statistics[:-1], map(ratio, pairs), strict=True))
+
     @property
     def method(self) -> str:
         return f"{self.subject}, by randomized response over {self.table.symbols} answers"
@@ -121,6 +147,9 @@ class Threshold(Classified):
 
     def observe(self, observations: Observations) -> Floats:
         return 1 - self.condition.holds(self.measurement, observations)
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        return statistic.label and self.condition.meaning(span_seconds)
 
     @property
     def subject(self) -> str:
@@ -153,6 +182,10 @@ class Bands(Classified):
     def classify(self, values: Floats) -> Floats:
         return np.searchsorted(self.edges, values, side="right").astype(np.float64)
 
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        bands = pairwise((-np.inf, *self.edges, np.inf))
+        return statistic.label and dict(zip(self.candidates, bands, strict=True))[statistic.label]
+
     @property
     def subject(self) -> str:
         return (
@@ -184,6 +217,9 @@ class Codes(Classified):
 
     def typical_shares(self, prior: Signal) -> Floats:
         return np.ones(self.classes)
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        return statistic.label and self.codes[self.candidates.index(statistic.label)]
 
     @property
     def subject(self) -> str:
@@ -230,11 +266,7 @@ class ClassifiedCollector(Collector):
         return (*shares, coverage, question.reports)
 
     def estimate(self, totals: Totals) -> dict[Statistic, Estimate]:
-        question, listed = self.question, len(self.question.labels)
-        inputs = np.eye(question.classes + 1)
-        values = np.column_stack([inputs[:, :listed], 1 - inputs[:, -1], np.ones(len(inputs))])
-        counts = Histogram(question.table, totals.sums, totals.noise_variance, values)
-        pairs = [*((label, listed) for label in range(listed)), (listed, listed + 1)]
+        counts, pairs = self.question.counts(totals)
         shares = [shown_share(counts.share(*pair, totals.sampling_rate)) for pair in pairs]
         return dict(zip(self.statistics, [*shares, counts.reports], strict=True))
 

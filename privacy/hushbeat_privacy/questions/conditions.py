@@ -1,5 +1,7 @@
 """The condition of a yes-no question."""
 
+from collections.abc import Hashable
+
 import numpy as np
 from pydantic import NonNegativeInt
 
@@ -17,6 +19,11 @@ class Condition(Section):
     below: float | None
     minutes: NonNegativeInt = 0  # how many must meet it. With none, the measurement must
     consecutive: bool = True
+
+    def meaning(self, span_seconds: int) -> Hashable:
+        """Enough minutes are likelier to meet it in a longer span."""
+        lasting = (self.minutes, self.consecutive, span_seconds) if self.minutes else None
+        return self.above, self.below, lasting
 
     def holds(self, measurement: Measurement, observations: Observations) -> Floats:
         """For each person 1 or 0, or NaN with no value."""

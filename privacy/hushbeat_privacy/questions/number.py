@@ -6,7 +6,7 @@ cell's share and, if wanted, the mean square stay unbiased. "No reading" is the 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
@@ -25,6 +25,7 @@ from hushbeat_privacy.local.symbols import SymbolAggregator, SymbolClient
 from hushbeat_privacy.measurements import Measurement, MeasurementKeys
 from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.question import DesignInputs, Question, QuestionName, QuestionSpec, Span
+from hushbeat_privacy.ratios import Ratio
 from hushbeat_privacy.reference import Reference
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.signals import HEART_RATE, Signal
@@ -225,6 +226,41 @@ class Number(Question):
     def method(self) -> str:
         symbols = self.encoding.table.symbols
         return f"{self.subject}, through the {self.mechanism} table of {symbols} symbols"
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        if statistic.measure in ("mean", "sd"):
+            return self.options.range
+        if statistic.between is not None:
+            # A share at an end of the range holds all that lies beyond it.
+            return tuple(edge in self.options.range for edge in statistic.between)
+        return tuple(self.options.bin_bounds) if statistic.measure == "quantile" else ()
+
+    def ratios(self, totals: Totals) -> dict[Statistic, Ratio]:
+        grid, decoder = self.grid, TotalsDecoder(self.encoding, totals)
+        (low, high), rate = self.options.range, totals.sampling_rate
+        worn, ones = grid.between(low, high), np.ones(len(totals.sums))
+
+        def ratio(top: Floats, bottom: Floats, unseen: float = 1, rounding: float = 0) -> Ratio:
+            count = decoder.total(bottom)
+
+            def variance_at(value: Floats) -> Floats:
+                both, coefficients = np.array([top, bottom]), np.column_stack([ones, -value])
+                rest = 2 * (1 - rate) * unseen**2 + rate * np.maximum(count, 0) * rounding
+                return decoder.variance(both, coefficients, sampling=True) + rest
+
+            noise = decoder.variance(bottom[None], ones[:, None], sampling=False)
+            return Ratio(decoder.total(top), count, noise, variance_at, np.inf)
+
+        found = {}
+        for one in self.collector.statistics:
+            if one.between is not None:
+                found[one] = ratio(grid.between(*one.between), worn)
+            elif one.measure == "coverage":
+                found[one] = ratio(worn, grid.everyone())
+            elif one.measure == "mean":
+                mean = ratio(grid.sum_of_values(), worn, grid.signal.spread, grid.rounding_variance)
+                found[one] = replace(mean, widest=max((high - low) / 2, 4 * grid.signal.spread))
+        return found
 
 
 @dataclass(frozen=True)

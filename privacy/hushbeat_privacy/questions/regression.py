@@ -5,7 +5,7 @@ and xy. A device rounds x and y independently, in a way that keeps all five unbi
 the pair through one table. Lacking either is the last input.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal, Self
@@ -180,6 +180,10 @@ class Regression(Question):
             f"{self.measurement.phrase(self.span)}, clipped to "
             f"{describe_range((knots[0], knots[-1]))} {unit}"
         )
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        ranges = self.attribute_range, self.grid.knots[0], self.grid.knots[-1]
+        return () if statistic.measure == "reports" else ranges
 
     @property
     def method(self) -> str:

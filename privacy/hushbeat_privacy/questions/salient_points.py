@@ -6,7 +6,7 @@ symbol passes through one table, so the report's ε is that of the worse table.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal, Self
@@ -165,6 +165,10 @@ class SalientPoints(Question):
             f"{self.subject}; on the toss of a coin, its height at a random time through "
             f"the {self.curve.mechanism} table, or one turning point by randomized response"
         )
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        curve = self.curve.options.range, self.points, self.steps, self.step_seconds
+        return () if statistic.measure == "reports" else (statistic.label, curve)
 
     @property
     def count_scale(self) -> int:

@@ -5,7 +5,7 @@ With `above` or `below` it is a `Threshold`, whose share is among those with a v
 ε = ln 3 that table is the two-coin survey: the truth three times in four.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar, Literal, Self
@@ -159,6 +159,9 @@ class YesNo(Choice):
     @property
     def method(self) -> str:
         return f"{self.subject}, by randomized response"
+
+    def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
+        return statistic.label and ("of all", self.condition.meaning(span_seconds))
 
 
 @dataclass(frozen=True)
