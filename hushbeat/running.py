@@ -174,5 +174,5 @@ def run(
         if progress.stop is not None and progress.next_deadline is None:
             retired = progress.stop == progress.retired_at
             why = "a successor plan takes over" if retired else "the lifetime cap is spent"
-            end = format_plan_time(job.lock.plan.time, progress.stop)
+            end = format_plan_time(progress.lock.plan.time, progress.stop)
             _LOGGER.warning("Releases end at %s: %s.", end, why)

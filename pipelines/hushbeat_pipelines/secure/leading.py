@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
 
+# Beam's imports are circular, and fail if two of the threads below begin them at once.
+import apache_beam  # noqa: F401
+
 from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_core.retry import retry_until_stopped
 from hushbeat_pipelines import commit, metrics

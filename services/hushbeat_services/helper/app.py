@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from hushbeat_core.errors import UserError
 from hushbeat_pipelines import metrics
+from hushbeat_privacy.secure.verification import Verdict
 from hushbeat_schemas.v2.helper import PREFIX, HelperState, Mark
 from hushbeat_services.helper.helper import Helper, RefusedError, TooEarlyError
 
@@ -21,6 +22,12 @@ _LOGGER = logging.getLogger(__name__)
 
 
 def create_app(helper: Helper) -> FastAPI:
+    # Prometheus sees no increase in a counter whose first sample is already above zero.
+    for reason in ("unapproved-plan", "wrong-token", "too-early", "bad-request"):
+        metrics.REFUSALS.labels(reason)
+    for verdict in Verdict:
+        metrics.VERDICTS.labels(verdict.label)
+
     def admit_leader(fingerprint: str, authorization: Annotated[str, Header()] = "") -> None:
         if fingerprint != helper.lock.fingerprint:
             metrics.REFUSALS.labels("unapproved-plan").inc()
