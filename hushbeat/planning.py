@@ -18,8 +18,7 @@ from hushbeat_privacy.forecast import (
     running_total_variance,
 )
 from hushbeat_privacy.group_sizes import size_classes
-from hushbeat_privacy.guarantee import cohort_facts, guarantee
-from hushbeat_privacy.guarantee_words import finer_cohorts
+from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.files import File
@@ -49,6 +48,7 @@ def assess_plan(
     focus = _focus(lock, statistic, in_bpm=target_bpm is not None)
     errors, load = forecast(lock), Load.of(lock)
     first, in_bpm = _error_of(errors, focus), _error_of(errors, advice.leading(lock, _BPM))
+    promised = guarantee(lock)
     return {
         "plan": lock.plan.name,
         "version": lock.plan.version,
@@ -71,10 +71,10 @@ def assess_plan(
             *plan_warnings(lock.plan),
             *cap_warnings(lock, Spend()),
             *load.warnings(),
-            *([finer_cohorts(cohort_facts(lock.plan))] if _has_cells(lock) else []),
+            *([promised["words"]["cohorts"]] if _has_cells(lock) else []),
         ],
         "load": asdict(load),
-        "guarantee": guarantee(lock),
+        "guarantee": promised,
     }
 
 

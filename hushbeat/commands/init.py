@@ -28,6 +28,7 @@ def init(
     lock = deployments.init(plan, store, after=after, at=at, shares=shares)
     words = guarantee(lock)["words"]
     print(f"Locked {lock.plan.name} in {lock_path(plan)}, fingerprint {lock.fingerprint}.")
-    print(f"The store is ready.\n\n{words['local']}\n\n{words['release']}")
+    parties = (words[key] for key in ("local", "aggregator", "release") if key in words)
+    print("The store is ready.", *parties, sep="\n\n")
     if lock.plan.device.lifetime_epsilon or lock.plan.release.lifetime_epsilon:
         print(f"\n{words['totals']}")

@@ -58,11 +58,7 @@ def _in_words(facts: dict[str, Any]) -> str:
     ]
     lines += [
         ("Periods begun", f"{spent['periods']:,}"),
-        (
-            "Spent locally",
-            f"at most ε = {format_epsilon(spent['local_epsilon'])} per device"
-            + _of_cap(spent["device_lifetime_epsilon"]),
-        ),
+        *_spent_on_operators(spent),
         (
             "Spent in releases",
             f"ε = {format_epsilon(spent['release_epsilon'])}, δ = {spent['delta']:g} per device"
@@ -76,6 +72,19 @@ def _in_words(facts: dict[str, Any]) -> str:
         charged = format_epsilon(spent["release_epsilon_charged"])
         lines.append(("", f"the cap counts every period, which makes ε = {charged}"))
     return "\n".join(f"{label:<19}{text}" for label, text in lines)
+
+
+def _spent_on_operators(spent: dict[str, Any]) -> list[tuple[str, str]]:
+    from hushbeat_privacy.guarantee_words import format_epsilon
+
+    local = "no bound: devices add no noise, so the two must not collude"
+    if spent["local_epsilon"] is not None:
+        local = f"at most ε = {format_epsilon(spent['local_epsilon'])} per device"
+        local += _of_cap(spent["device_lifetime_epsilon"])
+    if "aggregator_epsilon" not in spent:
+        return [("Spent locally", local)]
+    one = f"ε = {format_epsilon(spent['aggregator_epsilon'])}, δ = {spent['delta']:g} per device"
+    return [("Both aggregators", local), ("One aggregator", f"{one}, for a change of readings")]
 
 
 def _of_cap(cap: float | None) -> str:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from hushbeat_core.times import DAY, describe_duration
+from hushbeat_privacy.accountants import ZcdpAccountant
 from hushbeat_privacy.caps import (
     affordable_periods,
     describe_date,
@@ -18,6 +19,7 @@ from hushbeat_privacy.guarantee_words import in_words
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.spend import Spend
+from hushbeat_privacy.trust_models import trust_model
 
 HORIZON_DAYS = (30, 90, 365)
 HOUSEHOLD_SIZES = (2, 4)
@@ -28,21 +30,23 @@ def guarantee(design: Design) -> dict[str, Any]:
     facts = _facts(design)
     if design.plan.version > 1:
         facts |= _facts_of_version_2(design)
+    if design.plan.secure:
+        facts["secure"] = _secure_facts(design)
     return {**facts, "words": in_words(facts)}
 
 
 def _facts(design: Design) -> dict[str, Any]:
     plan, period = design.plan, Spend.of_period(design)
-    clipping = plan.ranges.get(HEART_RATE.name)
+    clipping, randomized = plan.ranges.get(HEART_RATE.name), period.local_loss(design) is not None
     return {
         "plan": plan.name,
         "fingerprint": design.fingerprint,
         "unit": _unit(plan.time),
         "period_seconds": plan.time.period,
         "local": {
-            "epsilon": period.local_epsilon,
+            "epsilon": period.local_loss(design),
             "reports_per_period": plan.device.reports_per_period,
-            "mechanism": plan.device.mechanism,
+            "mechanism": plan.device.mechanism if randomized else None,
             "lifetime_epsilon": plan.device.lifetime_epsilon,
             "lifetime_periods": device_periods(design, Spend()),
         },
@@ -58,14 +62,14 @@ def _facts(design: Design) -> dict[str, Any]:
             "lifetime_periods": affordable_periods(design, Spend()),
         },
         "clipping_bpm": clipping and list(clipping),
-        "questions": {q.title: q.method for q in design.questions},
+        "questions": {q.title: q.method if randomized else q.subject for q in design.questions},
         "attributes": sorted({name for q in design.questions for name in q.attributes}),
         "totals": [
-            {"days": days, **_loss(design, _total(design, -(-days * DAY // plan.time.period)))}
+            {"days": days, **_total(design, -(-days * DAY // plan.time.period)).losses(design)}
             for days in HORIZON_DAYS
         ],
         "households": [
-            {"devices": size, **_loss(design, period.for_group(size))} for size in HOUSEHOLD_SIZES
+            {"devices": size, **period.for_group(size).losses(design)} for size in HOUSEHOLD_SIZES
         ],
     }
 
@@ -73,6 +77,7 @@ def _facts(design: Design) -> dict[str, Any]:
 def _facts_of_version_2(design: Design) -> dict[str, Any]:
     plan, time = design.plan, design.plan.time
     return {
+        "trust_model": trust_model(plan),
         "clock": time.clock,
         "origin": describe_date(time.origin) if time.origin else None,
         "earliest_cap_dates": {
@@ -81,6 +86,21 @@ def _facts_of_version_2(design: Design) -> dict[str, Any]:
         },
         "baseline": _baseline(design),
         "cohorts": cohort_facts(plan),
+    }
+
+
+def _secure_facts(design: Design) -> dict[str, Any]:
+    """Who must not collude, and what one period costs against one of them and against both."""
+    plan, period = design.plan, Spend.of_period(design)
+    return {
+        "leader_key": plan.aggregators.leader_key,
+        "helper_key": plan.aggregators.helper_key,
+        "one_aggregator": {
+            "epsilon": period.aggregator_epsilon(design),
+            "delta": plan.release.delta,
+            "rho": ZcdpAccountant(Neighbours.REPLACE).rho(period.releases),
+        },
+        "both_aggregators": {"epsilon": period.local_loss(design)},
     }
 
 
@@ -118,7 +138,7 @@ def _baseline(design: Design) -> dict[str, Any] | None:
         "days": days,
         "signals": sorted({measurement.signal.title for measurement in kept}),
         "periods": periods,
-        **_loss(design, spend),
+        **spend.losses(design),
         "release_epsilon_if_changed": spend.release_epsilon(design, Neighbours.REPLACE),
     }
 
@@ -137,7 +157,3 @@ def _total(design: Design, periods: int) -> Spend:
         reports=most_spent(design, Spend(), periods).reports,
         releases=most_spent(design, Spend(), released).releases,
     )
-
-
-def _loss(design: Design, spend: Spend) -> dict[str, float]:
-    return {"local_epsilon": spend.local_epsilon, "release_epsilon": spend.release_epsilon(design)}

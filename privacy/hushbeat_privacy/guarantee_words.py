@@ -6,6 +6,13 @@ from typing import Any
 from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.caps import describe_length
 
+_PARTIES = {
+    "local_epsilon": "local",
+    "aggregator_epsilon": "one aggregator's",
+    "release_epsilon": "release",
+}
+_SHARING = " Each aggregator adds all of it. Reports are split with Prio3 and sealed with HPKE."
+
 
 def format_epsilon(epsilon: float) -> str:
     """Rounded up, so that it never understates the loss."""
@@ -17,35 +24,19 @@ def in_words(facts: dict[str, Any]) -> dict[str, str]:
     local, release = facts["local"], facts["release"]
     period = describe_duration(facts["period_seconds"])
 
-    def listed(rows: list[dict[str, float]], label: str) -> str:
-        return "; ".join(
-            f"{row[label]} {label}: local ε = {format_epsilon(row['local_epsilon'])}, "
-            f"release ε = {format_epsilon(row['release_epsilon'])}"
-            for row in rows
-        )
+    def listed(rows: list[dict[str, Any]], label: str) -> str:
+        return "; ".join(f"{row[label]} {label}: {', '.join(_losses(row))}" for row in rows)
 
-    changed = format_epsilon(release["epsilon_if_changed"])
     methods = "; ".join(f"{name}: {method}" for name, method in facts["questions"].items())
+    secure = "secure" in facts
+    renewal = (
+        f"{'Budgets' if secure else 'Both'} renew every {period}, and what spans two of them "
+        "costs both."
+    )
     words = {
-        "local": (
-            f"On the device: ε = {local['epsilon']:g} per device per {period}. Readings are "
-            "randomized before they leave it, which limits what anyone, the operator included, can "
-            "learn about them or about whether it was worn. This does not hide its cohort, or "
-            "whether, when and from where a report arrives."
-            + _lasting(facts["attributes"], local["epsilon"], period)
-            + _baseline(facts.get("baseline"))
-        ),
-        "release": (
-            f"In the releases: ε = {release['epsilon']:g}, δ = {release['delta']:g} per device per "
-            f"{period}. Added noise limits what readers can learn about whether a device took part "
-            f"at all; changing its reports costs ε = {changed}"
-            ". This covers the values that exports, the API and the dashboard give. It does not "
-            "hold against readers of the report log, the metrics, or the store's files and system "
-            "columns, or for forged reports."
-        ),
+        **(_secure_parties if secure else _local_parties)(facts, period),
         "totals": (
-            f"Both renew every {period}, and what spans two of them costs both. "
-            f"In total, {listed(facts['totals'], 'days')}."
+            f"{renewal} In total, {listed(facts['totals'], 'days')}."
             + _caps(local, release, facts["period_seconds"])
             + _cap_dates(facts.get("earliest_cap_dates", {}))
             + _clock(facts)
@@ -54,15 +45,84 @@ def in_words(facts: dict[str, Any]) -> dict[str, str]:
         "method": (
             f"Reports per device per {period}: {local['reports_per_period']}, at random times "
             f"({methods}). Release noise: {release['noise']}, {release['mechanism']} mechanism, "
-            f"ρ = {release['rho']:.4g}."
+            f"ρ = {release['rho']:.4g}." + (_SHARING if secure else "")
         ),
     }
     if (cohorts := facts.get("cohorts")) and cohorts["cells"] > 1:
-        words["cohorts"] = finer_cohorts(cohorts)
+        words["cohorts"] = finer_cohorts(cohorts, secure=secure)
     return words
 
 
-def finer_cohorts(cohorts: dict[str, Any]) -> str:
+def _local_parties(facts: dict[str, Any], period: str) -> dict[str, str]:
+    epsilon, release = facts["local"]["epsilon"], facts["release"]
+    return {
+        "local": (
+            f"On the device: ε = {epsilon:g} per device per {period}. Readings are "
+            "randomized before they leave it, which limits what anyone, the operator included, can "
+            "learn about them or about whether it was worn. This does not hide its cohort, or "
+            "whether, when and from where a report arrives."
+            + _lasting(facts["attributes"], f"{epsilon:g}", period)
+            + _baseline(facts.get("baseline"))
+        ),
+        "release": (
+            f"{_readers(release, period)} It does not hold against readers of the report log, the "
+            "metrics, or the store's files and system columns, or for forged reports."
+        ),
+    }
+
+
+def _secure_parties(facts: dict[str, Any], period: str) -> dict[str, str]:
+    one, both = (facts["secure"][key] for key in ("one_aggregator", "both_aggregators"))
+    epsilon = format_epsilon(one["epsilon"])
+    left = (
+        "nothing protects a reading, as the device adds no noise"
+        if both["epsilon"] is None
+        else f"only the device's own noise protects a reading, at ε = {both['epsilon']:g} per "
+        f"device per {period}"
+    )
+    return {
+        "local": (
+            "On the device: each report is split into two sealed shares. They go to two "
+            "aggregators, the leader and the helper, who must not collude. If they do, or anyone "
+            f"gets both their secret keys, {left}. The gateway and readers of the report log see "
+            "only a report's question, cohort and window, and when and from where it arrives. "
+            "This cryptography has had no outside review, and is not constant-time."
+        ),
+        "aggregator": (
+            f"At one aggregator: ε = {epsilon}, δ = {one['delta']:g} per device per {period}. Its "
+            "shares look random, and the other's noise limits what it can learn about a device's "
+            "readings or about whether it was worn, even if it drops, repeats or invents reports. "
+            "This does not hide who took part: each aggregator sees every report's question, "
+            "cohort, window and arrival, and so the exact counts."
+            + _lasting(facts["attributes"], epsilon, period)
+            + _baseline(facts["baseline"])
+        ),
+        "release": (
+            f"{_readers(facts['release'], period)} Taking part is not hidden from the aggregators, "
+            "or from readers of their logs, metrics, share stores, or any store's files and system "
+            "columns. Forged reports are not covered."
+        ),
+    }
+
+
+def _readers(release: dict[str, Any], period: str) -> str:
+    return (
+        f"In the releases: ε = {release['epsilon']:g}, δ = {release['delta']:g} per device per "
+        f"{period}. Added noise limits what readers can learn about whether a device took part "
+        f"at all; changing its reports costs ε = {format_epsilon(release['epsilon_if_changed'])}. "
+        "This covers the values that exports, the API and the dashboard give."
+    )
+
+
+def _losses(row: dict[str, Any]) -> list[str]:
+    return [
+        f"{party} ε = {format_epsilon(row[key])}"
+        for key, party in _PARTIES.items()
+        if row.get(key) is not None
+    ]
+
+
+def finer_cohorts(cohorts: dict[str, Any], *, secure: bool) -> str:
     devices = cohorts["smallest_devices"]
     people = f"about {devices:,.0f} people" if devices >= 1.5 else "one person or nobody"
     by = f" ({' by '.join(cohorts['dimensions'])})" if cohorts["dimensions"] else ""
@@ -70,8 +130,11 @@ def finer_cohorts(cohorts: dict[str, Any]) -> str:
         f"Cohorts are public, and finer ones identify more. Every report names one of "
         f"{cohorts['cells']:,}{by} in the clear, and the smallest, {cohorts['smallest']}, is "
         f"expected to hold {people}. The fewer share a cohort, the easier it is for a reader of "
-        "the log to tell whose a report is and to link it to others, and then only the device's "
-        "own ε protects it."
+        "the log to tell whose a report is and to link it to others"
+    ) + (
+        ". That shows who took part and when, though not what they sent."
+        if secure
+        else ", and then only the device's own ε protects it."
     )
 
 
@@ -97,8 +160,7 @@ def _baseline(baseline: dict[str, Any] | None) -> str:
     periods = f"{baseline['periods']:,} period{'s' * (baseline['periods'] != 1)}"
     return (
         f" A baseline reaches back {days}, so one day's readings can touch the reports of "
-        f"{periods}. Those add up to local ε = {format_epsilon(baseline['local_epsilon'])} and "
-        f"release ε = {format_epsilon(baseline['release_epsilon'])}; changing the readings "
+        f"{periods}. Those add up to {' and '.join(_losses(baseline))}; changing the readings "
         f"changes the reports, which costs release ε = "
         f"{format_epsilon(baseline['release_epsilon_if_changed'])}. For its baselines the device "
         f"keeps daily values of {', '.join(baseline['signals'])}, without noise. They never leave "
@@ -115,12 +177,12 @@ def _cap_dates(dates: dict[str, str | None]) -> str:
     return f" Starting at the origin with nothing spent, {' and '.join(ends)}." if ends else ""
 
 
-def _lasting(attributes: list[str], epsilon: float, period: str) -> str:
+def _lasting(attributes: list[str], epsilon: str, period: str) -> str:
     if not attributes:
         return ""
     return (
         f" An attribute ({', '.join(attributes)}) that is set with no time is a lasting one: it "
-        f"can be reported again, and so costs ε = {epsilon:g} every {period}."
+        f"can be reported again, and so costs ε = {epsilon} every {period}."
     )
 
 

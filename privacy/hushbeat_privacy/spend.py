@@ -2,8 +2,13 @@
 
 The written guarantee, the caps, `status` and the metrics all follow from `Spend.of_period`. That is
 where a trust model describes itself: it says which events each party sees, and the figures below
-name the accountant and the neighbours for that party. A party that knows who took part, such as
-one of two aggregators, would see the releases' `GaussianEvent` under `Neighbours.REPLACE`.
+name the accountant and the neighbours for that party.
+
+| party | sees | neighbours |
+|---|---|---|
+| readers | the noisy sums | a device is added or removed |
+| one of two aggregators | the noisy sums, less its own noise | a device's readings are replaced |
+| the only aggregator, or both together | the reports | a device's readings are replaced |
 """
 
 from dataclasses import dataclass, field
@@ -31,7 +36,10 @@ class Spend:
 
     @classmethod
     def of_period(cls, design: Design) -> Self:
-        """One period: reports, randomized if the plan has a local ε, and noisy sums."""
+        """One period: reports, randomized if the plan has a local ε, and noisy sums.
+
+        Two aggregators each add the whole noise. ρ counts one draw, as each knows its own.
+        """
         epsilon = design.plan.device.epsilon_per_period
         return cls(
             Composed() if epsilon is None else LocalEvent(epsilon), GaussianEvent(design.rho)
@@ -55,6 +63,7 @@ class Spend:
 
     @property
     def local_epsilon(self) -> float:
+        """What a ledger has paid for randomized reports. To show it, use `local_loss`."""
         return PureAccountant(Neighbours.REPLACE).epsilon(self.reports)
 
     @property
@@ -66,3 +75,20 @@ class Spend:
     ) -> float:
         """At the plan's δ."""
         return ZcdpAccountant(neighbours).epsilon(self.releases, design.plan.release.delta)
+
+    def local_loss(self, design: Design) -> float | None:
+        """Against whoever can read the reports. None if the plan does not randomize them."""
+        return None if design.plan.device.epsilon_per_period is None else self.local_epsilon
+
+    def aggregator_epsilon(self, design: Design) -> float | None:
+        """Against one of two aggregators, which knows who took part. None in the local model."""
+        return self.release_epsilon(design, Neighbours.REPLACE) if design.plan.secure else None
+
+    def losses(self, design: Design) -> dict[str, float | None]:
+        """The ε against each party that the plan has, by its name in JSON."""
+        shared = {"aggregator_epsilon": self.aggregator_epsilon(design)}
+        return {
+            "local_epsilon": self.local_loss(design),
+            **(shared if design.plan.secure else {}),
+            "release_epsilon": self.release_epsilon(design),
+        }

@@ -62,8 +62,7 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
         ],
         "budget_spent": {
             "periods": progress.periods_spent,
-            "local_epsilon": spent.local_epsilon,
-            "release_epsilon": spent.release_epsilon(lock),
+            **spent.losses(lock),
             "delta": lock.plan.release.delta,
             "rho": spent.rho,
             "release_lifetime_epsilon": lock.plan.release.lifetime_epsilon,

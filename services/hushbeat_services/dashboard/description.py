@@ -82,7 +82,12 @@ class Budget(BaseModel):
     """The most that any one device has lost, over all periods begun."""
 
     periods: int
-    local_epsilon: float
+    local_epsilon: float | None = Field(description="Null if devices add no noise.")
+    aggregator_epsilon: float | None = Field(
+        default=None,
+        description="Against one of two aggregators. Only a secure plan has it.",
+        exclude_if=lambda epsilon: epsilon is None,
+    )
     release_epsilon: float
     delta: float
     rho: float

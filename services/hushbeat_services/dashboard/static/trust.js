@@ -1,4 +1,4 @@
-// The two guarantees in the plan's own words, and the budget spent so far.
+// The guarantees in the plan's own words, and the budget spent so far.
 
 import { perText } from "./clock.js";
 import { byId, el, fill } from "./dom.js";
@@ -8,15 +8,19 @@ const heading = (title, ...number) => el("div.figure", el("h2", title), el("p.nu
 const prose = (text) => el("p", text.replaceAll(" = ", "\u00a0=\u00a0"));
 
 export function showTrust(plan, status) {
-  const { words, local, release } = plan.guarantee;
+  const { words, local, release, secure } = plan.guarantee;
   const per = `per device per ${perText(plan.period_seconds)}`;
   // The first sentence of each gives its ε, which the heading shows.
   const rest = (text) => prose(text.slice(text.indexOf(". ") + 2));
-  fill(byId("trust-local"), [heading("On the device", `ε = ${local.epsilon}`, el("small", per)), rest(words.local)]);
-  fill(byId("trust-release"), [
-    heading("In the releases", `ε = ${release.epsilon}`, el("small", `δ = ${release.delta.toExponential()}, ${per}`)),
-    rest(words.release),
-  ]);
+  const withDelta = el("small", `δ = ${release.delta.toExponential()}, ${per}`);
+  fill(
+    byId("trust-local"),
+    secure
+      ? [heading("At one aggregator", `ε = ${epsilonText(secure.one_aggregator.epsilon)}`, withDelta.cloneNode(true)), rest(words.aggregator)]
+      : [heading("On the device", `ε = ${local.epsilon}`, el("small", per)), rest(words.local)],
+  );
+  fill(byId("trust-release"), [heading("In the releases", `ε = ${release.epsilon}`, withDelta), rest(words.release)]);
+  fill(byId("trust-split"), secure ? [el("div.figure", el("h2", "Two aggregators, who must not collude")), prose(words.local)] : []);
 
   const spent = status.budget_spent;
   const cap = spent.release_lifetime_epsilon;
@@ -24,8 +28,8 @@ export function showTrust(plan, status) {
   fill(byId("trust-budget"), [
     heading(
       `Spent so far per device, in ${periods}`,
-      `ε ≤ ${epsilonText(spent.local_epsilon)}`,
-      el("small", "local "),
+      `ε ≤ ${epsilonText(secure ? spent.aggregator_epsilon : spent.local_epsilon)}`,
+      el("small", secure ? "aggregator " : "local "),
       ` ε ≤ ${epsilonText(spent.release_epsilon)}`,
       el("small", "in releases"),
     ),
