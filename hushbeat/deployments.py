@@ -9,7 +9,8 @@ from hushbeat.plans import lock_of, warn_about, warn_about_deployment
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import Instant, parse_optional_time, parse_time
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_releases.status import describe
+from hushbeat_releases.chain import Addresses, Chain
+from hushbeat_releases.status import describe, describe_chain, in_force
 from hushbeat_releases.store import Address, Store
 from hushbeat_releases.succession import create_successor
 from hushbeat_schemas.files import File, is_lock_file, load_plan, lock_path, save_lock
@@ -72,7 +73,7 @@ def _lock_for(plan: File, store: Address) -> Lock:
 
 
 def read_releases(
-    store: Address,
+    store: Addresses,
     view: str = "window",
     *,
     since: Instant | None = None,
@@ -87,6 +88,7 @@ def read_releases(
 
     The whole fleet is the cohort `""`, which `fleet_name` renames. A cohort can be a roll-up such
     as `"north/*"`, and `by` gives the fleet, or each cohort, with its parts by those dimensions.
+    `store` may be a list: the stores of successive plans, whose `notes` are in `status`.
     """
     from hushbeat_releases.rows import Query, listed, read_rows
 
@@ -94,11 +96,18 @@ def read_releases(
     query = Query(
         view, *span, listed(cohort), revision, listed(statistic), fleet_name, by=listed(by) or ()
     )
-    with Store(store) as opened:
-        return read_rows(opened, query)
+    with Chain.open(store) as chain:
+        return read_rows(chain, query)
 
 
-def status(store: Address) -> dict[str, Any]:
-    """What `hushbeat status --json` prints."""
-    with Store(store) as opened:
-        return {**describe(opened.progress(), time.time()), "guarantee": guarantee(opened.lock)}
+def status(store: Addresses) -> dict[str, Any]:
+    """What `hushbeat status --json` prints. A chain adds its `plans`, oldest first, and `notes`."""
+    with Chain.open(store) as chain:
+        progress, now = chain.progress(), time.time()
+    plans = [{**describe(one, now), "guarantee": guarantee(one.lock)} for one in progress]
+    if len(plans) == 1:
+        return plans[0]
+    from hushbeat_releases.chain_notes import notes
+
+    whole = {**plans[in_force(progress)], **describe_chain(progress, now)}
+    return {**whole, "plans": plans, "notes": notes(chain)}

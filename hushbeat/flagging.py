@@ -1,16 +1,16 @@
-"""Reading the changes that stand out of a store's noise."""
+"""Reading the changes that stand out of the noise, in a store or a chain."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from hushbeat_core.times import Instant, parse_optional_time
+from hushbeat_releases.chain import Addresses, Chain
 from hushbeat_releases.flags import flag_report
 from hushbeat_releases.rows import listed
-from hushbeat_releases.store import Address, Store
 
 
 def read_flags(
-    store: Address,
+    store: Addresses,
     *,
     statistic: str | Iterable[str] | None = None,
     cohort: str | Iterable[str] | None = None,
@@ -20,5 +20,5 @@ def read_flags(
 ) -> dict[str, Any]:
     """What `hushbeat flags --json` prints: the `flags`, newest first, and what was `tested`."""
     span = parse_optional_time(since), parse_optional_time(until)
-    with Store(store) as opened:
-        return flag_report(opened, listed(statistic), listed(cohort), listed(by) or (), *span)
+    with Chain.open(store) as chain:
+        return flag_report(chain, listed(statistic), listed(cohort), listed(by) or (), *span)

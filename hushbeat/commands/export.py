@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hushbeat.commands.options import StoreArgument
+from hushbeat.commands.options import StoresArgument
 from hushbeat.commands.selection_options import By, Cohorts, Statistics
 
 
@@ -18,7 +18,7 @@ class Format(StrEnum):
 
 
 def export(
-    store: StoreArgument,
+    stores: StoresArgument,
     view: Annotated[
         str,
         typer.Option(help="window, to-date, trailing:LENGTH or every:LENGTH, as in trailing:1h."),
@@ -56,15 +56,15 @@ def export(
     ] = None,
 ) -> None:
     """Write the released series, with 95% intervals. Reading costs no privacy."""
-    from itertools import chain
+    import itertools
 
     from hushbeat.files import file_in, output, refuse_to_replace_store
     from hushbeat_core.errors import UserError
     from hushbeat_core.times import parse_optional_time
-    from hushbeat_privacy.guarantee import guarantee
+    from hushbeat_releases.chain import Chain
+    from hushbeat_releases.chain_notes import chain_guarantee, notes
     from hushbeat_releases.export import WRITERS
     from hushbeat_releases.rows import Query, row_chunks
-    from hushbeat_releases.store import Store
 
     suffix = Path(out).suffix[1:].lower() if out else ""
     name = file_format or (suffix if suffix in WRITERS else "csv")
@@ -72,13 +72,16 @@ def export(
         raise UserError("Parquet is not text. Give --out FILE, or redirect the output.")
     span = parse_optional_time(since), parse_optional_time(until)
     query = Query(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
-    with Store(store) as opened:
-        chunks = row_chunks(opened, query)
+    with Chain.open(stores) as chain:
+        chunks = row_chunks(chain, query)
         first = next(chunks, None)
         path = None if out is None else file_in(out, f"releases.{name}")
-        refuse_to_replace_store(path, opened.address)
-        how = guarantee(opened.lock) if with_guarantee or name == "parquet" else None
+        for store in chain.stores:
+            refuse_to_replace_store(path, store.address)
+        how = chain_guarantee(chain) if with_guarantee or name == "parquet" else None
         with output(path) as file:
-            WRITERS[name](() if first is None else chain([first], chunks), file, how)
+            WRITERS[name](() if first is None else itertools.chain([first], chunks), file, how)
+    for note in notes(chain, statistic):
+        print(note, file=sys.stderr)
     if first is None:
         print("No release fits this view and span yet. See `hushbeat status`.", file=sys.stderr)

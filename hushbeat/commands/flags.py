@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from hushbeat.commands.options import AsJson, StoreArgument
+from hushbeat.commands.options import AsJson, StoresArgument
 from hushbeat.commands.selection_options import By, Cohorts, Statistics
 
 
 def flags(
-    store: StoreArgument,
+    stores: StoresArgument,
     statistic: Statistics = None,
     cohort: Cohorts = None,
     by: By = None,
@@ -26,8 +26,10 @@ def flags(
     """List the changes that exceed the noise, newest first. Reading costs no privacy."""
     from hushbeat.flagging import read_flags
 
-    report = read_flags(store, statistic=statistic, cohort=cohort, by=by, since=since, until=until)
+    report = read_flags(stores, statistic=statistic, cohort=cohort, by=by, since=since, until=until)
     print(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
+    if report.get("notes") and not as_json:
+        print("", *report["notes"], sep="\n")
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:

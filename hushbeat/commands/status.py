@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from hushbeat.commands.options import AsJson, StoreArgument
+from hushbeat.commands.options import AsJson, StoresArgument
 
 
 def status(
-    store: StoreArgument,
+    stores: StoresArgument,
     as_json: AsJson = False,
     max_overdue: Annotated[
         str | None,
@@ -21,7 +21,7 @@ def status(
     from hushbeat_core.times import parse_duration
 
     limit = None if max_overdue is None else parse_duration(max_overdue)
-    facts = deployments.status(store)
+    facts = deployments.status(stores)
     print(json.dumps(facts, indent=2) if as_json else _in_words(facts))
     if limit is not None and facts["overdue_seconds"] > limit:
         raise typer.Exit(1)
@@ -36,6 +36,10 @@ def _in_words(facts: dict[str, Any]) -> str:
         ("Since", facts["since"] or "not started; run `hushbeat run`"),
         ("Newest window", f"{newest} to {facts['newest_window_end']}" if newest else "none yet"),
     ]
+    for number, plan in enumerate(facts.get("plans", ())):
+        span = f"from {plan['since']}" + f" to {plan['stop']}" * bool(plan["stop"])
+        row = f"{plan['plan']} ({plan['fingerprint']}) {span}"
+        lines.insert(1 + number, ("" if number else "Chain", row))
     if facts["clock"] == "local":
         lines.insert(1, ("Clock", "each wearer's own; only the next release's time is in UTC"))
     if due := facts["next_deadline"]:
@@ -71,6 +75,7 @@ def _in_words(facts: dict[str, Any]) -> str:
     ):
         charged = format_epsilon(spent["release_epsilon_charged"])
         lines.append(("", f"the cap counts every period, which makes ε = {charged}"))
+    lines += [("" if n else "Notes", note) for n, note in enumerate(facts.get("notes", ()))]
     return "\n".join(f"{label:<19}{text}" for label, text in lines)
 
 

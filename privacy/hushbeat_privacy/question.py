@@ -119,12 +119,19 @@ class Question(Section):
     def meaning(self, statistic: Statistic, span_seconds: int) -> Hashable:
         """Equal in two plans just if the statistic estimates the same thing of the same wearers.
 
-        Names, tables, budgets and weights are no part of it.
+        Names, tables, budgets and weights are no part of it. Longer spans smooth the wearers'
+        values, which keeps their mean, but not their spread or any share of them.
         """
         measured = tuple(_meaning_of(one, span_seconds) for one in self.measurements)
         asked = (self.kind, self.span, measured, self.attributes)
         which = (statistic.measure, statistic.between, statistic.level, statistic.part)
-        return asked, which, self.definition(statistic, span_seconds)
+        of_any_span = not measured or statistic.measure in ("mean", "slope", "intercept", "reports")
+        return (
+            asked,
+            which,
+            of_any_span or (span_seconds,),
+            self.definition(statistic, span_seconds),
+        )
 
     def definition(self, statistic: Statistic, span_seconds: int) -> Hashable:
         """What else a statistic's meaning rests on. By default, all of the question."""

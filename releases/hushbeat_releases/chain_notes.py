@@ -6,9 +6,11 @@ from typing import Any
 
 from hushbeat_core.times import format_duration, format_time
 from hushbeat_privacy.guarantee import guarantee
+from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.continuity import meanings, same_group, same_statistics
 from hushbeat_releases.groups import has_group
+from hushbeat_releases.pooling import poolable
 from hushbeat_schemas.locks import Lock
 
 _NAMES_A_NOTE = 6
@@ -30,7 +32,7 @@ def chain_guarantee(chain: Chain) -> dict[str, Any]:
 
 
 def notes(chain: Chain, statistics: Collection[str] | None = None) -> list[str]:
-    """A sentence for each thing that looks like one series across a hand-over, but is not quite."""
+    """A sentence for each thing that changes at a hand-over."""
     return [
         f"At {format_time(at)}, {note}"
         for at, (old, new) in zip(chain.hand_overs, pairwise(chain.locks), strict=True)
@@ -42,35 +44,61 @@ def changes_between(
     old: Lock, new: Lock, statistics: Collection[str] | None = None
 ) -> Iterator[str]:
     """The notes on one hand-over, each to follow its time."""
+    yield from _changes_of_guarantee(old, new)
     if old.plan.time.clock != new.plan.time.clock:
         yield "the clock changes, so every series ends and a new one begins."
         return
-    same, before = same_statistics(new, old), {one.name for one in meanings(old)}
-    asked = [one for one in meanings(new) if statistics is None or one.name in statistics]
-    reused = (
-        x.name for x in asked if x.name in before and (x not in same or same[x].name != x.name)
-    )
-    if names := _listed(reused):
-        yield f"the meaning changes of {names}. The rows before and after are not one series."
-    renamed = (
-        f"{then.name} as {now.name}"
-        for now, then in same.items()
-        if then.name != now.name and (statistics is None or {then.name, now.name} & {*statistics})
-    )
-    if names := _listed(renamed):
-        yield f"the series go on under other names: {names}."
+    if (window := new.plan.time.window) != old.plan.time.window:
+        yield (
+            f"windows change from {format_duration(old.plan.time.window)} to "
+            f"{format_duration(window)}. A view crosses the change if it fits both."
+        )
+    yield from _changes_of_statistics(old, new, statistics)
     now, then = new.plan.cells, old.plan.cells
     groups = (x for x in (*now.names, *now.roll_ups) if has_group(then, x))
     if names := _listed(x for x in groups if same_group(x, now, then) != x):
         yield f"other people come to be meant by {names}. Those rows are not one series."
     if set(now.names) != set(then.names):
         yield "the cohorts change. The fleet and roll-ups go on, with whoever reports in them."
-    if (window := new.plan.time.window) != old.plan.time.window:
+
+
+def _changes_of_guarantee(old: Lock, new: Lock) -> Iterator[str]:
+    both = "A row that lies across the change is made of releases under both."
+    before, after = (
+        (plan.time.period, plan.device.epsilon_per_period, plan.release.epsilon_per_period)
+        for plan in (old.plan, new.plan)
+    )
+    if bool(old.plan.secure) != bool(new.plan.secure):
+        way = "begins" if new.plan.secure else "ends"
+        yield f"secure aggregation {way}, so the guarantees rest on other trust. {both}"
+    elif before != after or old.plan.release.delta != new.plan.release.delta:
+        yield f"the privacy budget changes, and with it the intervals' width. {both}"
+
+
+def _changes_of_statistics(old: Lock, new: Lock, chosen: Collection[str] | None) -> Iterator[str]:
+    def asked(*statistics: Statistic) -> bool:
+        return chosen is None or any(one.name in chosen for one in statistics)
+
+    same = same_statistics(new, old)
+    before, after = (
+        dict.fromkeys(x.name for x in meanings(lock) if asked(x)) for lock in (old, new)
+    )
+    kept = {now.name for now, then in same.items() if now.name == then.name}
+    if names := _listed(name for name in after if name in before and name not in kept):
         yield (
-            f"windows change from {format_duration(old.plan.time.window)} to "
-            f"{format_duration(window)}. A view crosses if it fits both. Spreads and shares of "
-            "window means can shift with the length."
+            f"the meaning changes of {names}. The rows before and after are not one series, and "
+            "no view or flag joins them."
         )
+    renamed = {now.name: then.name for now, then in same.items() if asked(now, then)}
+    if names := _listed(f"{then} as {now}" for now, then in renamed.items() if then != now):
+        yield f"series go on under other names: {names}."
+    if names := _listed(name for name in after if name not in before and name not in renamed):
+        yield f"new series begin: {names}."
+    if names := _listed(x for x in before if x not in after and x not in renamed.values()):
+        yield f"series end: {names}."
+    pooled = {one for question in new.questions for one in poolable(question)}
+    if names := _listed(x.name for x in same if asked(x) and x not in pooled and x.part is None):
+        yield f"no row of a longer view lies across the change for {names}. Their series go on."
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -45,21 +45,25 @@ def _in_batches(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
             yield chunk.slice(first, _ROWS_A_BATCH)
 
 
+def _guarantee_lines(guarantee: dict[str, Any]) -> Iterator[str]:
+    """Of one plan or of a chain's `plans`, and then any `notes`."""
+    for one in guarantee.get("plans", [guarantee]):
+        span = "".join(f" {end} {one[end]}" for end in ("since", "until") if one.get(end))
+        yield f"Hushbeat plan {one['plan']} ({one['fingerprint']}){span}."
+        yield f"Unit of privacy: {one['unit']}."
+        yield from one["words"].values()
+    yield from guarantee.get("notes", ())
+
+
 def write_csv(
     chunks: Iterable[pa.Table], out: IO[bytes], guarantee: dict[str, Any] | None = None
 ) -> None:
     """UTF-8. The guarantee goes above the header, in lines that start with `#`."""
     text = io.TextIOWrapper(out, encoding="utf-8", newline="", write_through=True)
     try:
-        if guarantee:
-            title = f"Hushbeat plan {guarantee['plan']} ({guarantee['fingerprint']})."
-            for line in (
-                title,
-                f"Unit of privacy: {guarantee['unit']}.",
-                *guarantee["words"].values(),
-            ):
-                # Whatever separator a spreadsheet assumes, no cell may start a formula.
-                text.write("# " + re.sub(r'([,;]\s*)([=+@"-])', r"\1'\2", line) + "\n")
+        for line in _guarantee_lines(guarantee) if guarantee else ():
+            # Whatever separator a spreadsheet assumes, no cell may start a formula.
+            text.write("# " + re.sub(r'([,;]\s*)([=+@"-])', r"\1'\2", line) + "\n")
         text.write(",".join(SCHEMA.names) + "\n")
         for chunk in _in_batches(chunks):
             buffer = io.StringIO()

@@ -12,10 +12,16 @@ import numpy as np
 
 from hushbeat_privacy import suppression
 from hushbeat_privacy.estimates import Estimate, Totals
+from hushbeat_privacy.question import Question
 from hushbeat_privacy.ratios import pooled
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.ranges import Ranges
 from hushbeat_releases.sides import Side
+
+
+def poolable(question: Question) -> set[Statistic]:
+    some = Totals(question.reference.typical_features()[None], np.ones(1), sampling_rate=1)
+    return {*question.ratios(some), question.reports}
 
 
 def pooled_estimates(sides: Sequence[Side], parts: Sequence[Ranges]) -> dict[Statistic, Estimate]:

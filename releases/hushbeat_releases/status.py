@@ -1,5 +1,6 @@
-"""A store's state for people and monitors: the newest window, what is missing, what is spent."""
+"""The state of a store or a chain: the newest window, what is missing, what is spent."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from hushbeat_core.times import format_time
@@ -69,4 +70,27 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
             "release_epsilon_charged": progress.charged.release_epsilon(lock),
             "device_lifetime_epsilon": lock.plan.device.lifetime_epsilon,
         },
+    }
+
+
+def in_force(chain: Sequence[Progress]) -> int:
+    """Which store has the newest release. Its successor may be waiting for its time."""
+    return max((n for n, one in enumerate(chain) if newest_window_end(one)), default=0)
+
+
+def describe_chain(chain: Sequence[Progress], now: float) -> dict[str, Any]:
+    """The plan in force, with the span, lateness, gaps and periods of the whole chain."""
+    each = [describe(one, now) for one in chain]
+    # A successor inherits all of the old plan's periods, even those that are still to come.
+    begun = max((n for n, one in enumerate(chain) if one.periods_spent), default=0)
+    periods = sum(one.periods_spent for one in chain)
+    return {
+        **each[in_force(chain)],
+        "since": each[0]["since"],
+        **{key: each[-1][key] for key in ("stop", "device_cap_at", "release_cap_at")},
+        "next_deadline": min(filter(None, (one["next_deadline"] for one in each)), default=None),
+        "overdue_seconds": max(one["overdue_seconds"] for one in each),
+        "missing_windows": sum(one["missing_windows"] for one in each),
+        "gaps": [gap for one in each for gap in one["gaps"]],
+        "budget_spent": {**each[begun]["budget_spent"], "periods": periods},
     }
