@@ -21,7 +21,7 @@ from hushbeat_transport.log import Log
 
 if TYPE_CHECKING:
     from hushbeat_pipelines.following import Watcher
-    from hushbeat_pipelines.job import Job
+    from hushbeat_pipelines.secure.driving import Driver
 
 HELPER_PORT = 8060
 
@@ -70,7 +70,7 @@ def run_leader(
     store: Store,
     kafka_config: File | None,
     choices: Choices,
-    drive: "Callable[[Job, Watcher | None], None]",
+    drive: "Driver",
     watch: "Watcher | None",
 ) -> None:
     """The leader's part of `run`."""
@@ -139,6 +139,7 @@ def run_helper(
     """
     from hushbeat.running import driver, shard_count
     from hushbeat_pipelines import metrics
+    from hushbeat_pipelines.secure.driving import drive_apart
     from hushbeat_pipelines.startup import start_job
     from hushbeat_privacy.secure.verification import Verifier
     from hushbeat_schemas.key_files import load_key
@@ -177,5 +178,5 @@ def run_helper(
         if ready:
             ready(url)
         with suppress(UnavailableError):  # raised only once `stop` is set
-            drive(job, watch)
+            drive_apart(drive, job, watch)
         stop.wait()  # the leader still needs the nodes of a log that has ended

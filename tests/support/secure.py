@@ -9,14 +9,17 @@ with trial.helper():
 
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 import hushbeat
 from hushbeat_core.times import format_time
 from hushbeat_pipelines import metrics
+from hushbeat_privacy.prio3 import FIELD128
 from hushbeat_privacy.secure.keys import SecretKey
-from hushbeat_privacy.secure.sealing import seal_symbols
+from hushbeat_privacy.secure.sealing import seal, seal_symbols, unseal
+from hushbeat_releases.store import Store
 from hushbeat_schemas.key_files import load_key
 from hushbeat_schemas.reports import ReportCodec
 from hushbeat_transport.address import open_log
@@ -24,7 +27,7 @@ from support.crashing import Forked
 from support.deployments import SMALL, Deployment
 from support.kafka import make_certificate
 from support.plans import DAY_ONE, make_lock, write_plan
-from support.trials import Trial
+from support.trials import HOUR, Trial
 
 # Changes for `write_plan`: periods of four 15-minute windows, two revisions, and no local table.
 SECURE = {**SMALL, "version": 2, "expected_devices": 1000, "device": {"reports_per_period": 1}}
@@ -52,9 +55,16 @@ def _with(plan, **changes):
 class SecureTrial(Trial):
     """Both sides' files in one folder. `places` moves any log or store, by its attribute's name."""
 
-    def __init__(self, folder, plan=EXACT_SECURE, *, tls=False, **places):
+    def __init__(self, folder, plan=EXACT_SECURE, *, tls=False, after=None, at=None, **places):
+        """With `after` and `at`, each store succeeds that trial's, under new keys."""
         folder.mkdir(exist_ok=True)
         written = write_plan(folder / "plan.toml", **_with(plan, secure=make_keys(folder)))
+        if after:
+            hushbeat.init(written, folder / "store.db", after=after.store, at=at)
+            for name in ("leader_store", "helper_store"):
+                hushbeat.init(
+                    written, folder / name, after=getattr(after, name), at=at, shares=True
+                )
         super().__init__(folder, places.get("log"), places.get("store"), written)
         self.folder, self.url, self._writer = folder, None, None
         self.leader_key, self.helper_key = folder / "leader.key", folder / "helper.key"
@@ -122,6 +132,12 @@ class SecureTrial(Trial):
     def reports(self, symbols, window=0, cohort=0, question=0):
         return self.encoded(self.sealed(symbols, window, cohort, question), question)
 
+    def histogram(self, window=0, revision=0, cohort=0):
+        """The symbols released for a window under EXACT_SECURE, and how many there are of each."""
+        start = DAY_ONE + window * self.lock.plan.time.window
+        sums = np.reshape(self.nodes()[(0, revision), 0, start], (len(self.lock.plan.cohorts), -1))
+        return {symbol: count for symbol, count in enumerate(sums[cohort].tolist()) if count}
+
     @property
     def writer(self):
         if self._writer is None:
@@ -131,3 +147,74 @@ class SecureTrial(Trial):
         return self._writer
 
     send, mark, seal = Deployment.send, Deployment.mark, Deployment.seal
+
+
+class Turn:
+    """Three hours of a trial that tests share. Windows and seconds count from their start."""
+
+    def __init__(self, trial, number):
+        self.trial, self._second, self._window = trial, number * 3 * HOUR, number * 12
+        self.start = DAY_ONE + self._second
+
+    def sealed(self, symbols, window=0, cohort=0):
+        return self.trial.sealed(symbols, self._window + window, cohort)
+
+    def reports(self, symbols, window=0, cohort=0):
+        return self.trial.encoded(self.sealed(symbols, window, cohort))
+
+    def send(self, second, *values):
+        self.trial.send(self._second + second, *values)
+
+    def run(self, second=3 * HOUR):
+        self.trial.mark(self._second + second)
+        return self.trial.run(until=self._second + second)
+
+    def histogram(self, window=0, revision=0, cohort=0):
+        return self.trial.histogram(self._window + window, revision, cohort)
+
+    def opened(self, role, sealed):
+        """One side's input shares."""
+        seals, trial = (sealed.leader_seals, sealed.helper_seals)[role], self.trial
+        return unseal(trial.lock, 0, role, trial.key(role), sealed.metadata, seals)[1].copy()
+
+    def resealed(self, role, sealed, flip=None):
+        """The reports with a new seal on one side's share. `flip` names a byte of it to change."""
+        shares = self.opened(role, sealed)
+        if flip is not None:
+            shares[:, flip] ^= 1
+        seals = seal(self.trial.lock, 0, role, sealed.metadata, shares)
+        return replace(sealed, **{f"{role.name.lower()}_seals": seals})
+
+
+def share_nodes(address, series=(0, 0), level=0, since=0):
+    """A share store's nodes as signed integers, by span, cohort and feature.
+
+    The last two features are the number of reports and their checksum.
+    """
+    with Store(address) as store:
+        sums, cohorts = store.nodes(series, level, since, 2**32).sums, len(store.lock.plan.cohorts)
+    return signed_elements(sums).reshape(len(sums), cohorts, -1)
+
+
+def signed_elements(numbers):
+    low, high = np.asarray(numbers).view("<u8").reshape(-1, 2).astype(object).T
+    half = FIELD128.modulus // 2
+    return (low + (high << 64) + half) % FIELD128.modulus - half
+
+
+def damaged(data, count, seed=0):
+    """Copies of some bytes, each cut short, lengthened, or with a stretch changed or removed."""
+    random = np.random.default_rng(seed)
+    for _ in range(count):
+        at, length = int(random.integers(len(data))), int(random.choice([1, 1, 2, 16, 40]))
+        head, tail = data[:at], data[at + length :]
+        length = len(data) - len(head) - len(tail)
+        copy = [
+            head,
+            head + tail,
+            data + random.bytes(length),
+            head + bytes([data[at] ^ 1 << random.integers(8)]) + data[at + 1 :],
+            *(head + own + tail for own in (random.bytes(length), bytes(length), b"\xff" * length)),
+        ][random.integers(7)]
+        if copy != data:
+            yield copy

@@ -36,7 +36,7 @@ class Collection:
         stop = self.job.control.stop
         own = retry_until_stopped(self.job.store.progress, stop)
         progress = retry_until_stopped(self.store.progress, stop)
-        if not _is_behind(progress, own, FOR_EVER):
+        if not self._is_behind(progress, own, FOR_EVER):
             return progress, False
         theirs = self.helper.state()
         for series, start in progress.next_span.items():
@@ -46,17 +46,27 @@ class Collection:
                     break
                 start = reached
         progress = retry_until_stopped(self.store.progress, stop)
-        behind = _is_behind(progress, own, theirs.stop or FOR_EVER)
-        if not behind and _is_behind(progress, own, FOR_EVER):
-            when = format_plan_time(own.lock.plan.time, theirs.stop or 0)
+        last = min(theirs.stop or FOR_EVER, theirs.mark.sealed_until or FOR_EVER)
+        behind = self._is_behind(progress, own, last)
+        if not behind and last == theirs.stop and self._is_behind(progress, own, FOR_EVER):
             raise UserError(
-                f"The helper's releases end at {when}, at its cap or its hand-over to another "
-                "plan. Hand this plan over at that time too."
+                f"The helper's releases end at {format_plan_time(own.lock.plan.time, last)}, at "
+                "its cap or its hand-over to another plan. Hand this plan over at that time too."
             )
         return progress, behind
 
+    def _is_behind(self, releases: Progress, shares: Progress, until: int) -> bool:
+        """Whether the leader has shares of any span that ends by `until` and is not released."""
+        until, floor = min(until, releases.stop or until), releases.lock.plan.time.floor
+        return any(
+            at < min(shares.next_span[key], floor(until, self.job.series[key].span_seconds))
+            for key, at in releases.next_span.items()
+        )
+
     def _step(self, series: SeriesKey, start: int, own: Progress, theirs: HelperState) -> int:
         """Release or give up some spans from `start` on, and return the series' new position."""
+        if start >= own.next_span[series]:  # so no word of the helper's gives up the future
+            return start
         time, span = own.lock.plan.time, self.job.series[series].span_seconds
         others = [one for one in theirs.series if (one.question, one.revision) == series]
         gaps = [
@@ -107,8 +117,3 @@ class Collection:
                 reason,
             )
         return reached
-
-
-def _is_behind(releases: Progress, shares: Progress, until: int) -> bool:
-    until = min(until, releases.stop or until)
-    return any(at < min(shares.next_span[key], until) for key, at in releases.next_span.items())

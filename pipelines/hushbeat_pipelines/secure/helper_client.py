@@ -23,6 +23,7 @@ from hushbeat_schemas.v2 import helper as wire
 
 Result = TypeVar("Result")
 _TIMEOUT = httpx.Timeout(120, connect=10)
+_LIMITS = httpx.Limits(keepalive_expiry=2)  # before the helper closes an idle connection
 _MOST_OTHER_BYTES = 10_000_000  # in a state or an error
 _PASSING = (408, 425, 429)
 
@@ -43,6 +44,7 @@ class HelperClient:
             headers={"authorization": f"Bearer {token}", "accept-encoding": "identity"},
             verify=tls,
             timeout=_TIMEOUT,
+            limits=_LIMITS,
             trust_env=False,
         )
 

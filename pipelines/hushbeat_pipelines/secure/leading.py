@@ -12,8 +12,8 @@ from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_core.retry import retry_until_stopped
 from hushbeat_pipelines import commit, metrics
 from hushbeat_pipelines.following import Watcher
-from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.secure.collecting import Collection
+from hushbeat_pipelines.secure.driving import Driver, drive_apart
 from hushbeat_pipelines.secure.helper_client import HelperClient
 from hushbeat_pipelines.secure.verifying import Verification
 from hushbeat_pipelines.startup import explain_loss, first_period_of, give_up_lost, probe, start_job
@@ -21,8 +21,6 @@ from hushbeat_privacy.secure.verification import Verifier
 from hushbeat_releases.store import Store
 from hushbeat_transport.log import DataLostError, Log
 
-# Runs the job, and calls the watcher whenever it has released something.
-Driver = Callable[[Job, Watcher], None]
 _ASK_AGAIN_SECONDS, _IDLE_SECONDS = 0.2, 2.0
 
 
@@ -46,6 +44,10 @@ def start_leader(
     lock = store.lock
     state = log.prepare(replay=replay, keep_seconds=lock.plan.time.keep_seconds)
     theirs = helper.state()
+    if theirs.store_id == share_store.store_id:
+        raise UserError(
+            f"{share_store.address} is the helper's share store. Give the leader one of its own."
+        )
     if replay and not theirs.replay:
         raise UserError(
             f"{log.address} holds a past span, and the helper follows the clock. "
@@ -113,7 +115,7 @@ def lead(verification: Verification, store: Store, drive: Driver, watch: Watcher
     with ThreadPoolExecutor(2, "lead") as pool:
         verifying = pool.submit(guarded, verification.run)
         collecting = pool.submit(guarded, collect)
-        guarded(lambda: drive(job, lambda _: released.set()))
+        guarded(lambda: drive_apart(drive, job, lambda _: released.set()))
         finished.set()
         released.set()
         try:

@@ -25,7 +25,7 @@ class ShareLog:
     def __init__(self, log: Log, share_lock: Lock) -> None:
         self._log, self._codec = log, ReportCodec.of(share_lock)
         self._writer: Writer | None = None
-        self._writing = threading.Lock()
+        self._writing, self._marked_ms = threading.Lock(), 0
 
     def append(
         self, question: int, metadata: Metadata, arrivals_ms: Ints, verified: Verified
@@ -49,11 +49,16 @@ class ShareLog:
                 self._open().append(values, stamps)
 
     def mark(self, mark: Mark) -> None:
+        """Does nothing if the log is known to have come that far, or has ended."""
         with self._writing:
-            if mark.sealed_until is None:
-                self._open().mark(mark.clock_ms)
-            elif (state := self._log.state()) is None or state.sealed_until is None:
-                self._open().seal(mark.sealed_until)
+            if mark.clock_ms <= self._marked_ms:
+                return
+            if (state := self._log.state()) is None or state.sealed_until is None:
+                if mark.sealed_until is None:
+                    self._open().mark(mark.clock_ms)
+                else:
+                    self._open().seal(mark.sealed_until)
+            self._marked_ms = mark.clock_ms
 
     def close(self) -> None:
         if self._writer:

@@ -4,10 +4,10 @@ A crash is safe at any step, because a watermark follows all that it covers:
 
 1. Read reports, and verify them with the helper, which appends its shares before it answers.
 2. Append the leader's shares.
-3. Send the log's clock to the helper, which writes it as a watermark and remembers it.
+3. Send the log's clock to the helper, which remembers it and writes it as a watermark.
 4. Write the same watermark to the leader's share log.
 
-A run starts at step 4 with the helper's clock, and reads on from there. What it verifies again
+A run starts at step 3 with the helper's clock, and reads on from there. What it verifies again
 gets the same verdicts, and becomes copies in the share logs.
 """
 
@@ -20,7 +20,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hushbeat_core.arrays import Ints
+from hushbeat_core.errors import UserError
 from hushbeat_core.retry import retry_until_stopped
+from hushbeat_pipelines import metrics
 from hushbeat_pipelines.following import Follower
 from hushbeat_pipelines.job import FOR_EVER, Job
 from hushbeat_pipelines.screening import Screened
@@ -60,13 +62,22 @@ class Verification:
 
     def run(self) -> None:
         """Until the log ends, its clock passes the job's `until`, or the job is stopped."""
-        job, stop = self.job, self.job.control.stop
         mark = self.helper.state().mark
-        with closing(ShareLog(job.log, job.lock)) as shares:
+        self._check(mark)
+        with closing(ShareLog(self.job.log, self.job.lock)) as shares:
             if mark.clock_ms:
-                retry_until_stopped(lambda: shares.mark(self._within_run(mark)), stop)
+                self._mark(shares, self._within_run(mark))
             if not self._is_last(mark):
                 self._follow(shares, mark.clock_ms)
+
+    def _check(self, mark: Mark) -> None:
+        """A helper's clock that had run ahead would have the leader release its future, empty."""
+        latest = time.time() + 2 * self.lock.plan.time.clock_tolerance
+        if not self.replay and (mark.sealed_until is not None or mark.clock_ms > 1000 * latest):
+            raise UserError(
+                f"The helper at {self.helper.address} has already passed the present, as after a "
+                "trial with --replay. Check this machine's clock, or make a new plan."
+            )
 
     def _follow(self, shares: ShareLog, verified_ms: int) -> None:
         stop = self.job.control.stop
@@ -87,6 +98,8 @@ class Verification:
                     part.late[rows[own == Verdict.TOO_LATE]] = True
                 for part in screened:
                     part.account_for(self.log)
+                    # The job counts the others, as it reads their shares.
+                    metrics.READ.inc(part.rejected.total() + part.too_late)
                     unmarked_since = unmarked_since or time.monotonic()
                 cursor = log.cursor
                 if cursor.clock_ms > verified_ms:

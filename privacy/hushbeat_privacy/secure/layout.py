@@ -71,9 +71,13 @@ def context_of(lock_digest: bytes, question: int) -> bytes:
     return b"hushbeat report 2" + lock_digest + bytes([question])
 
 
-def identities(context: bytes, metadata: Metadata, helper_seals: Bytes) -> Bytes:
-    """A hash of all that the leader cannot remake, as it can its own seal."""
-    return digests(context + b"identity", np.hstack([metadata.rows, helper_seals]))
+def identities(context: bytes, metadata: Metadata) -> Bytes:
+    """A hash of what both seals bind, and of neither seal.
+
+    Either side can seal its own share again, and the other must take the result for a copy. The
+    public share commits to both shares, so accepted reports with one identity are equal.
+    """
+    return digests(context + b"identity", metadata.rows)
 
 
 def digests(prefix: bytes, rows: Bytes) -> Bytes:

@@ -148,8 +148,7 @@ class Verifier:
         )
 
     def _identities(self, question: int, request: Request) -> Bytes:
-        context = context_of(self._design.digest, question)
-        return identities(context, request.metadata, request.helper_seals)
+        return identities(context_of(self._design.digest, question), request.metadata)
 
 
 def _by_proof(accepted: Bools) -> Ints:

@@ -44,6 +44,7 @@ class SeriesState(Section):
 
 
 class HelperState(Section):
+    store_id: Annotated[str, Field(max_length=64)]
     mark: Mark  # the newest
     replay: bool
     since: _Time

@@ -5,7 +5,6 @@ the seal fixes the report's lock, question, cohort and window, the job counts it
 and a node is served from a write-once store.
 """
 
-import threading
 import time
 
 import numpy as np
@@ -40,7 +39,6 @@ class Helper:
         self.lock, self.token = lock, verifier.secrets.token
         self._verifier, self._job, self._replay = verifier, job, replay
         self._shares, self._book = ShareLog(job.log, job.lock), VerdictBook(job.store.address)
-        self._marking = threading.Lock()
 
     def close(self) -> None:
         self._shares.close()
@@ -58,6 +56,7 @@ class Helper:
             for key, next_span in progress.next_span.items()
         )
         return wire.HelperState(
+            store_id=self._job.store.store_id,
             mark=self._book.mark(),
             replay=self._replay,
             since=self._job.since,
@@ -96,17 +95,19 @@ class Helper:
         return wire.write_response(sizes, response)
 
     def mark(self, mark: wire.Mark) -> wire.HelperState:
-        """A mark that is no later than the newest changes nothing."""
+        """A mark that is no later than the newest changes nothing.
+
+        It is remembered before it is written, so that after a crash between the two, the leader
+        sends it again and offers no report to a log that has ended.
+        """
         if mark.sealed_until is None:
             self._check_times(0, mark.clock_ms)
         elif not self._replay:
             raise RefusedError("This helper follows the clock, so its log cannot end.")
         elif 1000 * mark.sealed_until >= END_OF_TIME_MS or mark.clock_ms != END_OF_TIME_MS:
             raise RefusedError("That is not how a log ends.")
-        with self._marking:
-            if mark.clock_ms > self._book.mark().clock_ms:
-                self._shares.mark(mark)
-                self._book.advance(mark)
+        self._book.advance(mark)
+        self._shares.mark(self._book.mark())
         return self.state()
 
     def nodes(self, series: SeriesKey, start: int, stop: int) -> bytes:
