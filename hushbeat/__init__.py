@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hushbeat.comparing import compare
     from hushbeat.deployments import init, read_releases, status
     from hushbeat.flagging import read_flags
     from hushbeat.planning import assess_plan
@@ -33,6 +34,7 @@ __all__ = [
     "ReadLog",
     "UserError",
     "assess_plan",
+    "compare",
     "init",
     "keygen",
     "load_lock",
@@ -48,6 +50,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "hushbeat.comparing": ("compare",),
     "hushbeat.deployments": ("init", "read_releases", "status"),
     "hushbeat.flagging": ("read_flags",),
     "hushbeat.planning": ("assess_plan",),

@@ -10,6 +10,7 @@ import typer
 from hushbeat.commands import (
     audit,
     broker,
+    compare,
     dashboard,
     demo,
     export,
@@ -37,6 +38,7 @@ COMMANDS = (
     keygen.keygen,
     helper.helper,
     export.export,
+    compare.compare,
     flags.flags,
     status.status,
     dashboard.dashboard,

@@ -74,9 +74,18 @@ class SquareRoot(Section):
         self, nodes: Sequence[Floats], variances: Sequence[float], starts: Ints, stops: Ints
     ) -> tuple[Floats, Floats]:
         """Sums of the windows [start, stop), as differences of running totals, and variances."""
-        count, series = len(nodes[0]), self._running_total_weights
-        weights = _toeplitz(series, stops - 1, count) - _toeplitz(series, starts - 1, count)
+        weights = self._node_weights(starts, stops, len(nodes[0]))
         return weights @ nodes[0], variances[0] * (weights**2).sum(axis=1)
+
+    def covariance(self, variances: Sequence[float], starts: Ints, stops: Ints) -> Floats:
+        """Of the noise in the sums that `read` gives for these ranges, pair by pair."""
+        weights = self._node_weights(starts, stops, int(stops.max()))
+        return variances[0] * weights @ weights.T
+
+    def _node_weights(self, starts: Ints, stops: Ints, nodes: int) -> Floats:
+        series = self._running_total_weights
+        weights: Floats = _toeplitz(series, stops - 1, nodes) - _toeplitz(series, starts - 1, nodes)
+        return weights
 
 
 def _toeplitz(series: np.ndarray, rows: Ints, columns: int) -> np.ndarray:

@@ -97,3 +97,14 @@ class Tree(Section):
             variance[rows] += (last - first) * spreads[level]
             reached[rows] = last * size
         return value, variance
+
+    def covariance(self, variances: Sequence[float], starts: Ints, stops: Ints) -> Floats:
+        """Of the noise in the sums that `read` gives for these ranges, pair by pair.
+
+        Two least-squares sums vary together as they would if both used the later one's nodes.
+        """
+        windows = np.arange(stops.max())[:, None]
+        leaves = variances[0] * ((starts <= windows) & (windows < stops))
+        parents = [np.zeros((len(windows) // size, len(starts))) for size in self.sizes[1:]]
+        with_earlier = self.read([leaves, *parents], variances, starts, stops)[0]
+        return np.where(stops[:, None] >= stops, with_earlier, with_earlier.T)
