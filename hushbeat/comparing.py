@@ -25,7 +25,8 @@ def compare(
     It is `cohort` less `against`, or the span less the baseline, or with both the difference of
     those differences. `store` is one store, or the stores of successive plans.
     """
-    times = map(parse_optional_time, (since, until, baseline_since, baseline_until))
-    comparison = Comparison(cohort, against, statistic, *times, revision)
+    span = parse_optional_time(since), parse_optional_time(until)
+    baseline = parse_optional_time(baseline_since), parse_optional_time(baseline_until)
+    comparison = Comparison(cohort, against, statistic, *span, *baseline, revision)
     with Chain.open(store) as chain:
         return comparison_report(chain, comparison)

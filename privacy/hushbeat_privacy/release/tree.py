@@ -104,7 +104,7 @@ class Tree(Section):
         Two least-squares sums vary together as they would if both used the later one's nodes.
         """
         windows = np.arange(stops.max())[:, None]
-        leaves = variances[0] * ((starts <= windows) & (windows < stops))
+        leaves = np.where((starts <= windows) & (windows < stops), variances[0], 0.0)
         parents = [np.zeros((len(windows) // size, len(starts))) for size in self.sizes[1:]]
         with_earlier = self.read([leaves, *parents], variances, starts, stops)[0]
         return np.where(stops[:, None] >= stops, with_earlier, with_earlier.T)

@@ -53,7 +53,7 @@ def _overlap(one: Part, other: Part) -> Part | None:
 
 
 def _release_covariance(one: Part, other: Part) -> float:
-    """In one cell and feature. Ranges share noise only within a period, whether or not they meet."""
+    """In one cell and feature. Ranges in one period share noise even if they do not meet."""
     lock, number = one.side.reader.store.lock, one.side.reader.question
     ours, theirs = _by_period(one), _by_period(other)
     pairs = Counter(

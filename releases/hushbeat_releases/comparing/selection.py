@@ -59,7 +59,7 @@ def select(chain: Chain, comparison: Comparison) -> tuple[Statistic, list[list[P
     """The statistic, and each span's parts in order of time, all at one revision."""
     statistic, sides = _sides(chain, comparison)
     for side in sides if comparison.against is not None else ():
-        if np.array_equal(*(np.sort(side.reader.groups[n : n + 1].places) for n in (0, 1))):
+        if not np.setxor1d(side.reader.groups[:1].places, side.reader.groups[1:].places).size:
             raise UserError("Both groups hold the same cells. Give another with `--against`.")
     spans = [list(_released(sides, bounds)) for bounds in comparison.spans]
     for parts, what in zip(spans, ("span", "baseline"), strict=False):
