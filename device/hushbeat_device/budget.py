@@ -4,21 +4,18 @@ Periods advance by their start on their plan's clock, whichever clock that is. S
 change between a plan in UTC and a local one is a journey to or from Greenwich.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
+from hushbeat_device.caps import Caps, Cost
 from hushbeat_device.ledger import Account, Ledger
 from hushbeat_device.plan_clock import PlanClock
-from hushbeat_privacy.accounting import exceeds_cap
-from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.design import Design
 
 _LONGEST_ABSENCE = 366 * DAY
-_ROUNDING = 1e-9  # of a day's sum of ε
 
 
 @dataclass(frozen=True)
@@ -36,26 +33,16 @@ class Payment:
 
     start: int  # on the plan's clock, like `since`
     since: int  # its spans that end by then go unreported
-    date: int  # the Unix time at which it counts towards the daily cap
+    date: int  # the Unix time at which it counts towards the daily caps
 
 
 class Budget:
     """A plan under the device's own caps. `now` is Unix time, and `since` on the plan's clock."""
 
-    def __init__(
-        self, plan: Plan, daily_cap: float, lifetime_cap: float | None, since: int | None
-    ) -> None:
-        if plan.secure or plan.device.epsilon_per_period is None:
-            raise UserError("The plan uses secure aggregation, which this device does not accept.")
-        self._time, self._epsilon = plan.time, plan.device.epsilon_per_period
-        daily = self._epsilon * math.ceil(DAY / plan.time.period)
-        if not daily <= daily_cap:
-            raise UserError(
-                f"The plan costs ε = {daily:g} per day, above this device's cap of "
-                f"{daily_cap:g}. Refuse the plan, or raise `max_epsilon_per_day`."
-            )
-        self._daily_cap, self._since = daily_cap, since
-        self._lifetime_caps = (lifetime_cap, plan.device.lifetime_epsilon)
+    def __init__(self, design: Design, caps: Caps, since: int | None) -> None:
+        self.cost = Cost.of_period(design)
+        caps.require(design.plan, self.cost)
+        self._plan, self._time, self._caps, self._since = design.plan, design.plan.time, caps, since
 
     def note_clock(self, ledger: Ledger, clock: PlanClock, now: int) -> None:
         start = self._time.period_start(now + clock.offset(now))
@@ -79,8 +66,7 @@ class Budget:
             date = clock.reaches(start)
             # A wall clock can gain 26 hours, so its periods can come faster than the plan says.
             if time.clock == "local" or ledger.paid_by_local_clock():
-                room = self._daily_cap * (1 + _ROUNDING) - self._epsilon
-                date = max(date, ledger.next_date(room))
+                date = max(date, ledger.next_date(self._caps.room_in_a_day(self._plan, self.cost)))
             if date > now:
                 return
             yield Payment(start, since, date)
@@ -109,5 +95,5 @@ class Budget:
         return time.ceil(first, time.period)
 
     def _can_pay(self, account: Account) -> bool:
-        total = account.epsilon + Fraction(self._epsilon)
-        return not any(exceeds_cap(total, cap) for cap in self._lifetime_caps)
+        epsilon, rho = Fraction(self.cost.epsilon), Fraction(self.cost.rho)
+        return self._caps.allow_for_life(self._plan, account.epsilon + epsilon, account.rho + rho)

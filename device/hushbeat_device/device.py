@@ -1,10 +1,10 @@
-"""One wearable: readings in, perturbed reports out."""
+"""One wearable: readings in, perturbed or sealed reports out."""
 
 import difflib
 import os
 import threading
 import time as clock
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from pathlib import Path
@@ -19,9 +19,11 @@ from hushbeat_core.times import (
     parse_optional_time,
     parse_time,
 )
+from hushbeat_device.aggregators import KeyPair, NamedAggregators, require_cryptography
 from hushbeat_device.answers import make_reports
 from hushbeat_device.attributes import Attributes
 from hushbeat_device.budget import Budget, Status
+from hushbeat_device.caps import Caps
 from hushbeat_device.daily_file import DailyFile, DailyRecord
 from hushbeat_device.ledger import Ledger, Slot
 from hushbeat_device.ledger_file import LedgerFile
@@ -30,6 +32,7 @@ from hushbeat_device.plan_clock import PlanClock
 from hushbeat_device.recorder import Recorder
 from hushbeat_device.zones import Zone, ZoneHistory, parse_zone
 from hushbeat_privacy import schedule
+from hushbeat_privacy.design import FINGERPRINT_BYTES
 from hushbeat_privacy.observations import Observations
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
@@ -48,11 +51,11 @@ class Device:
     is one on the plan's clock. Any thread may call any method.
 
     Args:
-        lock: the plan's lock. Its tables are checked here, not trusted.
+        lock: the plan's lock. Its tables, and a secure plan's noise, are checked here, not trusted.
         cohort: one of the plan's cohorts, or a value for each of its dimensions.
         ledger: a file that outlives restarts and updates. Never restore an older copy.
-        max_epsilon_per_day: the device's own cap. A plan that could cost more is refused.
-        lifetime_epsilon: the device's own cap on all that it ever spends.
+        max_epsilon_per_day: the app's cap on the local ε. A plan that could cost more is refused.
+        lifetime_epsilon: the app's cap on all the local ε that the device ever spends.
         since: windows that end by then, on the plan's clock, go unreported. By default, the first
             `reports` call.
         wait_for_readings: how long after a span's end its report is made, whatever has arrived:
@@ -61,6 +64,12 @@ class Device:
             `Europe/Berlin`, an offset such as `+05:30`, a timedelta or a tzinfo.
         daily_file: holds baselines and once-a-day readings, if the plan has any. By default, the
             ledger's path with `-daily` added.
+        aggregators: the leader's public key and the helper's, or a list of such pairs while keys
+            change. A secure plan is served only if its keys are one of them.
+        max_release_epsilon_per_day: the app's cap on the release ε. By default 2 for a secure plan,
+            and none for one of the local model.
+        lifetime_release_epsilon: the app's cap on the release ε under all plans together.
+        release_delta: the δ of those two caps, whatever the plan's.
     """
 
     def __init__(
@@ -75,12 +84,21 @@ class Device:
         wait_for_readings: str | float | timedelta = 0,
         zone: Zone | None = None,
         daily_file: str | os.PathLike[str] | None = None,
+        aggregators: KeyPair | Sequence[KeyPair] | None = None,
+        max_release_epsilon_per_day: float | None = None,
+        lifetime_release_epsilon: float | None = None,
+        release_delta: float = 1e-8,
     ) -> None:
         if not isinstance(lock, Lock):
             raise UserError("A device takes a `Lock`. Read the file with `load_lock` first.")
         plan = lock.plan
         self._lock, self._cohort = lock, plan.cells.place_of(cohort)
-        lock.check_local()
+        if lock.holds_shares:
+            raise UserError("That is the lock of a share store. Give the plan's own lock file.")
+        self._aggregators = NamedAggregators(aggregators or ())
+        self._aggregators.require(plan)
+        if aggregators:
+            require_cryptography()
         if zone is None and plan.time.clock == "local":
             raise UserError(
                 "The plan goes by the local clock. Give the device the wearer's `zone`, such as "
@@ -88,13 +106,21 @@ class Device:
             )
         present_zone = None if zone is None else parse_zone(zone)
         self._since = parse_optional_time(since)
-        self._budget = Budget(plan, max_epsilon_per_day, lifetime_epsilon, self._since)
+        self._caps = Caps(
+            max_epsilon_per_day,
+            lifetime_epsilon,
+            max_release_epsilon_per_day,
+            lifetime_release_epsilon,
+            release_delta,
+        )
+        self._budget = Budget(lock, self._caps, self._since)
         self._wait = _wait_seconds(wait_for_readings, plan.time.allowances[-1])
         self._ledger = LedgerFile(ledger, lock)
         self._daily = DailyFile(Path(daily_file or f"{os.fspath(ledger)}-daily").resolve())
         if self._daily.path == Path(ledger).resolve():
             raise UserError("`daily_file` is the ledger. Give it a path of its own.")
         with self._ledger.open() as opened:
+            opened.refuse_twin(lock)
             self._withdrawn, self._consent = opened.account.withdrawn, opened.account.consent
             self._zones = ZoneHistory(present_zone, opened.offsets())
             locks = [lock, *map(opened.lock, opened.unfinished())]
@@ -177,15 +203,16 @@ class Device:
                 for payment in self._budget.payments(ledger, plan_clock, second):
                     drawn = self._draw_slots(payment.start)
                     slots = [slot for slot in drawn if slot.span_end > payment.since]
-                    ledger.pay(self._lock, payment.start, payment.date, slots)
+                    ledger.pay(self._lock, self._budget.cost, payment.start, payment.date, slots)
                 ledger.drop_expired(second)
                 daily = self._daily.load(self._consent)
                 with self._memory:
                     self._readings.merge(daily, second)
-                for fingerprint in ledger.unfinished():
-                    self._fill_due(ledger, ledger.lock(fingerprint), zones, daily, second)
+                for lock in map(ledger.lock, ledger.unfinished()):
+                    if self._aggregators.admit(lock.plan):
+                        self._fill_due(ledger, lock, zones, daily, second)
                 self._keep_what_is_needed(ledger, zones, daily, second)
-            outbox = ledger.outbox()
+            outbox = self._sendable(ledger)
         return [] if self._withdrawn else outbox
 
     def outbox(self, now: Instant | None = None) -> list[bytes]:
@@ -198,7 +225,7 @@ class Device:
             if second is None:
                 return []
             ledger.drop_expired(second)
-            outbox = ledger.outbox()
+            outbox = self._sendable(ledger)
         return [] if self._withdrawn else outbox
 
     def acknowledge(self, report: bytes) -> None:
@@ -258,9 +285,15 @@ class Device:
 
     @property
     def epsilon_spent(self) -> float:
-        """Over the ledger's whole life, under every plan."""
+        """The local ε, over the ledger's whole life, under every plan that has one."""
         with self._open() as ledger:
             return float(ledger.account.epsilon)
+
+    @property
+    def release_epsilon_spent(self) -> float:
+        """At `release_delta`, over the ledger's whole life, under every plan."""
+        with self._open() as ledger:
+            return self._caps.release_epsilon(float(ledger.account.rho))
 
     @contextmanager
     def _open(self) -> Iterator[Ledger]:
@@ -281,6 +314,14 @@ class Device:
                 withdrawn = ledger.account.withdrawn
             with self._memory:
                 self._withdrawn = withdrawn or self._ledger.withdrawal_unsaved
+
+    def _sendable(self, ledger: Ledger) -> list[bytes]:
+        """Reports sealed to keys that the app no longer names stay until their deadline, unsent."""
+        return [
+            report
+            for report in ledger.outbox()
+            if self._aggregators.admit(ledger.lock(report[-FINGERPRINT_BYTES:].hex()).plan)
+        ]
 
     def _forget(self) -> None:
         self._readings.clear()

@@ -1,7 +1,7 @@
 """A device's durable record of what it has spent and what it still has to send.
 
-It holds schedules and perturbed reports, never a reading. Every change is one SQLite transaction,
-so two processes on one ledger cannot both spend a period.
+It holds schedules and perturbed or sealed reports, never a reading. Every change is one SQLite
+transaction, so two processes on one ledger cannot both spend a period.
 """
 
 import sqlite3
@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from fractions import Fraction
 
+from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
+from hushbeat_device.caps import Cost
 from hushbeat_device.zones import Stretch
 from hushbeat_schemas.locks import Lock
 
@@ -25,6 +27,7 @@ class Account:
     changes: int  # transactions that wrote; it tells this ledger from an older copy
     clock_reached: int  # the start of the latest period that the clock has been in, in Unix time
     withdrawals: int
+    rho: Fraction  # what the releases of its reports have cost, under either trust model
 
     @property
     def consent(self) -> str:
@@ -55,8 +58,8 @@ class Ledger:
         row = self._run("SELECT * FROM account").fetchone()
         if row is None:
             raise sqlite3.DatabaseError("its account is missing")
-        spent_until, epsilon, withdrawn, *rest = row
-        return Account(spent_until, Fraction(epsilon), bool(withdrawn), *rest)
+        spent_until, epsilon, withdrawn, *rest, rho = row
+        return Account(spent_until, Fraction(epsilon), bool(withdrawn), *rest, Fraction(rho))
 
     def advance(self, until: int) -> None:
         self._run(
@@ -71,13 +74,16 @@ class Ledger:
             {"start": period_start},
         )
 
-    def pay(self, lock: Lock, period_start: int, date: int, slots: Iterable[Slot]) -> None:
-        time, epsilon = lock.plan.time, lock.plan.device.epsilon_per_period or 0
-        spent = self.account.epsilon + Fraction(epsilon)
-        self._run("UPDATE account SET epsilon = ?", [str(spent)])
+    def pay(
+        self, lock: Lock, cost: Cost, period_start: int, date: int, slots: Iterable[Slot]
+    ) -> None:
+        time, account = lock.plan.time, self.account
+        totals = account.epsilon + Fraction(cost.epsilon), account.rho + Fraction(cost.rho)
+        self._run("UPDATE account SET epsilon = ?, rho = ?", [*map(str, totals)])
         self.advance(period_start + time.period)
         self._run("DELETE FROM payments WHERE date <= ?", [date - DAY])
-        self._run("INSERT INTO payments VALUES (?, ?, ?)", [date, epsilon, time.clock == "local"])
+        payment = [date, cost.epsilon, time.clock == "local", cost.rho]
+        self._run("INSERT INTO payments VALUES (?, ?, ?, ?)", payment)
         self._run("INSERT OR IGNORE INTO plans VALUES (?, ?)", [lock.fingerprint, lock.text])
         for slot in slots:
             deadline = slot.span_end + time.delays[-1]
@@ -89,12 +95,13 @@ class Ledger:
         """Whether the last day's payments include one for a local period."""
         return self._run("SELECT 1 FROM payments WHERE local").fetchone() is not None
 
-    def next_date(self, room: float) -> int:
+    def next_date(self, room: Cost) -> int:
         """The earliest date for a payment, such that the 24 hours before it cost at most `room`."""
         rows = self._run(
-            "SELECT coalesce(max(date + :day * (since_then > :room)), 0) FROM "
-            "(SELECT date, sum(epsilon) OVER (ORDER BY date DESC) AS since_then FROM payments)",
-            {"day": DAY, "room": room},
+            "SELECT coalesce(max(date + :day * (epsilon > :epsilon OR rho > :rho)), 0) FROM "
+            "(SELECT date, sum(epsilon) OVER since_then AS epsilon, sum(rho) OVER since_then AS rho"
+            " FROM payments WINDOW since_then AS (ORDER BY date DESC))",
+            {"day": DAY, "epsilon": room.epsilon, "rho": room.rho},
         )
         return int(rows.fetchone()[0])
 
@@ -158,6 +165,16 @@ class Ledger:
             row = self._run("SELECT lock_file FROM plans WHERE fingerprint = ?", [fingerprint])
             self._locks[fingerprint] = Lock(row.fetchone()[0], "The lock in the ledger")
         return self._locks[fingerprint]
+
+    def refuse_twin(self, lock: Lock) -> None:
+        """Two locks could be made with one fingerprint, to report at the cheaper one's cost."""
+        query = "SELECT lock_file FROM plans WHERE fingerprint = ? AND lock_file != ?"
+        for (text,) in self._run(query, [lock.fingerprint, lock.text]):
+            if Lock(text, "The lock in the ledger").digest != lock.digest:
+                raise UserError(
+                    "The ledger has paid under another lock with this one's fingerprint, which "
+                    "does not happen by chance. Refuse the plan."
+                )
 
     def fill(self, slot: int, report: bytes) -> None:
         self._run(

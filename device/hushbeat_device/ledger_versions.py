@@ -9,6 +9,7 @@ import math
 import secrets
 import sqlite3
 from collections.abc import Callable
+from fractions import Fraction
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, parse_duration
@@ -23,11 +24,11 @@ LAYOUTS: dict[int, dict[str, str]] = {
         "outbox": "id report",
     },
     2: {
-        "account": "spent_until epsilon withdrawn identity changes clock_reached withdrawals",
+        "account": "spent_until epsilon withdrawn identity changes clock_reached withdrawals rho",
         "plans": "fingerprint lock_file",
         "slots": "id fingerprint cohort question span_start span_end deadline",
         "outbox": "id report deadline",
-        "payments": "date epsilon local",
+        "payments": "date epsilon local rho",
         "claims": "period utc_offset since until",
         "offsets": "since until utc_offset",
     },
@@ -49,10 +50,11 @@ def _to_version_1(database: sqlite3.Connection) -> None:
 
 
 def _to_version_2(database: sqlite3.Connection) -> None:
-    """Give the ledger an identity, each slot and report a deadline, and tables for local clocks.
+    """Add an identity, an account of ρ, deadlines to slots and reports, and local clocks' tables.
 
     Version 1 offered a report until it was acknowledged. Those that it leaves unsent get a period
-    beyond their last deadline, so that the upgrade takes no recent report from the app.
+    beyond their last deadline, so that the upgrade takes no recent report from the app. Nor did it
+    count periods, so ρ starts at the most that its ε could have bought under any of its plans.
     """
     run = database.execute
     for statement in (
@@ -60,10 +62,11 @@ def _to_version_2(database: sqlite3.Connection) -> None:
         "ALTER TABLE account ADD COLUMN changes INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE account ADD COLUMN clock_reached INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE account ADD COLUMN withdrawals INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE account ADD COLUMN rho TEXT NOT NULL DEFAULT '0'",
         "ALTER TABLE slots ADD COLUMN deadline INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE outbox ADD COLUMN deadline INTEGER NOT NULL DEFAULT 0",
         "CREATE TABLE payments "
-        "(date INTEGER NOT NULL, epsilon REAL NOT NULL, local INTEGER NOT NULL)",
+        "(date INTEGER NOT NULL, epsilon REAL NOT NULL, local INTEGER NOT NULL, rho REAL NOT NULL)",
         "CREATE TABLE claims (period INTEGER NOT NULL, utc_offset INTEGER NOT NULL, "
         "since INTEGER NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (period, utc_offset))",
         "CREATE TABLE offsets "
@@ -72,6 +75,7 @@ def _to_version_2(database: sqlite3.Connection) -> None:
         run(statement)
     run("UPDATE account SET identity = ?", [secrets.token_hex(16)])
     reports, periods, daily = run("SELECT id, report FROM outbox").fetchall(), [], []
+    rho_per_epsilon = Fraction(0)
     for fingerprint, text in run("SELECT fingerprint, lock_file FROM plans").fetchall():
         lock = json.loads(text)
         time = lock["plan"]["time"]
@@ -80,6 +84,7 @@ def _to_version_2(database: sqlite3.Connection) -> None:
         periods.append(lengths["period"])
         epsilon = lock["plan"]["device"]["epsilon_per_period"]
         daily.append(epsilon * math.ceil(DAY / lengths["period"]))
+        rho_per_epsilon = max(rho_per_epsilon, Fraction(lock["rho"]) / Fraction(epsilon))
         run("UPDATE slots SET deadline = span_end + ? WHERE fingerprint = ?", [delay, fingerprint])
         for number, report in reports:
             if report[-8:].hex() == fingerprint:
@@ -89,9 +94,11 @@ def _to_version_2(database: sqlite3.Connection) -> None:
                 run("UPDATE outbox SET deadline = ? WHERE id = ?", [deadline, number])
     if periods:
         run("UPDATE account SET clock_reached = spent_until - ?", [max(periods)])
+        (spent,) = run("SELECT epsilon FROM account").fetchone()
+        run("UPDATE account SET rho = ?", [str(Fraction(spent) * rho_per_epsilon)])
         # Version 1 did not note its last day's payments, or what it had read. Assume the most.
-        last_day = [min(periods), max(daily)]
-        run("INSERT INTO payments SELECT spent_until - ?, ?, 0 FROM account", last_day)
+        last_day = [min(periods), max(daily), max(daily) * float(rho_per_epsilon)]
+        run("INSERT INTO payments SELECT spent_until - ?, ?, 0, ? FROM account", last_day)
         run("INSERT INTO claims SELECT -1, 0, 0, spent_until FROM account")
 
 
@@ -116,7 +123,7 @@ def migrate(database: sqlite3.Connection, name: str) -> None:
     for number in range(version + 1, LEDGER_FORMAT + 1):
         try:
             STEPS[number](database)
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, ArithmeticError):
             raise sqlite3.DatabaseError("a lock or report in it is damaged") from None
         database.execute(f"PRAGMA user_version = {number}")
 

@@ -10,6 +10,7 @@ import pytest
 
 from hushbeat import Device, UserError, load_lock
 from hushbeat_device.ledger_versions import LAYOUTS, LEDGER_FORMAT, STEPS
+from hushbeat_privacy.accounting import epsilon_of_rho
 
 HERE = Path(__file__).parent
 FOLDERS = {1: HERE / "format-1", 2: HERE / "ledger-2"}
@@ -59,6 +60,7 @@ def test_every_version_has_a_layout_a_step_and_a_dump():
 def test_it_keeps_its_spending_its_schedule_and_its_unsent_report(version, tmp_path):
     device = open_device(restore(version, tmp_path))
     assert device.epsilon_spent == 6
+    assert device.release_epsilon_spent == epsilon_of_rho(2 * load_lock(LOCK).rho, 1e-8)
     assert device.status("2026-03-01T08:00").state == "active"
     assert device.status("2026-03-01T07:59").state == "clock-behind"
     assert device.reports("2026-03-01T09:00") == [unsent(version)]
