@@ -11,6 +11,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.damage import KINDS, damaged
 from hushbeat_schemas.locks import Lock
+from hushbeat_schemas.reports import MAX_RECORD_BYTES
 
 MAX_PACK = 10_000
 _LATE_SECONDS = (180, DAY)
@@ -20,7 +21,7 @@ _LATE_SECONDS = (180, DAY)
 class Network:
     """The shares of reports that sync late, come twice, or get a damaged copy.
 
-    `pack` is the most reports that a gateway puts in one record.
+    `pack` is the most reports that a gateway puts in one record, if so many fit.
     """
 
     late: float = 0.0
@@ -85,7 +86,9 @@ class Courier:
 
     def _records(self, arrivals: Ints, reports: Bytes) -> tuple[list[bytes], list[int]]:
         # A pack arrives with its last report, and a gateway sends what it has before a deadline.
-        time, size, pack = self._lock.plan.time, reports.shape[1], self._network.pack
+        time, size = self._lock.plan.time, reports.shape[1]
+        pack = min(self._network.pack, MAX_RECORD_BYTES // size)
+        room_for_damage = 1 < pack <= min(MAX_PACK // 2, MAX_RECORD_BYTES // (2 * size + 2))
         seconds = arrivals // 1000
         phases = {(time.origin + delay) % time.window for delay in time.delays}
         stretch = sum((seconds - phase) // time.window for phase in phases)
@@ -101,7 +104,7 @@ class Courier:
             kind = KINDS[self._random.integers(len(KINDS))]
             piece = damaged(reports[index].tobytes(), kind, self._lock, self._random)
             record = int(np.searchsorted(bounds, index, side="right")) - 1
-            if 1 < pack <= MAX_PACK // 2:
+            if room_for_damage:
                 at = (index - bounds[record]) * size
                 values[record] = values[record][:at] + piece + values[record][at:]
             else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from hushbeat import UserError
 from hushbeat_schemas.log import Writer
+from hushbeat_schemas.reports import MAX_RECORD_BYTES
 
 REPORTS_A_RECORD = 1000
 _LOGGER = logging.getLogger(__name__)
@@ -45,9 +46,11 @@ class Packer:
     def _write(self, reports: list[bytes]) -> bool:
         # In order of arrival, they could be matched to a record of the network's traffic.
         secrets.SystemRandom().shuffle(reports)
-        starts = range(0, len(reports), REPORTS_A_RECORD)
+        # Sealed reports take a kilobyte or more, and the job sets an oversized record aside whole.
+        most = min(REPORTS_A_RECORD, MAX_RECORD_BYTES // len(reports[0]))
+        starts = range(0, len(reports), most)
         try:
-            self._writer.append([b"".join(reports[i : i + REPORTS_A_RECORD]) for i in starts])
+            self._writer.append([b"".join(reports[i : i + most]) for i in starts])
         except UserError as error:
             _LOGGER.warning("%s Devices are told to try again.", error)
             return False
