@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from hushbeat_core.arrays import Floats, Ints
 
+_VALUES_A_BLOCK = 1_000_000
+
 
 @dataclass(frozen=True)
 class SignalMinutes:
@@ -32,10 +34,21 @@ class SignalMinutes:
 
     def totals(self) -> tuple[Floats, Floats]:
         """Each person's sum of readings, and their number."""
-        present = ~np.isnan(self.means)
-        means, counts = np.where(present, self.means, 0), self.counts.astype(np.float64)
-        if counts.shape == self.times.shape:
+        sums, numbers = np.empty((2, len(self.means)))
+        # All of a large fleet at once would take several copies of its readings, in 64 bits.
+        people = max(1, _VALUES_A_BLOCK // max(1, len(self.times)))
+        for first in range(0, len(self.means), people):
+            rows = slice(first, first + people)
+            sums[rows], numbers[rows] = self._totals_of(rows)
+        return sums, numbers
+
+    def _totals_of(self, rows: slice) -> tuple[Floats, Floats]:
+        present = ~np.isnan(self.means[rows])
+        means = np.where(present, self.means[rows], 0)
+        if self.counts.shape == self.times.shape:
+            counts = self.counts.astype(np.float64)
             return means @ counts, present @ counts
+        counts = np.broadcast_to(self.counts, self.means.shape)[rows].astype(np.float64)
         return (means * counts).sum(axis=1), (present * counts).sum(axis=1)
 
 
