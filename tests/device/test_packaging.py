@@ -17,6 +17,8 @@ from packaging.requirements import Requirement
 
 import hushbeat
 from hushbeat_privacy.derive import derive
+from support.examples import EXAMPLE_PLANS, copy_with_keys
+from support.secure import KEYS
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +39,13 @@ for path in sys.argv[1:]:
     start, time = 1_772_323_200, lock.plan.time
     cohort, unanswered = lock.plan.cohorts[0], set(range(len(lock.questions)))
     options = dict(max_epsilon_per_day=1e9, since=start, zone="Europe/Berlin")
-    device = Device(lock, cohort, path + ".ledger", **options)
+    if lock.plan.secure:
+        options["aggregators"] = {tuple(KEYS.values())}
+    try:
+        device = Device(lock, cohort, path + ".ledger", **options)
+    except UserError as error:
+        assert lock.plan.secure and not find_spec("cryptography")
+        sys.exit(str(error))
     device.set_attribute("age", 40)
     for now in range(start, start + 100_000 * time.window, time.window):
         for signal in device.signals:
@@ -76,10 +84,10 @@ def full(tmp_path_factory):
     return build(ROOT, tmp_path_factory.mktemp("full"))
 
 
-def libraries_of(wheel):
+def libraries_of(wheel, extra=""):
     """The installed distributions that a wheel requires, directly or not."""
     (own,) = metadata.distributions(path=[str(wheel)])
-    found, waiting = {}, [(own, "")]
+    found, waiting = {}, [(own, extra)]
     while waiting:
         distribution, extra = waiting.pop()
         for needed in map(Requirement, distribution.requires or ()):
@@ -96,7 +104,10 @@ class Environment:
         venv.create(folder, symlinks=True)
         self.folder, self.interpreter = folder, folder / "bin" / "python"
         self.site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
-        for library in libraries_of(wheel):
+        self.link(libraries_of(wheel))
+
+    def link(self, libraries):
+        for library in libraries:
             paths = library.read_text("RECORD").splitlines()
             for name in {path.split(",")[0].split("/")[0] for path in paths}:
                 if name != "__pycache__" and not (self.site / name).exists():
@@ -118,17 +129,21 @@ def test_the_device_alone_is_small_and_answers_every_question_of_the_examples(tm
     files = [file.locate() for library in libraries_of(device) for file in library.files]
     files += (alone.site / "_hushbeat_device").rglob("*")
     assert sum(file.stat().st_size for file in files if file.is_file()) < 100e6
-    locks = []
-    for path in sorted((ROOT / "examples" / "plans").glob("*.toml")):
-        plan = hushbeat.load_plan(path)
+    local, secure = [], []
+    for path in EXAMPLE_PLANS:
+        plan = hushbeat.load_plan(copy_with_keys(path, tmp_path, KEYS))
+        locks = secure if plan.secure else local
         # Tables that need no solving, and many reports a period, keep this quick.
         quick = {"mechanism": "randomized-response", "lifetime_epsilon": None}
         quick["reports_per_period"] = min(24, plan.time.windows)
         plan = plan.model_copy(update={"device": plan.device.model_copy(update=quick)})
         locks.append(tmp_path / f"{path.stem}.lock.json")
         locks[-1].write_text(hushbeat.Lock.of(derive(plan)).text, encoding="utf-8")
-    assert locks
-    alone.python(ANSWER_EVERY_QUESTION, *locks)
+    assert local and secure
+    with pytest.raises(AssertionError, match=r'^Secure .* pip install "./device\[secure\]"'):
+        alone.python(ANSWER_EVERY_QUESTION, *local, *secure)
+    alone.link(libraries_of(device, "secure"))
+    alone.python(ANSWER_EVERY_QUESTION, *secure)
 
 
 def test_the_wheels_have_one_version_and_no_file_in_common(device, full):
