@@ -32,12 +32,15 @@ def listen(port: int | None) -> socket.socket:
 
 def go_live(city: City, listener: socket.socket, say: Callable[[str], object], stop: Event) -> None:
     """Returns once `stop` is set."""
-    window, ended = city.store.lock.plan.time.window, Event()
+    plan, ended = city.store.lock.plan, Event()
+    window = plan.time.window
+    pace = ", or as fast as its reports can be verified" if plan.secure else ""
+    struck = "the oldest cohort" if len(plan.cohorts) > 1 else "everyone"
     simulated = Simulated(city.now, city.truth.mean, lambda: not ended.is_set())
     with server.serving(create_app(city.store, Access(), simulated), listener) as url:
         say(
-            f"\nThe fleet goes on: {describe_duration(window)} every {SECONDS_A_WINDOW:g} seconds."
-            f" On its second morning a fever adds {FEVER['bpm']} bpm to the oldest cohort."
+            f"\nThe fleet goes on: {describe_duration(window)} every {SECONDS_A_WINDOW:g} seconds"
+            f"{pace}. On its second morning a fever adds {FEVER['bpm']} bpm to {struck}."
         )
         if warning := _fever_warning(city):
             say(warning)
@@ -60,7 +63,7 @@ def go_live(city: City, listener: socket.socket, say: Callable[[str], object], s
 def _fever_warning(city: City) -> str | None:
     """Why the fever may get no flag, judged by the noise in the same hours of the first day."""
     since, until = (city.start + parse_duration(FEVER[key]) - DAY for key in ("since", "until"))
-    (cohort,) = FEVER["cohorts"]
+    cohort = city.store.lock.plan.cohorts[-1]
     needed = detectable_change(
         city.store, city.truth.statistic, SMALLEST_CHANGE_BPM, cohort, since, until
     )

@@ -36,14 +36,17 @@ def show_day(city: City, devices: int, console: Console) -> None:
         style="bold",
     )
     console.print(
-        f"Each device sent one randomized report; {LATE_SHARE:.0%} of them arrived late.\n"
+        "Each device sent a report in every window, split between two aggregators.\n"
+        if plan.secure
+        else f"Each device sent one randomized report; {LATE_SHARE:.0%} of them arrived late.\n"
     )
     console.print(_day([point for point in points if point.cohort == FLEET]), "")
-    console.print(_errors(points, (FLEET, *plan.cohorts)), "")
+    parts = plan.cohorts if len(plan.cohorts) > 1 else ()
+    console.print(_errors(points, (FLEET, *parts)), "")
     for remark in _remarks(points, devices):
         console.print(remark + "\n", style="yellow")
     words = guarantee(city.store.lock)["words"]
-    for key in ("local", "release"):
+    for key in filter(words.__contains__, ("local", "aggregator", "release")):
         lead, _, rest = words[key].partition(":")
         console.print(Text.assemble((f"{lead}:", "bold"), rest, "\n"))
     console.print(words["totals"] + "\n")
