@@ -14,11 +14,13 @@ import pytest
 
 import hushbeat
 from hushbeat_core.times import DAY
+from hushbeat_schemas.reports import ReportCodec
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Cursor
 from hushbeat_transport.watermarks import LIVE_WATERMARK
 from support.kafka import make_certificate, read_to_end
 from support.plans import DAY_ONE, make_lock
+from support.secure import KEYS
 
 pytestmark = pytest.mark.service
 
@@ -110,6 +112,31 @@ def test_reports_are_packed_shuffled_and_routed_and_nothing_else_is_kept(tmp_pat
     assert stored != sent
     assert (relay.records(), relay.records("new")) == (records, [successor])
     assert (tmp_path / "stderr").read_text() == ""
+
+
+def test_sealed_reports_are_carried_in_records_that_the_job_accepts(tmp_path):
+    names = [f"sport {number}" for number in range(250)]
+    question = {"name": "q", "kind": "category", "attribute": "a", "candidates": names}
+    lock = make_lock(
+        version=2,
+        secure=KEYS,
+        device={},
+        question=[{**question, "method": "direct"}],
+        time__revisions=["48h"],
+    )
+    (tmp_path / "secure.lock.json").write_text(lock.text)
+    device = hushbeat.Device(lock, "a", tmp_path / "ledger", aggregators=tuple(KEYS.values()))
+    device.reports(DAY_ONE)
+    report = device.reports(DAY_ONE + DAY)[0]
+    count = 1_100_000 // len(report)
+    route = ["--route", tmp_path / "secure.lock.json", tmp_path / "secure"]
+    with running_relay(tmp_path, *route, "--hold-seconds", "2") as relay:
+        connections = [relay.connect() for _ in range(count)]
+        for connection in connections:
+            connection.request("POST", "/reports", report)
+        assert {connection.getresponse().status for connection in connections} == {204}
+        unpacked = ReportCodec.of(lock).unpack(relay.records("secure"))
+    assert (unpacked.rows.tobytes(), unpacked.fragments) == (report * count, [])
 
 
 def test_a_report_is_acknowledged_only_once_the_log_has_it(tmp_path):
