@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from hushbeat.commands.options import StoreArgument
+from hushbeat.commands.options import StoresArgument
 from hushbeat.commands.terminal import stop_on_signal
 
 
 def dashboard(
-    store: StoreArgument,
+    stores: StoresArgument,
     host: Annotated[
         str, typer.Option(metavar="H", help="Beyond loopback, it needs a token or --public.")
     ] = "127.0.0.1",
@@ -39,15 +39,15 @@ def dashboard(
         access = Access.of(host, token, public, allowed_host or ())
 
         from hushbeat.demo.folder import is_demo_store
-        from hushbeat_releases.store import Store
+        from hushbeat_releases.chain import Chain
         from hushbeat_services.dashboard.app import create_app
         from hushbeat_services.server import listen, serving
 
         with (
-            Store(store) as opened,
+            Chain.open(stores) as chain,
             listen(host, port) as listener,
             serving(
-                create_app(opened, access, from_demo=is_demo_store(Path(store))), listener
+                create_app(chain, access, from_demo=is_demo_store(Path(stores[0]))), listener
             ) as url,
         ):
             print(url, flush=True)

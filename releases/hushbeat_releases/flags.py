@@ -34,7 +34,7 @@ def flag_report(
     check_span(since, until)
     methods = _methods_by_plan(chain, statistics)
     groups = _groups_by_plan(chain, cohorts, by)
-    found = _search(chain, methods, groups, since or 0, 2**32 if until is None else until, 2**32)
+    found = search_plans(chain, methods, groups, since or 0, 2**32 if until is None else until)
     newest = {one.name: (one, method) for plan in methods for one, method in plan.items()}
     chances = max(
         len({is_first_version_mean(lock, statistic) for statistic in plan})
@@ -68,17 +68,19 @@ def search_chain(
     """
     chain = Chain.of(source)
     methods, groups = _methods_by_plan(chain, statistics), _groups_by_plan(chain, cohorts, by)
-    return _search(chain, methods, groups, since, until, max_blocks)
+    return search_plans(chain, methods, groups, since, until, max_blocks)
 
 
-def _search(
+def search_plans(
     chain: Chain,
     methods: Sequence[dict[Statistic, Method]],
     groups: Sequence[Groups],
     since: int,
     until: int,
-    max_blocks: int,
+    max_blocks: int = 2**32,
 ) -> Findings:
+    """For each plan of the chain, these tests of its statistics in these of its groups."""
+
     def under(index: int, since: int, until: int) -> list[Findings]:
         together: dict[tuple[int, int], dict[Statistic, Method]] = defaultdict(dict)
         for one, method in methods[index].items():

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from hushbeat_releases.store import Level, Store
+from hushbeat_releases.chain import Chain
+from hushbeat_releases.store import Level
 from hushbeat_services.dashboard.access import Access
 from hushbeat_services.dashboard.app import create_app
 from hushbeat_services.server import listen, serving
@@ -26,11 +27,11 @@ def chromium():
 
 @contextmanager
 def served(address, access=None, simulated=None, port=0):
-    """The URL of a dashboard on a free loopback port."""
+    """The URL of a dashboard on a free loopback port, for one store or a list of them."""
     with (
-        Store(address) as store,
+        Chain.open(address) as chain,
         listen("127.0.0.1", port) as listener,
-        serving(create_app(store, access or Access(), simulated), listener) as url,
+        serving(create_app(chain, access or Access(), simulated), listener) as url,
     ):
         yield url
 

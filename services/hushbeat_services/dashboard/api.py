@@ -9,9 +9,11 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from hushbeat_core.times import format_time
 from hushbeat_privacy.plan import Plan
+from hushbeat_releases.chain_notes import chain_guarantee
 from hushbeat_releases.export import write_csv
-from hushbeat_releases.rows import FLEET, check_statistics, groups_of
+from hushbeat_releases.rows import FLEET, chain_groups, check_statistics, groups_of
 from hushbeat_releases.rows import Query as RowQuery
+from hushbeat_releases.views import views_of
 from hushbeat_services.dashboard import parameters
 from hushbeat_services.dashboard.board_rows import cohorts_on_chart, read_tables
 from hushbeat_services.dashboard.data import DashboardData, read_data
@@ -23,9 +25,9 @@ from hushbeat_services.dashboard.description import (
 )
 from hushbeat_services.dashboard.flags import Flags, chosen_statistics, find_board_flags, find_flags
 from hushbeat_services.dashboard.paging import Page, parse_cursor, read_page
-from hushbeat_services.dashboard.parameters import bad_request, parse_span, parse_view
+from hushbeat_services.dashboard.parameters import bad_request, check_length, parse_span
 from hushbeat_services.dashboard.selection import Selection, select
-from hushbeat_services.dashboard.source import Follower, Source, version_of
+from hushbeat_services.dashboard.source import Follower, Source
 
 ViewName = Annotated[str, Query(description="window, to-date, trailing:1h or every:1d.")]
 Since = Annotated[str | None, Query(description="ISO 8601: windows that start then or later.")]
@@ -67,7 +69,7 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         source: Annotated[Source, current],
         cells: Annotated[bool, Query(description="False leaves out cells of dimensions.")] = True,
     ) -> Description:
-        """The cohorts, statistics, guarantees and limits. A store never changes them."""
+        """The cohorts, statistics, guarantees and limits of the plan in force."""
         plan = describe(source)
         return plan.model_copy(update={"cohorts": []}) if plan.dimensions and not cells else plan
 
@@ -93,13 +95,13 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         fleet_name: FleetName = FLEET,
     ) -> Page:
         """The rows of `hushbeat export`, a page at a time."""
-        plan = source.lock.plan
         with bad_request():
-            parse_view(view, plan.time)
-            check_statistics(statistic or (), source.question_of)
+            for era, fitted in zip(source.eras, views_of(source.chain, view), strict=True):
+                check_length(fitted.seconds if fitted else 0, era.time)
+            check_statistics(statistic or (), [x for era in source.eras for x in era.question_of])
             span = parse_span(since, until)
             query = RowQuery(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
-            groups_of(source.lock, query)
+            chain_groups(source.chain, cohort, by or (), fleet_name)
             place = parse_cursor(cursor)
         return read_page(source, query, limit, place)
 
@@ -137,7 +139,7 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         """All that the page draws. A long span is thinned, or comes in blocks."""
         progress = source.progress()
         text = source.once(
-            (version_of(progress), chosen),
+            (source.version(progress), chosen),
             lambda: read_data(source, progress, chosen).model_dump_json(),
         )
         return Response(text, media_type="application/json")
@@ -157,9 +159,9 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
         file = io.BytesIO()
         cohorts = cohorts_on_chart(chosen)
         rows = read_tables(source, source.progress(), chosen).distinct(cohorts, fleet_name)
-        guarantee = describe(source).guarantee
-        words = guarantee["words"] | _column_notes(plan, fleet_name)
-        write_csv([rows], file, guarantee | {"words": words})
+        guarantee = source.once("guarantee", lambda: chain_guarantee(source.chain))
+        notes = [*guarantee.get("notes", ()), *_column_notes(plan, fleet_name)]
+        write_csv([rows], file, guarantee | {"notes": notes})
         name = f"hushbeat {plan.name} {chosen.view} {format_time(chosen.until)}"
         attachment = f'attachment; filename="{re.sub("[^A-Za-z0-9]+", "-", name)}.csv"'
         return Response(file.getvalue(), 200, {"content-disposition": attachment}, "text/csv")
@@ -167,14 +169,14 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
     return router
 
 
-def _column_notes(plan: Plan, fleet_name: str) -> dict[str, str]:
+def _column_notes(plan: Plan, fleet_name: str) -> list[str]:
     fleet = f"The cohort {fleet_name}" if fleet_name else "An empty cohort"
     roll_ups = " A * stands for all values of its dimension." * bool(plan.cells.groupings)
     local = "each wearer's own wall clock, although they end in Z"
     times = local if plan.time.clock == "local" else "in UTC"
-    return {
-        "cohort": f"{fleet} is the whole fleet.{roll_ups} Times are {times}.",
-        "value": "low and high are the ends of the value's 95% interval. An empty value is "
+    return [
+        f"{fleet} is the whole fleet.{roll_ups} Times are {times}.",
+        "low and high are the ends of the value's 95% interval. An empty value is "
         "suppressed: the noise would drown it. Noise can take a small count below zero.",
-        "final": "Until final is true a later revision may add late reports.",
-    }
+        "Until final is true a later revision may add late reports.",
+    ]

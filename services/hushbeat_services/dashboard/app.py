@@ -8,6 +8,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 
 from hushbeat_core.errors import UserError
+from hushbeat_releases.chain import Chain
 from hushbeat_releases.store import Store
 from hushbeat_services.dashboard.access import Access, Guard
 from hushbeat_services.dashboard.api import api_router
@@ -19,7 +20,11 @@ _LOGGER = logging.getLogger(__name__)
 
 
 def create_app(
-    store: Store, access: Access, simulated: Simulated | None = None, *, from_demo: bool = False
+    store: Store | Chain,
+    access: Access,
+    simulated: Simulated | None = None,
+    *,
+    from_demo: bool = False,
 ) -> FastAPI:
     """`from_demo` is for a store that a demo wrote, which is never live whatever its times say."""
     app = FastAPI(
@@ -31,7 +36,7 @@ def create_app(
     )
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, access=access)
-    follower = Follower(store, simulated)
+    follower = Follower(Chain.of(store), simulated)
     app.include_router(api_router(follower, from_demo))
 
     @app.exception_handler(ReadTooLargeError)
@@ -48,7 +53,7 @@ def create_app(
     @app.get("/healthz", responses={503: {"description": "The store cannot be read."}})
     def get_health() -> dict[str, str]:
         """200 whenever the store is readable, however old its releases. Needs no token."""
-        follower.current().store.progress()
+        follower.current().whole.progress()
         return {"status": "ok"}
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

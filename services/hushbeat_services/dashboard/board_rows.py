@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import FLEET, SCHEMA, Query, read_rows
+from hushbeat_releases.rows import FLEET, SCHEMA, Query
 from hushbeat_releases.views import View
 from hushbeat_services.dashboard.comparison import (
     MAX_COHORTS_COLOURED,
     MAX_COHORTS_DRAWN,
 )
-from hushbeat_services.dashboard.frames import Frame, frame_of, has_parts
+from hushbeat_services.dashboard.eras import Era
+from hushbeat_services.dashboard.frames import Frame, fitted_view, frame_of, has_parts
 from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
 from hushbeat_services.dashboard.selection import Selection
 from hushbeat_services.dashboard.source import Source
@@ -51,7 +52,7 @@ def cohorts_on_chart(chosen: Selection) -> list[str]:
 def read_tables(source: Source, progress: Progress, chosen: Selection) -> Tables:
     """Every statistic of the chosen cohort, and each question's headline for those compared."""
     questions, comparison = source.lock.questions, chosen.comparison
-    frames = [frame_of(progress, number, chosen) for number in range(len(questions))]
+    frames = [frame_of(source, progress, number, chosen) for number in range(len(questions))]
     lines = {chosen.cohort, comparison.whole, *comparison.lines}
     listed = lines.union(comparison.listed)
     # The first question has a backdrop, and a list of latest values beside it.
@@ -85,7 +86,7 @@ class _Reading:
         chosen, names = self.frame.chosen, self._names
         for query in (
             Query(chosen.view, chosen.since, self.frame.stop, [*self.drawn], statistics=names),
-            self._last(self.frame.stop),
+            self._last(self.frame.stop)[1],
         ):
             if not within_limit(self.source, self.progress, query):
                 raise ReadTooLargeError
@@ -93,12 +94,16 @@ class _Reading:
     def rows(self) -> tuple[pa.Table, pa.Table, str]:
         """Those over time, those of the last release, and the headline statistic's name."""
         chosen, stop, names = self.frame.chosen, self.frame.stop, self._names
-        series = self._read(
-            Query(chosen.view, chosen.since, stop, [*self.drawn], None, names, stride=chosen.stride)
+        series = pa.concat_tables(
+            leg.era.read(
+                Query(leg.view, leg.since, stop, [*self.drawn], None, names, stride=chosen.stride)
+            )
+            for leg in self.frame.legs
         )
         if chosen.view == chosen.asked_view and chosen.stride == 1:
             stop = pc.max(series["window_end"].cast(pa.int64())).as_py() or 0
-        last = self._read(self._last(stop))
+        era, query = self._last(stop)
+        last = era.read(query)
         own, statistics = pc.field("cohort") == chosen.cohort, self._statistics
         shares = [one.name for one in statistics if one.measure == "share"]
         headline = _headline(statistics)
@@ -118,15 +123,12 @@ class _Reading:
     def _names(self) -> list[str]:
         return [one.name for one in self._statistics]
 
-    def _last(self, stop: int) -> Query:
-        view = self.frame.chosen.asked_view
-        step = View.parse(view, self.source.lock.plan.time).step(self.frame.span)
-        return Query(view, max(0, stop - step), stop, [*self.listed], statistics=self._names)
-
-    def _read(self, query: Query) -> pa.Table:
-        if (query.since or 0) >= (query.until or 0):
-            return SCHEMA.empty_table()
-        return read_rows(self.source.store, query)
+    def _last(self, stop: int) -> tuple[Era, Query]:
+        legs = self.frame.legs
+        leg = next((one for one in reversed(legs) if one.era.since < stop), legs[0])
+        view = fitted_view(leg.era, leg.span, self.frame.chosen.asked_view)
+        since = max(0, stop - View.parse(view, leg.era.time).step(leg.span))
+        return leg.era, Query(view, since, stop, [*self.listed], statistics=self._names)
 
 
 def _headline(statistics: Sequence[Statistic]) -> str:

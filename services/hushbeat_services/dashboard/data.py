@@ -1,16 +1,19 @@
 """All that the page draws for one selection, as columns for its charts."""
 
+from typing import Self
+
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from hushbeat_releases.progress import Progress
-from hushbeat_services.dashboard.board_rows import read_tables
+from hushbeat_services.dashboard.board_rows import cohorts_on_chart, read_tables
 from hushbeat_services.dashboard.comparison import (
     Comparison,
 )
 from hushbeat_services.dashboard.flags import Flags, find_board_flags
+from hushbeat_services.dashboard.frames import Leg
 from hushbeat_services.dashboard.selection import Selection
-from hushbeat_services.dashboard.source import Source, version_of
+from hushbeat_services.dashboard.source import Source
 
 
 class StatisticSeries(BaseModel):
@@ -27,6 +30,35 @@ class StatisticSeries(BaseModel):
     final: list[bool]
 
 
+class PlanSpan(BaseModel):
+    """A question's points under one plan of a chain."""
+
+    since: int
+    until: int
+    step_seconds: int
+    view: str = Field(description="`window`, if this plan's windows do not make up the view.")
+    crossing: list[int] = Field(description="The ends of the points that reach an earlier plan.")
+    absent: list[str] = Field(description="The question's statistics that this plan lacks.")
+    absent_cohorts: list[str]
+    parted: list[str] = Field(description="Statistics that are another series after `until`.")
+    parted_cohorts: list[str]
+
+    @classmethod
+    def of(cls, leg: Leg, statistics: list[str], cohorts: list[str]) -> Self:
+        era, names = leg.era, list(dict.fromkeys(statistics))
+        return cls(
+            since=era.since,
+            until=era.until,
+            step_seconds=leg.step,
+            view=leg.view,
+            crossing=[end for start, end in leg.ends if start < era.since],
+            absent=[name for name in names if name not in era.names],
+            absent_cohorts=[name for name in cohorts if era.group(name) is None],
+            parted=[name for name in names if name in era.parted],
+            parted_cohorts=[name for name in cohorts if era.parts_group(name)],
+        )
+
+
 class QuestionView(BaseModel):
     view: str = Field(description="`window`, if the one asked for cannot pool its answers.")
     step_seconds: int
@@ -35,6 +67,7 @@ class QuestionView(BaseModel):
     ends: list[int]
     partial_blocks: list[tuple[int, int]]
     headline: str = Field(description="The statistic that stands for it, and compares cohorts.")
+    plans: list[PlanSpan] = Field(description="Those that have it. Empty for a single store.")
 
 
 class DashboardData(BaseModel):
@@ -69,8 +102,9 @@ def read_data(source: Source, progress: Progress, chosen: Selection) -> Dashboar
         cohorts, spans = {one.cohort for one in series}, rows.frames[0].ends
         truth = {name: [simulated.mean(name, *span) for span in spans] for name in cohorts}
     changes, all_changes = find_board_flags(source, chosen, recent=True)
+    chained, drawn = len(source.eras) > 1, sorted(cohorts_on_chart(chosen))
     return DashboardData(
-        version=version_of(progress),
+        version=source.version(progress),
         cohort=chosen.cohort,
         comparison=chosen.comparison,
         view=chosen.view,
@@ -91,9 +125,10 @@ def read_data(source: Source, progress: Progress, chosen: Selection) -> Dashboar
                 ends=[end for _, end in frame.ends],
                 partial_blocks=frame.partial_blocks,
                 headline=headline,
+                plans=[PlanSpan.of(leg, names, drawn) for leg in frame.legs if chained],
             )
-            for question, frame, headline in zip(
-                lock.questions, rows.frames, rows.headlines, strict=True
+            for question, names, frame, headline in zip(
+                lock.questions, source.statistic_names, rows.frames, rows.headlines, strict=True
             )
         },
         changes=changes,

@@ -1,6 +1,7 @@
 """The API's description of the plan, and of the store's status."""
 
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -8,11 +9,12 @@ from pydantic import BaseModel, Field
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.questions.regression import Regression
 from hushbeat_privacy.statistics import Statistic
-from hushbeat_releases.status import describe, newest_window_end
+from hushbeat_releases.chain_notes import changes_between
+from hushbeat_releases.status import describe_chain, newest_window_end
 from hushbeat_services.dashboard import parameters
 from hushbeat_services.dashboard.flags import FlagMethod
 from hushbeat_services.dashboard.selection import default_range_seconds, step_seconds
-from hushbeat_services.dashboard.source import Source, version_of
+from hushbeat_services.dashboard.source import Source
 from hushbeat_services.dashboard.titles import labels_of, predictor_of, title_of
 
 # A release takes a moment after its deadline. It is overdue after one window, within these bounds.
@@ -53,6 +55,14 @@ class QuestionDescription(BaseModel):
     settings: dict[str, Any] = Field(description="The question's table in the plan.")
 
 
+class HandOver(BaseModel):
+    at: datetime = Field(description="Where the later plan begins.")
+    earlier: str = Field(description="The name of the plan that ends.")
+    later: str
+    earlier_guarantee: dict[str, Any]
+    notes: list[str] = Field(description='What changes. Each goes on from "At that time, ".')
+
+
 class Description(BaseModel):
     name: str
     fingerprint: str
@@ -70,6 +80,7 @@ class Description(BaseModel):
     flags: FlagMethod
     limits: dict[str, int]
     simulated: bool
+    hand_overs: list[HandOver] = Field(description="From earlier plans to this one, oldest first.")
 
 
 class Gap(BaseModel):
@@ -150,6 +161,16 @@ def describe_plan(source: Source) -> Description:
             "windows": parameters.MAX_WINDOWS,
         },
         simulated=source.simulated is not None,
+        hand_overs=[
+            HandOver(
+                at=datetime.fromtimestamp(new.since, UTC),
+                earlier=old.lock.plan.name,
+                later=new.lock.plan.name,
+                earlier_guarantee=guarantee(old.lock),
+                notes=list(changes_between(old.lock, new.lock)),
+            )
+            for old, new in pairwise(source.eras)
+        ],
     )
 
 
@@ -182,11 +203,11 @@ def _describe_question(source: Source, number: int) -> QuestionDescription:
 def describe_status(source: Source, from_demo: bool) -> Status:
     progress, (least, most) = source.progress(), _ALLOWANCE_SECONDS
     now, time = source.now(), source.lock.plan.time
-    facts = describe(progress, now)
-    ended = progress.since is not None and progress.next_deadline is None
+    facts = describe_chain(source.all_progress(), now)
+    ended = progress.since is not None and facts["next_deadline"] is None
     return Status(
         **facts,
-        version=version_of(progress),
+        version=source.version(progress),
         overdue=facts["overdue_seconds"] > min(max(time.window, least), most),
         ahead=(newest_window_end(progress) or 0) + time.delays[0] - time.grace > now + most,
         simulated=source.simulated is not None,

@@ -12,7 +12,8 @@ from hushbeat_core.errors import UserError
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.blocks import is_first_version_mean
-from hushbeat_releases.changes import Findings, Method, search
+from hushbeat_releases.changes import Change, Findings, Method
+from hushbeat_releases.flags import search_plans
 from hushbeat_releases.groups import Groups
 from hushbeat_releases.rows import DECIMALS, check_statistics
 from hushbeat_releases.status import newest_window_end
@@ -20,7 +21,7 @@ from hushbeat_services.dashboard.comparison import MAX_COHORTS_LISTED, MAX_VALUE
 from hushbeat_services.dashboard.frames import frame_of
 from hushbeat_services.dashboard.limits import searchable_blocks
 from hushbeat_services.dashboard.selection import Selection
-from hushbeat_services.dashboard.source import Source
+from hushbeat_services.dashboard.source import Source, version_of
 
 SMALLEST_CHANGE_BPM = 1.0
 _RECENT_BLOCKS = 21 * 24
@@ -113,8 +114,7 @@ def find_flags(
 ) -> Flags:
     """Those that overlap the span, each with its own start and end, newest first."""
     found = [
-        _search(source, number, tests, groups, since, until)
-        for number, tests in _searches(source, statistics)
+        _search(source, tests, groups, since, until) for _, tests in _searches(source, statistics)
     ]
     return _as_flags(source, found, statistics, groups, since)
 
@@ -128,10 +128,10 @@ def find_board_flags(source: Source, chosen: Selection, *, recent: bool) -> tupl
     drawn = [one for one in source.flaggable if one.measure != "cdf"]
     end, found = min(chosen.until, newest_window_end(progress) or 0), []
     for number, tests in _searches(source, drawn):
-        own = frame_of(progress, number, chosen).chosen
+        own = frame_of(source, progress, number, chosen).chosen
         block = next(iter(tests.values())).block_seconds
         since = max(own.since, end - _RECENT_BLOCKS * block) if recent else own.since
-        findings = _search(source, number, tests, groups, since, own.until)
+        findings = _search(source, tests, groups, since, own.until)
         whole = findings.since <= own.since
         found.append(replace(findings, since=chosen.since) if whole else findings)
     usual = _as_flags(source, found, chosen_statistics(source, None), groups, chosen.since)
@@ -165,22 +165,44 @@ def _searches(
 
 
 def _search(
-    source: Source,
-    number: int,
-    tests: dict[Statistic, Method],
-    groups: Groups,
-    since: int,
-    until: int,
+    source: Source, tests: dict[Statistic, Method], groups: Groups, since: int, until: int
 ) -> Findings:
     statistic, test = next(iter(tests.items()))
     span, released = test.overlapping(since, until), test.released(source.progress(), statistic)
-    most = searchable_blocks(source.lock, number, test, groups, len(tests))
     # A change can run on past the span, so each newly released block can alter the answer.
     times = span.start, min(span.stop, released.stop), released.stop
     return source.once(
-        ("flags", tuple(tests), tuple(groups.names), times),
-        lambda: search(source.store, tests, groups, span.start, span.stop, most),
+        ("flags", tuple(tests), tuple(groups.names), times, version_of(*source.earlier_progress())),
+        lambda: _search_eras(source, [one.name for one in tests], groups.names, span),
     )
+
+
+def _search_eras(
+    source: Source, statistics: Sequence[str], cohorts: Sequence[str], span: range
+) -> Findings:
+    """Each plan is searched under its own names, and the findings get the page's."""
+    names = {era: {era.names[x]: x for x in statistics if x in era.names} for era in source.eras}
+    owners = {era: {own: x for x, own in era.groups(cohorts).items()} for era in source.eras}
+    tests = [
+        {x: test for x, test in era.flaggable.items() if x.name in names[era]} for era in names
+    ]
+    groups = [Groups.named(era.lock.plan.cells, list(own)) for era, own in owners.items()]
+    most = min(
+        searchable_blocks(era.lock, era.question_of[one.name], test, some, len(own))
+        for era, own, some in zip(source.eras, tests, groups, strict=True)
+        for one, test in own.items()
+        if some
+    )
+    found = search_plans(source.chain, tests, groups, span.start, span.stop, most)
+
+    def renamed(change: Change) -> Change:
+        era = source.era_at(change.end - 1)
+        cohort, statistic = owners[era][change.cohort], names[era][change.statistic]
+        return replace(change, cohort=cohort, statistic=statistic)
+
+    any_era = {own: name for some in names.values() for own, name in some.items()}
+    tested = [replace(one, statistic=any_era[one.statistic]) for one in found.tested]
+    return replace(found, changes=list(map(renamed, found.changes)), tested=tested)
 
 
 def _as_flags(

@@ -4,12 +4,13 @@ import numpy as np
 
 from hushbeat_core.errors import UserError
 from hushbeat_releases.changes import Method
-from hushbeat_releases.groups import Groups
+from hushbeat_releases.groups import Groups, has_group
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.rows import Query, groups_of
+from hushbeat_releases.rows import FLEET, Query
 from hushbeat_releases.sums import finest_level
-from hushbeat_releases.views import View
+from hushbeat_releases.views import View, views_of
 from hushbeat_schemas.locks import Lock
+from hushbeat_services.dashboard.eras import Era
 from hushbeat_services.dashboard.parameters import MAX_FLAG_MEANS, MAX_NUMBERS, MAX_POINTS
 from hushbeat_services.dashboard.source import Source
 
@@ -34,28 +35,39 @@ def within_limit(
     One chart of single windows always passes, so that the largest plan still has its page. A
     `thinned` view reads more than a chart's worth, and is always counted.
     """
-    lock, time = source.lock, source.lock.plan.time
-    if progress.since is None:
-        return True
-    view = View.parse(query.view, time)
-    end = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
-    start = time.period_start(max(progress.since, (query.since or 0) - view.seconds))
-    no_rows = max(progress.since + view.seconds, (query.since or 0) + 1) > end
-    one_chart = not thinned and end - start <= MAX_POINTS * time.window + 2 * time.period
-    if no_rows or one_chart:
-        return True
-    cohorts = _cells_read(groups_of(lock, query))
-    revisions = len(time.delays[: None if query.revision is None else query.revision + 1])
+    stores, views = [*source.earlier_progress(), progress], views_of(source.chain, query.view)
+    numbers, newest = 0, max(progress.next_span.values(), default=0)
+    end = min(newest, 2**32 if query.until is None else query.until)
+    for era, now, view in zip(source.eras, stores, views, strict=True):
+        if view is None or now.since is None:
+            continue
+        time, stop = era.time, min(end, max(now.next_span.values()))
+        start = time.period_start(max(now.since, (query.since or 0) - view.seconds))
+        no_rows = max((source.since or 0) + view.seconds, (query.since or 0) + 1) > end
+        one_chart = not thinned and stop - start <= MAX_POINTS * time.window + 2 * time.period
+        if not (no_rows or one_chart or stop <= start):
+            numbers += _numbers(era, query, view, stop - start)
+    return numbers <= MAX_NUMBERS
+
+
+def _numbers(era: Era, query: Query, view: View, seconds: int) -> int:
+    """The query may use the page's names or the era's own, so both count."""
+    lock, cells, cohorts = era.lock, era.lock.plan.cells, None
+    if query.cohorts is not None:
+        asked = [FLEET if name == query.fleet_name else name for name in query.cohorts]
+        cohorts = [one for one in (*asked, *era.groups(asked).values()) if has_group(cells, one)]
+    read = _cells_read(Groups.chosen(cells, cohorts))
+    wanted = {own for name in query.statistics or () for own in (name, era.names.get(name))}
+    revisions = len(era.time.delays[: None if query.revision is None else query.revision + 1])
     numbers = 0
-    for number, names in enumerate(source.statistic_names):
+    for number, names in enumerate(era.statistic_names):
         span = lock.span_seconds(number)
-        wanted = query.statistics is None or set(names).intersection(query.statistics)
-        if wanted and view.seconds % span == 0:
+        if (query.statistics is None or wanted.intersection(names)) and view.seconds % span == 0:
             level = finest_level(lock, number, view.seconds if view.kind == "every" else span)
             sizes = lock.strategy_of(number).sizes[level:]
-            nodes = sum((end - start) // (size * span) for size in sizes)
-            numbers += nodes * revisions * cohorts * lock.questions[number].aggregator.width
-    return numbers <= MAX_NUMBERS
+            nodes = sum(seconds // (size * span) for size in sizes)
+            numbers += nodes * revisions * read * lock.questions[number].aggregator.width
+    return numbers
 
 
 def searchable_blocks(

@@ -9,8 +9,9 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from hushbeat_core.errors import UserError
-from hushbeat_releases.rows import Query, groups_of, read_rows
-from hushbeat_releases.views import View
+from hushbeat_releases.rows import Query, chain_groups, read_rows
+from hushbeat_releases.views import views_of
+from hushbeat_services.dashboard.eras import Era
 from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
 from hushbeat_services.dashboard.parameters import MAX_WINDOWS
 from hushbeat_services.dashboard.source import Source
@@ -44,36 +45,42 @@ def read_page(source: Source, query: Query, limit: int, cursor: tuple[int, int])
     progress = source.progress()
     if progress.since is None:
         return Page(rows=[], next=None)
-    start, sent = max(cursor[0], query.since or 0, progress.since), cursor[1]
+    start, sent = max(cursor[0], query.since or 0, source.since or 0), cursor[1]
     end = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
     if start >= end:
         return Page(rows=[], next=None)
-    steps, step = _stretch(source, query, limit)
+    era = source.era_at(start)
+    edge = min(end, era.later.since) if era.later else end
+    steps, step = _stretch(source, era, query, limit) or (1, edge - start)
     while not within_limit(
-        source, progress, replace(query, since=start, until=min(end, start + steps * step))
+        source, progress, replace(query, since=start, until=min(edge, start + steps * step))
     ):
         if steps == 1:
             raise ReadTooLargeError
         steps //= 2
-    stop = min(end, start + steps * step)
-    table = read_rows(source.store, replace(query, since=start, until=stop))
+    stop = min(edge, start + steps * step)
+    table = read_rows(source.chain, replace(query, since=start, until=stop))
     following = f"{stop}-0" if stop < end else None
     if len(table) > sent + limit:
         following = f"{start}-{sent + limit}"
     return Page.model_validate({"rows": table.slice(sent, limit).to_pylist(), "next": following})
 
 
-def _stretch(source: Source, query: Query, limit: int) -> tuple[int, int]:
-    """About how many steps of time fill one page, and the seconds of a step."""
-    lock = source.lock
-    view = View.parse(query.view, lock.plan.time)
-    cohorts = len(groups_of(lock, query))
+def _stretch(source: Source, era: Era, query: Query, limit: int) -> tuple[int, int] | None:
+    """About how many steps of time fill one page, and the seconds of a step. None for no rows."""
+    lock, index = era.lock, source.eras.index(era)
+    view = views_of(source.chain, query.view)[index]
+    cohorts = len(chain_groups(source.chain, query.cohorts, query.by, query.fleet_name)[index])
+    if view is None or not cohorts:
+        return None
     rows: Counter[int] = Counter()
-    for number, names in enumerate(source.statistic_names):
+    for number, names in enumerate(era.statistic_names):
         step = view.seconds if view.kind == "every" else lock.span_seconds(number)
         for name in names:
             if query.statistics is None or name in query.statistics:
                 rows[step] += cohorts
+    if not rows:
+        return None
     step = min(rows)
     steps = math.floor(limit / sum(count * step / seconds for seconds, count in rows.items()))
     return max(1, min(steps, MAX_WINDOWS * lock.plan.time.window // step)), step

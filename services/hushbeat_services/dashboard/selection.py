@@ -60,7 +60,7 @@ def select(
     by: str = "",
 ) -> Selection:
     """`length` counts back from `until`, and that is the newest release unless it is given."""
-    lock, time = progress.lock, progress.lock.plan.time
+    lock, time = progress.lock, source.time
     comparison = compare(lock.plan.cells, cohort, by)
     cohort, span = usual_name(lock.plan.cells, cohort), step_seconds(lock)
     parsed, (start, end) = parse_view(view, time), parse_span(since, until)
@@ -73,14 +73,15 @@ def select(
     if end is None:
         end = max(newest, (start or 0) + span)
     if start is None:
-        start = max(end - seconds, min(progress.since or 0, end - span), 0)
+        start = max(end - seconds, min(source.since or 0, end - span), 0)
         last_whole = time.floor(newest, step) - step
-        if start >= last_whole + step and end <= newest and last_whole >= (progress.since or 0):
+        if start >= last_whole + step and end <= newest and last_whole >= (source.since or 0):
             start = last_whole  # the range alone lies within a block that has not ended
     check_length(end - start, time)
     start, end = time.floor(start, span), time.ceil(end, span)
     chosen = Selection(cohort, view, view, start, end, end, comparison)
-    if end - start <= MAX_POINTS * step:
+    steps = (step_seconds(era.lock) for era in source.eras if era.since < end and start < era.until)
+    if end - start <= MAX_POINTS * parsed.step(min(steps, default=span)):
         return _to_block_end(time, chosen, step)
     block = _coarse_seconds(lock, end - start)
     if parsed.kind in ("trailing", "to-date"):

@@ -4,6 +4,7 @@ import { flagsOn } from "./changes.js";
 import { fill, legendItem } from "./dom.js";
 import { SHARE, hasValue, kindOf } from "./figures.js";
 import { cohortLabel, dimensionLabel } from "./groups.js";
+import { handOversIn } from "./hand-overs.js";
 import { SERIES_COLOURS, cohortColour, colour, faded } from "./palette.js";
 import { headlineOf, overTime } from "./series.js";
 import { choice } from "./state.js";
@@ -43,6 +44,7 @@ export function showCompared(panel, answers) {
     ...lines.map((one) => legendItem(one.colour, one.label)),
     backdrop.length && legendItem(grey, "Other cohorts"),
     truths.length && legendItem(colour("ink"), "The simulation’s truth, which no real fleet has", "truth"),
+    handOversIn(answers).length && legendItem(colour("quiet"), "Change of plan", "hand-over"),
     flags.length && legendItem(faded(colour("flag"), 0.45), "Flagged change"),
   ]);
   const range = rangeOf([...lines, ...backdrop, ...truths], kind === SHARE || signed || statistic.measure === "slope", statistic);
@@ -87,7 +89,7 @@ function rangeOf(lines, withZero, { unit, limits }) {
 }
 
 function isAllSuppressed({ points }) {
-  const released = points.filter((point) => point.state !== "missing");
+  const released = points.filter((point) => hasValue(point) || point.state === "suppressed");
   return released.length > 0 && released.every((point) => point.state === "suppressed");
 }
 

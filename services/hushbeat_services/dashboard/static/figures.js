@@ -45,6 +45,8 @@ export const hasValue = (point) => point?.value != null;
 export const intervalText = (point, kind) => `${kind.text(point.low)} to ${kind.text(point.high)}`;
 const ABSENCES = {
   suppressed: ["Suppressed", "the noise would drown it"],
+  absent: ["Not asked", "the plan of that time did not have it"],
+  crossing: ["Not pooled", "it has no value across the change of plan"],
   partial: ["Partial block", "only a whole one has a value"],
 };
 const absence = (point) => ABSENCES[point?.state] ?? ["Missing", "no release in this span"];

@@ -6,6 +6,7 @@ import { showCohorts } from "./cohorts.js";
 import { makeControls, showSpan } from "./controls.js";
 import { byId } from "./dom.js";
 import { setDimensions } from "./groups.js";
+import { setHandOvers, showHandOvers } from "./hand-overs.js";
 import { forgetColours } from "./palette.js";
 import { fitCharts } from "./plot.js";
 import { makeQuestions, showQuestions } from "./questions.js";
@@ -16,6 +17,7 @@ export function makePage(plan) {
   byId("plan-name").textContent = plan.name;
   setClock(plan);
   setDimensions(plan);
+  setHandOvers(plan);
   byId("changes-card").hidden = !plan.flags.statistics.length;
   makeQuestions(plan);
   byId("details-title").hidden = plan.questions.length === 1 || !byId("details").children.length;
@@ -38,6 +40,7 @@ export function showData(plan, status, data) {
   showCohorts(answersTo(plan.questions[0], data));
   showChanges(plan, data);
   showQuestions(plan, data);
+  showHandOvers(plan);
   fitCharts();
   byId("board").dataset.version = data.version;
 }

@@ -4,6 +4,7 @@ import { flagItem, flagsToTell } from "./changes.js";
 import { showCompared } from "./compared.js";
 import { detailsOf } from "./details.js";
 import { byId, el, fill } from "./dom.js";
+import { handOverRemarks } from "./hand-overs.js";
 import { showHeadline, viewRemarks } from "./headline.js";
 import { showShares } from "./question-category.js";
 import { showSalientPoints } from "./question-salient-points.js";
@@ -27,7 +28,7 @@ export function showQuestions(plan, data) {
   }
   for (const [card, answers] of shown) {
     const remarks = (MAIN_CHARTS[answers.question.kind] ?? showCompared)(card, answers) ?? [];
-    card.note.textContent = [...viewRemarks(plan, answers), ...remarks].filter(Boolean).join(" ");
+    card.note.textContent = [...viewRemarks(plan, answers), ...handOverRemarks(answers), ...remarks].filter(Boolean).join(" ");
     for (const detail of card.details) detail.show(detail, answers);
   }
 }

@@ -1,4 +1,4 @@
-// The server's columns as points, each final, provisional, suppressed or missing.
+// The server's columns as points, each final, provisional, suppressed, missing, or lacking for a change of plan.
 
 const find = (list, cohort, statistic) => list.find((one) => one.cohort === cohort && one.statistic === statistic);
 
@@ -14,13 +14,22 @@ export function released(list, cohort, statistic) {
   });
 }
 
-/** A point for each end, with the missing ones filled in. It is drawn amid what the span shows of its last step. */
-export function onGrid(points, { ends, step_seconds: step, since, until }) {
+/**
+ * A point for each end, with the missing ones filled in. It is drawn amid what the span shows of its last step.
+ * The first of a series that a change of plan begins anew is `parted` from the one before.
+ */
+export function onGrid(points, { ends, step_seconds, since, until, plans = [] }, statistic, cohort) {
   const byEnd = new Map(points.map((point) => [point.end, point]));
-  const missing = (end) => ({ start: end - step, end, value: null, low: null, high: null, state: "missing" });
-  return ends.map((end) => {
+  const planOf = (end) => plans.findLast((one) => one.since < end);
+  return ends.map((end, index) => {
+    const [plan, before] = [planOf(end), planOf(ends[index - 1])];
+    const step = plan?.step_seconds ?? step_seconds;
+    const absent = plan?.absent.includes(statistic) || plan?.absent_cohorts.includes(cohort);
+    const state = absent ? "absent" : plan?.crossing.includes(end) ? "crossing" : "missing";
+    const parted = before !== plan && (before?.parted.includes(statistic) || before?.parted_cohorts.includes(cohort));
     const [left, right] = [Math.max(end - step, since), Math.min(end, until)];
-    return { ...(byEnd.get(end) ?? missing(end)), x: (left + right) / 2, width: right - left };
+    const point = byEnd.get(end) ?? { start: end - step, end, value: null, low: null, high: null, state };
+    return { ...point, x: (left + right) / 2, width: right - left, step, parted };
   });
 }
 
@@ -38,7 +47,7 @@ export function answersTo(question, data) {
   };
 }
 
-export const overTime = (answers, statistic, cohort = answers.cohort) => onGrid(released(answers.series, cohort, statistic), answers);
+export const overTime = (answers, statistic, cohort = answers.cohort) => onGrid(released(answers.series, cohort, statistic), answers, statistic, cohort);
 
 /** The span's last release; or, if the span holds no whole block, the partial one. */
 export function latest(answers, statistic, cohort = answers.cohort) {

@@ -3,6 +3,7 @@
 import { secondsOf, spanText, ticks } from "./clock.js";
 import { el } from "./dom.js";
 import { hasValue } from "./figures.js";
+import { handOverTrace, handOversIn } from "./hand-overs.js";
 import { colour, faded } from "./palette.js";
 import { draw, rem } from "./plot.js";
 import { valueLine } from "./readout.js";
@@ -13,7 +14,8 @@ const FEW_POINTS = 32;
 export const column = (points, name) => points.map((point) => point[name]);
 
 /** Solid where final, dotted where provisional, and broken where there is no value. */
-export function lineTraces({ points, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17, faint = false }) {
+export function lineTraces({ points: given, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17, faint = false }) {
+  const points = given.flatMap((point) => (point.parted ? [{ x: point.x, value: null }, point] : point));
   const stretches = runs(points, hasValue);
   const meta = (role) => ({ role, cohort, statistic });
   const scatter = (role, more) => ({ type: "scatter", mode: "lines", meta: meta(role), x: column(points, "x"), opacity: faint && role !== "band" ? 0.5 : 1, ...more });
@@ -62,7 +64,7 @@ function columnsTrace(role, spans, marker) {
 }
 
 function stateTraces(points, step) {
-  const spans = (state) => runs(points, (point) => point.state === state).map((run) => [run[0].end - step, run.at(-1).end]);
+  const spans = (state) => runs(points, (point) => point.state === state).map((run) => [run[0].end - (run[0].step ?? step), run.at(-1).end]);
   const pattern = (shape, solidity) => ({
     pattern: { shape, solidity, size: 7, fgcolor: colour("quiet"), fgopacity: 0.55, bgcolor: "rgba(0,0,0,0)" },
   });
@@ -94,6 +96,7 @@ export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(
       ...stateTraces(points, span.step_seconds),
       // The trace is faded as a whole, so that flags that overlap do not darken each other.
       { ...columnsTrace("flags", flagged, { color: colour("flag") }), opacity: 0.16 },
+      ...handOversIn(span).map(handOverTrace),
       ...traces.toSorted(bandsFirst),
     ],
     xaxis: { range: [span.since, span.until], ...ticks(span, count) },
