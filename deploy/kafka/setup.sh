@@ -1,16 +1,19 @@
 #!/bin/sh
 # As a Kafka administrator, create a log's three topics and give each user its rights on them.
 # Running it again changes nothing. Kafka's bin folder must be on PATH.
+# With --shares it is an aggregator's share log, which only the user JOB_USER may touch.
 set -eu
 
+shares=
+if [ "${1:-}" = --shares ]; then shares=yes; shift; fi
 if [ $# -lt 2 ]; then
-    echo "usage: setup.sh HOST:PORT TOPIC [--command-config ADMIN_PROPERTIES]" >&2
+    echo "usage: setup.sh [--shares] HOST:PORT TOPIC [--command-config ADMIN_PROPERTIES]" >&2
     exit 2
 fi
 server=$1 topic=$2
 shift 2
 set -- --bootstrap-server "$server" "$@"
-: "${PARTITIONS:=4}" "${REPLICAS:=3}" "${RETENTION_DAYS:=7}"
+: "${PARTITIONS:=4}" "${REPLICAS:=3}" "${RETENTION_DAYS:=7}" "${JOB_USER:=hushbeat-job}"
 day_ms=86400000
 
 # Creates the topic $1 with $2 partitions, the settings $3, and as many of the settings $4 as the
@@ -42,14 +45,23 @@ create() {
     [ -z "$left_out" ] || echo "warning: Kafka refused settings, so $name is without:$left_out" >&2
 }
 
-create "$topic" "$PARTITIONS" "message.timestamp.type=LogAppendTime cleanup.policy=delete
+stamps=message.timestamp.type=LogAppendTime
+if [ -n "$shares" ]; then
+    # A share keeps its report's arrival time, however long ago that was.
+    any=9223372036854775807
+    stamps="message.timestamp.type=CreateTime
+        message.timestamp.before.max.ms=$any message.timestamp.after.max.ms=$any"
+fi
+create "$topic" "$PARTITIONS" "$stamps cleanup.policy=delete
     retention.bytes=-1 retention.ms=$((RETENTION_DAYS * day_ms))" compression.type=uncompressed "$@"
 create "$topic.claims" 1 "cleanup.policy=compact retention.ms=-1" segment.bytes=1048576 "$@"
 create "$topic.rejected" 1 "cleanup.policy=delete retention.bytes=8388608
     retention.ms=$((30 * day_ms))" segment.bytes=2097152 "$@"
 
-kafka-acls.sh "$@" --add --allow-principal User:hushbeat-relay --topic "$topic" \
-    --operation Write --operation DescribeConfigs
-kafka-acls.sh "$@" --add --allow-principal User:hushbeat-job --topic "$topic" \
+if [ -z "$shares" ]; then
+    kafka-acls.sh "$@" --add --allow-principal User:hushbeat-relay --topic "$topic" \
+        --operation Write --operation DescribeConfigs
+fi
+kafka-acls.sh "$@" --add --allow-principal "User:$JOB_USER" --topic "$topic" \
     --topic "$topic.claims" --topic "$topic.rejected" \
     --operation Read --operation Write --operation DescribeConfigs

@@ -153,3 +153,61 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: capped}
             exp_annotations: {summary: Releases have spent 90% of the lifetime cap.}
+
+  - name: a helper that restarts, and one that stays away
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_helper_up{helper="https://restarts"}', values: 1x4 0x2 1x12}
+      - {series: 'hushbeat_helper_up{helper="https://away"}', values: 1x4 0x15}
+    alert_rule_test:
+      - {alertname: HushbeatHelperAway, eval_time: 9m, exp_alerts: []}
+      - alertname: HushbeatHelperAway
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, helper: "https://away"}
+            exp_annotations: {summary: "The helper at https://away does not answer, so releases wait."}
+
+  - name: a disagreement shows for an hour, even one from before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_disagreements_total{instance="agrees"}', values: 0x150}
+      - {series: 'hushbeat_disagreements_total{instance="early"}', values: 1x150}
+      - {series: 'hushbeat_disagreements_total{instance="later"}', values: 0x69 1x80}
+    alert_rule_test:
+      - alertname: HushbeatAggregatorsDisagree
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: early}
+            exp_annotations: &disagree
+              summary: The leader and the helper summed different reports, so readers see a gap.
+      - alertname: HushbeatAggregatorsDisagree
+        eval_time: 70m
+        exp_alerts:
+          - {exp_labels: {severity: critical, instance: later}, exp_annotations: *disagree}
+      - {alertname: HushbeatAggregatorsDisagree, eval_time: 140m, exp_alerts: []}
+
+  - name: bad proofs count by their share and beyond a handful, and one conflict is enough
+    interval: 1m
+    input_series:
+      - {series: 'hushbeat_reports_read_total{instance="many"}', values: 0+1000x90}
+      - {series: 'hushbeat_rejected_total{instance="many", reason="bad-proof"}', values: 0+1x90}
+      - {series: 'hushbeat_rejected_total{instance="many", reason="bad-seal"}', values: 0+1x90}
+      - {series: 'hushbeat_rejected_total{instance="many", reason="conflicting"}', values: 0x90}
+      - {series: 'hushbeat_reports_read_total{instance="rare"}', values: 0+9000x90}
+      - {series: 'hushbeat_rejected_total{instance="rare", reason="bad-proof"}', values: 0+1x90}
+      - {series: 'hushbeat_rejected_total{instance="rare", reason="foreign"}', values: 0+900x90}
+      - {series: 'hushbeat_reports_read_total{instance="few"}', values: 0+1x90}
+      - {series: 'hushbeat_rejected_total{instance="few", reason="bad-proof"}', values: 0x29 5x60}
+      - {series: 'hushbeat_rejected_total{instance="few", reason="conflicting"}', values: 0x29 1x60}
+    alert_rule_test:
+      - alertname: HushbeatProofsRejected
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: many}
+            exp_annotations: {summary: Over 0.1% of the last hour's reports had a bad seal or proof.}
+      - {alertname: HushbeatReportsConflicting, eval_time: 29m, exp_alerts: []}
+      - alertname: HushbeatReportsConflicting
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: few, reason: conflicting}
+            exp_annotations: {summary: A report came again with another share for the leader.}

@@ -74,3 +74,37 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Releases have spent {{ $value | humanizePercentage }} of the lifetime cap.
+
+      # The rest are for the leader of secure aggregation, and are silent under the local model.
+      - alert: HushbeatHelperAway
+        expr: hushbeat_helper_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The helper at {{ $labels.helper }} does not answer, so releases wait.
+
+      # The second half is for a gap that came before the first scrape.
+      - alert: HushbeatAggregatorsDisagree
+        expr: >-
+          increase(hushbeat_disagreements_total[1h]) > 0
+          or (hushbeat_disagreements_total > 0 unless hushbeat_disagreements_total offset 1h)
+        labels: {severity: critical}
+        annotations:
+          summary: The leader and the helper summed different reports, so readers see a gap.
+
+      - alert: HushbeatProofsRejected
+        expr: >-
+          sum without (reason)
+          (increase(hushbeat_rejected_total{reason=~"bad-proof|bad-seal"}[1h])) > 10
+          > 0.001 * increase(hushbeat_reports_read_total[1h])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 0.1% of the last hour's reports had a bad seal or proof.
+
+      # Neither a retry nor damage on the way causes one, so one is enough.
+      - alert: HushbeatReportsConflicting
+        expr: increase(hushbeat_rejected_total{reason="conflicting"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A report came again with another share for the leader.

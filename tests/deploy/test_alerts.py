@@ -17,17 +17,24 @@ pytestmark = pytest.mark.service
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "deploy" / "prometheus"
 RULES = yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"][0]["rules"]
+RUNBOOKS = {
+    FOLDER: (ROOT / "docs" / "runbook.md").read_text(),
+    ROOT / "deploy" / "helper" / "prometheus": (ROOT / "docs" / "helper.md").read_text(),
+}
 
 
-def test_promtool_accepts_the_rules_and_their_cases(tool):
-    assert "SUCCESS" in tool("promtool", "check", "config", FOLDER / "prometheus.yml")
-    assert "SUCCESS" in tool("promtool", "test", "rules", FOLDER / "alerts.test.yml")
+@pytest.mark.parametrize("folder", RUNBOOKS, ids=["job", "helper"])
+def test_promtool_accepts_the_rules_and_their_cases(tool, folder):
+    assert "SUCCESS" in tool("promtool", "check", "config", folder / "prometheus.yml")
+    assert "SUCCESS" in tool("promtool", "test", "rules", folder / "alerts.test.yml")
 
 
-def test_the_runbook_covers_every_alert_and_metric():
-    runbook = (ROOT / "docs" / "runbook.md").read_text()
-    assert {rule["alert"] for rule in RULES} == set(re.findall(r"### (Hushbeat\w+)", runbook))
-    assert [m.name for m in metrics.REGISTRY.collect() if f"`{m.name}" not in runbook] == []
+def test_the_runbooks_cover_every_alert_and_metric():
+    for folder, runbook in RUNBOOKS.items():
+        alerts = re.findall(r"- alert: (\w+)", (folder / "alerts.yml").read_text())
+        assert set(alerts) == set(re.findall(r"### ((?:Hushbeat|Helper)\w+)", runbook))
+    both = "".join(RUNBOOKS.values())
+    assert [m.name for m in metrics.REGISTRY.collect() if f"`{m.name}" not in both] == []
 
 
 def test_a_stuck_job_with_little_budget_left_raises_alerts(host, tmp_path):
@@ -53,7 +60,8 @@ def test_a_stuck_job_with_little_budget_left_raises_alerts(host, tmp_path):
     host.wait_for(lambda: alerts("firing") == {"HushbeatReleaseOverdue", "HushbeatCapNearlySpent"})
     host.wait_for(lambda: alerts("pending") == {"HushbeatVolumeOffPlan"})
     names = {name for rule in RULES for name in re.findall(r"hushbeat_\w+", rule["expr"])}
-    for name in names - {"hushbeat_span_reports_over_share"}:  # it has no sample while all is well
+    # The first has no sample while all is well, and the second none under the local model.
+    for name in names - {"hushbeat_span_reports_over_share", "hushbeat_helper_up"}:
         assert host.query(name), name
     host.kill("job")
     host.wait_for(lambda: alerts("pending") == {"HushbeatJobDown"})

@@ -1,9 +1,6 @@
 """The commands of the Compose stack and the Kubernetes base, on real Kafka and PostgreSQL."""
 
-import re
-import shutil
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -17,9 +14,8 @@ from hushbeat_services.dashboard.access import Access
 from hushbeat_transport.address import open_log
 from hushbeat_transport.kafka.settings import CLAIMS_SETTINGS, REJECTED_SETTINGS, reports_settings
 from hushbeat_transport.log import Cursor
-from support.kafka import make_certificate
+from support.containers import create_container, create_service, postgres_for
 from support.plans import write_plan
-from support.postgres import running_postgres
 
 pytestmark = pytest.mark.service
 
@@ -35,39 +31,8 @@ configMapGenerator:
 
 @pytest.fixture(scope="module")
 def database(host):
-    """A server that offers TLS, and asks Hushbeat's roles for their passwords."""
-    with running_postgres() as server:
-        data = server.folder / "data"
-        make_certificate(data, "server")
-        for file in data.glob("server.*"):
-            shutil.chown(file, data.stat().st_uid)
-        rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
-        (data / "pg_hba.conf").write_text(rules)
-        with psycopg.connect(server.url(), autocommit=True) as connection:
-            connection.execute("ALTER SYSTEM SET ssl = on")
-            connection.execute("CREATE DATABASE hushbeat")
-            connection.execute("CREATE DATABASE cluster")
-        server.stop()
-        server.start()
-        for program in ("psql", "pg_isready"):
-            (host.folder / "bin" / program).symlink_to(server.programs / program)
-        host.ports["5432"] = server.port
+    with postgres_for(host, "hushbeat", "cluster") as server:
         yield server
-
-
-def create_service(host, compose, name):
-    service, files, volumes = compose["services"][name], {}, {}
-    for secret in service.get("secrets", []):
-        files[secret["target"]] = Path(compose["secrets"][secret["source"]]["file"]).read_text()
-    for mount in service.get("volumes", []):
-        source, target = Path(mount["source"]), mount["target"]
-        if mount["type"] == "volume":
-            volumes[target] = mount["source"]
-        elif source.is_dir():
-            files |= {f"{target}/{file.name}": file.read_text() for file in source.iterdir()}
-        else:
-            files[target] = source.read_text()
-    host.create(name, service.get("environment", {}), files, volumes)
 
 
 def make_roles(host, name):
@@ -119,9 +84,9 @@ def url(database, compose, role, name="hushbeat"):
     return database.url(name, f"hushbeat_{role}:{password(compose, role)}")
 
 
-def log_of(host, service, user, topic=TOPIC):
+def log_of(host, service, user, topic=TOPIC, **options):
     config = host.folder / service / "run" / "secrets" / f"kafka-{user}.properties"
-    return open_log(f"kafka://127.0.0.1:{host.ports['9093']}/{topic}", config)
+    return open_log(f"kafka://127.0.0.1:{host.ports['9093']}/{topic}", config, **options)
 
 
 def test_reports_reach_the_store_the_dashboard_and_prometheus(
@@ -169,6 +134,22 @@ def test_the_script_makes_topics_as_the_job_would(stack, host):
         actual = admin.describe_configs(resources, config_filter="all")["topic"]
     for name, settings in wanted.items():
         assert {key: actual[name][key]["value"] for key in settings} == settings
+
+
+def test_a_share_topic_suits_an_aggregator_and_is_closed_to_the_relay(stack, host):
+    script = ["sh", "/etc/hushbeat/setup.sh", "--shares", "127.0.0.1:9092", "shares"]
+    done = host.run("topics", script)
+    assert done.returncode == 0, done.stderr
+    job, relay = (
+        log_of(host, *who, "shares", expires=True)
+        for who in (("job", "job"), ("simulator", "relay"))
+    )
+    assert job.prepare(replay=True, keep_seconds=3600).replay
+    with closing(job.writer()) as writer:
+        writer.append([b"a share of a report that arrived long ago"], [1000])
+    assert job.claim("plan", "store").store_id == "store"
+    with pytest.raises(hushbeat.UserError, match=r"denies this user .*shares"):
+        relay.writer()
 
 
 def test_each_role_is_refused_what_it_does_not_need(stack, compose, database):
@@ -229,34 +210,6 @@ def test_a_readers_dump_restores_and_a_successor_takes_over(
 
     hushbeat.init(write_plan(tmp_path / "plan.toml"), new, after=old, at="2100-01-01")
     assert hushbeat.status(old)["stop"] == hushbeat.status(new)["since"] == "2100-01-01T00:00:00Z"
-
-
-def create_container(host, workload, container, data):
-    """Returns its name and command. `data` holds every ConfigMap and Secret by name."""
-    pod, name = workload["metadata"]["name"], f"{workload['metadata']['name']}.{container['name']}"
-    environment = dict(data[container["envFrom"][0]["configMapRef"]["name"]])
-    for variable in container["env"]:
-        source = variable["valueFrom"]["secretKeyRef"]
-        environment[variable["name"]] = data[source["name"]][source["key"]]
-    declared = {
-        volume["name"]: volume for volume in workload["spec"]["template"]["spec"]["volumes"]
-    }
-    files, volumes = {}, {}
-    for mount in container["volumeMounts"]:
-        volume, target = declared[mount["name"]], mount["mountPath"]
-        if "emptyDir" in volume:
-            volumes[target] = f"{pod}.{mount['name']}"
-            continue
-        held = data[
-            volume["secret"]["secretName"] if "secret" in volume else volume["configMap"]["name"]
-        ]
-        if "subPath" in mount:
-            files[target] = held[mount["subPath"]]
-        else:
-            files |= {f"{target}/{key}": text for key, text in held.items()}
-    host.create(name, environment, files, volumes)
-    words = [*container.get("command", ["hushbeat"]), *container.get("args", [])]
-    return name, [re.sub(r"\$\((\w+)\)", lambda key: environment[key[1]], word) for word in words]
 
 
 def test_the_kubernetes_pods_start_and_pass_their_probes(
