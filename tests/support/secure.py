@@ -38,7 +38,7 @@ KEYS = {"leader_key": LEADER_KEY.public, "helper_key": HELPER_KEY.public}
 
 def secure_lock(**changes):
     """A lock under `KEYS`, with no files."""
-    return make_lock(**_with(SECURE, secure=KEYS, **changes))
+    return make_lock(**_with({**SECURE, "secure": KEYS}, **changes))
 
 
 def make_keys(folder):
