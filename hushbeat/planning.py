@@ -4,10 +4,11 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from hushbeat.choosing import compare_trust_models
 from hushbeat.plans import lock_of, plan_warnings
 from hushbeat_core.errors import UserError
 from hushbeat_privacy import advice
-from hushbeat_privacy.capacity import Load
+from hushbeat_privacy.capacity import Load, load_warnings
 from hushbeat_privacy.caps import cap_warnings
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.forecast import (
@@ -67,10 +68,11 @@ def assess_plan(
         "would_help": _would_help(lock, focus) if focus else [],
         "small_fleet": focus and advice.small_fleet_advice(lock, focus),
         "target": _target(lock, focus, target or target_bpm),
+        "trust_models": compare_trust_models(lock, focus, target or target_bpm),
         "warnings": [
             *plan_warnings(lock.plan),
             *cap_warnings(lock, Spend()),
-            *load.warnings(),
+            *load_warnings(lock),
             *([promised["words"]["cohorts"]] if _has_cells(lock) else []),
         ],
         "load": asdict(load),

@@ -4,7 +4,7 @@ import logging
 import time
 from pathlib import Path
 
-from hushbeat_privacy.capacity import Load
+from hushbeat_privacy.capacity import load_warnings
 from hushbeat_privacy.caps import cap_warnings
 from hushbeat_privacy.clock_warnings import clock_warnings
 from hushbeat_privacy.plan import Plan
@@ -37,5 +37,5 @@ def warn_about(plan: Plan) -> None:
 
 def warn_about_deployment(lock: Lock, inherited: Spend) -> None:
     """Warn of caps that end the data soon, and of a load that the job cannot carry."""
-    for warning in (*cap_warnings(lock, inherited), *Load.of(lock).warnings()):
+    for warning in (*cap_warnings(lock, inherited), *load_warnings(lock)):
         _LOGGER.warning("%s", warning)

@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from hushbeat.commands.plan_models import trust_models
 from hushbeat_core.times import format_duration
 
 Facts = dict[str, Any]
@@ -30,7 +31,7 @@ def report(facts: Facts) -> Iterator[RenderableType]:
         errors = [error for group in facts["groups"] for error in group["errors"]]
     if not by_group or any(error["view"] != "window" for error in errors):
         yield _heading(f"Errors to expect in {_cohort(facts)} (RMSE, and its main source)")
-        yield _by_view(facts["errors"])
+        yield _by_view(facts["errors"], {"local": "rounding"} if _adds_no_noise(facts) else {})
         to_date = "to-date is at the period's end. "
     else:
         to_date = ""
@@ -45,6 +46,13 @@ def report(facts: Facts) -> Iterator[RenderableType]:
         yield from _priors(facts["generic_priors"])
     if facts["leading"]:
         yield from _advice(facts)
+    yield _heading(f"Which trust model, for {_cohort(facts)}")
+    yield from trust_models(facts, _figure)
+
+
+def _adds_no_noise(facts: Facts) -> bool:
+    """Such a device only rounds, at random."""
+    return facts["guarantee"]["local"]["epsilon"] is None
 
 
 def _heading(text: str) -> Text:
@@ -73,11 +81,12 @@ def _cohort(facts: Facts) -> str:
     )
 
 
-def _by_view(errors: list[Facts]) -> Table:
+def _by_view(errors: list[Facts], renamed: dict[str, str]) -> Table:
     views = list(dict.fromkeys(error["view"] for error in errors))
     cells: dict[str, dict[str, str]] = {}
     for error in errors:
-        cell = f"{_figure(error['rmse'])} {error['dominant']}" if error["shown"] else "drowned"
+        source = renamed.get(error["dominant"], error["dominant"])
+        cell = f"{_figure(error['rmse'])} {source}" if error["shown"] else "drowned"
         cells.setdefault(error["statistic"], {})[error["view"]] = cell
     table = Table("statistic", *views, box=box.SIMPLE_HEAD, pad_edge=False)
     for statistic, by_view in cells.items():
@@ -174,10 +183,11 @@ def _advice(facts: Facts) -> Iterator[RenderableType]:
         subject, form = "One window's mean", "{:.2f}".format
     else:
         subject, form = f"In {_cohort(facts)}, {error['statistic']}", _figure
-    parts = (
-        f"sampling {form(error['sampling'])}, local noise {form(error['local'])}, "
-        f"release noise {form(error['release'])}"
-    )
+    local = f"local noise {form(error['local'])}, "
+    if _adds_no_noise(facts):
+        local = f"rounding {form(error['local'])}, " * (error["local"] > error["rmse"] / 100)
+    release = "both aggregators' noise" if "secure" in facts["guarantee"] else "release noise"
+    parts = f"sampling {form(error['sampling'])}, {local}{release} {form(error['release'])}"
     yield _heading("What would help most")
     yield f"{subject} is off by {_figure(error['rmse'])}{unit} ({parts})."
     for lever in facts["would_help"]:
@@ -189,7 +199,9 @@ def _advice(facts: Facts) -> Iterator[RenderableType]:
         for key, setting, spelling in (
             ("expected_devices", "expected_devices", "= {:_}"),
             ("window", "time.window", '= "{}"'),
-            ("device_epsilon", "device.epsilon_per_period", "= {:g}"),
+            ("reports_per_period", "device.reports_per_period", "= {}")
+            if _adds_no_noise(facts)
+            else ("device_epsilon", "device.epsilon_per_period", "= {:g}"),
             ("release_epsilon", "release.epsilon_per_period", "= {:g}"),
         ):
             found = target[key]

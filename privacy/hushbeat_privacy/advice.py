@@ -11,6 +11,7 @@ import numpy as np
 
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
+from hushbeat_privacy.capacity import most_reports
 from hushbeat_privacy.cohorts import Dimension
 from hushbeat_privacy.derive import calibrate, design_inputs
 from hushbeat_privacy.design import Design
@@ -18,7 +19,7 @@ from hushbeat_privacy.forecast import errors_of
 from hushbeat_privacy.plan import WEAK_EPSILON, Plan
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.statistics import Statistic
-from hushbeat_privacy.trust_models import validate_plan
+from hushbeat_privacy.trust_models import MOST_REPORTS, validate_plan
 
 Choice = TypeVar("Choice")
 
@@ -51,6 +52,7 @@ class Change:
     period: int | None = None
     dimensions: tuple[Dimension, ...] | None = None  # empty for one cohort
     device_epsilon: float | None = None
+    no_local_noise: bool = False  # in a secure plan
     device_mechanism: str | None = None
     reports_per_period: int | None = None
     release_epsilon: float | None = None
@@ -59,7 +61,14 @@ class Change:
 
     @property
     def needs_new_table(self) -> bool:
-        return any((self.device_epsilon, self.device_mechanism, self.reports_per_period))
+        return any(
+            (
+                self.device_epsilon,
+                self.no_local_noise,
+                self.device_mechanism,
+                self.reports_per_period,
+            )
+        )
 
     def applied_to(self, plan: Plan) -> Plan:
         """Without lifetime caps. Raises `ValueError` if the result is not a valid plan."""
@@ -76,6 +85,11 @@ class Change:
         )
         _put(release, epsilon_per_period=self.release_epsilon, mechanism=self.release_mechanism)
         device["lifetime_epsilon"] = release["lifetime_epsilon"] = None
+        if self.no_local_noise:
+            device["epsilon_per_period"] = None
+        if plan.secure and self.window:
+            windows = (self.period or plan.time.period) // self.window
+            device["reports_per_period"] = min(device["reports_per_period"], windows)
         if self.dimensions is not None:
             document.update(dimensions=self.dimensions, cohorts=["all"])
         if self.doubled_weight is not None:
@@ -100,6 +114,7 @@ class Needs:
     window: str | None
     device_epsilon: float | None
     release_epsilon: float | None
+    reports_per_period: int | None  # more help only where devices add no noise
 
 
 def leading(design: Design, unit: str | None = None) -> Focus | None:
@@ -163,9 +178,14 @@ def levers(design: Design, focus: Focus) -> list[Lever]:
         options[weaker("device", more)] = Change(device_epsilon=more)
     if more := _more_epsilon(plan.release.epsilon_per_period):
         options[weaker("release", more)] = Change(release_epsilon=more)
-    if plan.device.reports_per_period > 1:
+    if local and plan.device.reports_per_period > 1:
         options["device.reports_per_period = 1"] = Change(reports_per_period=1)
-    if plan.device.mechanism != "optimal":
+    for count in _more_reports(design):
+        options[f"device.reports_per_period = {count}"] = Change(reports_per_period=count)
+    if plan.secure and local:
+        words = "no device.epsilon_per_period, which leaves nothing if the aggregators collude"
+        options[words] = Change(no_local_noise=True)
+    if local and plan.device.mechanism != "optimal":
         options['device.mechanism = "optimal"'] = Change(device_mechanism="optimal")
     if plan.release.mechanism != "tree":
         options['release.mechanism = "tree"'] = Change(release_mechanism="tree")
@@ -183,18 +203,21 @@ def needs(design: Design, focus: Focus, target: float) -> Needs:
         return choices[index] if index < len(choices) else None
 
     window = least(_windows(design, focus), lambda seconds: Change(window=seconds))
+    randomized = design.plan.device.epsilon_per_period is not None
+    counts = [] if randomized else _even_counts(design.plan)
     return Needs(
         least(_FLEETS, lambda devices: Change(expected_devices=devices)),
         None if window is None else format_duration(window),
-        least(_EPSILONS, lambda epsilon: Change(device_epsilon=epsilon)),
+        least(_EPSILONS if randomized else (), lambda epsilon: Change(device_epsilon=epsilon)),
         least(_EPSILONS, lambda epsilon: Change(release_epsilon=epsilon)),
+        least(counts, lambda count: Change(reports_per_period=count)),
     )
 
 
 def small_fleet_advice(design: Design, focus: Focus) -> str | None:
     """What to give up if the statistic is too noisy to use: short windows, or many cohorts."""
     plan, unit = design.plan, focus.statistic.unit
-    if rmse_with(design, focus, Change()) < _TOO_NOISY * _spread(design, focus):
+    if rmse_with(design, focus, Change()) < _TOO_NOISY * spread(design, focus):
         return None
 
     def expect(change: Change) -> str:
@@ -235,7 +258,23 @@ def _more_epsilon(epsilon: float) -> float | None:
     return min(1.5 * epsilon, WEAK_EPSILON) if epsilon < WEAK_EPSILON else None
 
 
-def _spread(design: Design, focus: Focus) -> float:
+def _even_counts(plan: Plan) -> list[int]:
+    """The numbers of reports that a period's windows can share evenly."""
+    windows = plan.time.windows
+    return [count for count in range(1, min(windows, MOST_REPORTS) + 1) if windows % count == 0]
+
+
+def _more_reports(design: Design) -> list[int]:
+    """Without local noise, k reports divide the error by √k: four times as many, and the most."""
+    plan = design.plan
+    if plan.device.epsilon_per_period is not None:
+        return []
+    now, most = plan.device.reports_per_period, most_reports(design)
+    step = next((count for count in _even_counts(plan) if count >= 4 * now), most)
+    return sorted({count for count in (step, most) if now < count <= most})
+
+
+def spread(design: Design, focus: Focus) -> float:
     """Between people, in the statistic's unit. Infinite where that means nothing."""
     question, statistic = design.questions[focus.question], focus.statistic
     if statistic.limits == (0, 1) and not statistic.unit:
@@ -257,5 +296,5 @@ def _windows(design: Design, focus: Focus) -> list[int]:
     if design.questions[focus.question].span == "period" or _grows_with_span(design, focus):
         return [time.window]
     lengths = {time.window, time.period, *map(parse_duration, _WINDOWS.split())}
-    longest = time.period // design.plan.device.reports_per_period
+    longest = time.period // (1 if design.plan.secure else design.plan.device.reports_per_period)
     return sorted(length for length in lengths if time.period % length == 0 and length <= longest)

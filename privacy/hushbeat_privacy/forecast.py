@@ -83,7 +83,7 @@ def running_total_variance(design: Design) -> float:
     """The largest noise variance of a count from the period's start, in units of 1/(2ρ)."""
     number = design.leading_question
     unit = design.questions[number].aggregator.squared_sensitivity / (2 * design.rho)
-    variances = [scale**2 / unit for scale in design.noise_scales[number]]
+    variances = [variance / unit for variance in design.noise_variances(number)]
     stops = np.arange(design.plan.time.period // design.span_seconds(number)) + 1
     return float(range_variances(design.strategy_of(number), variances, 0 * stops, stops).max())
 

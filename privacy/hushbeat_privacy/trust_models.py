@@ -11,7 +11,7 @@ TrustModel = Literal["local", "secure"]
 
 USUAL_LOCAL_EPSILON = 4.0  # per device per period
 _USUAL_MOST_REPORTS_A_DAY = 96
-_MOST_REPORTS = 1440
+MOST_REPORTS = 1440
 
 # These are no keys, so a plan file that has them does not load, and no lock can hold them.
 PLACEHOLDER_KEYS = Aggregators.model_construct(
@@ -48,7 +48,7 @@ def obstacles_to_sharing(plan: Plan) -> list[str]:
 def usual_shared_reports(plan: Plan) -> int:
     """Reports a period for the secure model: one in each window, up to 96 a day."""
     allowed = max(1, _USUAL_MOST_REPORTS_A_DAY * plan.time.period // DAY)
-    return min(plan.time.windows, allowed, _MOST_REPORTS)
+    return min(plan.time.windows, allowed, MOST_REPORTS)
 
 
 def twin(plan: Plan, reports_per_period: int | None = None) -> Plan:

@@ -79,7 +79,7 @@ def test_many_sizes_are_gathered_and_no_group_is_lost():
 def test_ten_thousand_cells_make_a_short_page(tmp_path):
     facts = assessed(tmp_path, {"cohorts": MANY_CELLS})
     text = page(facts)
-    assert len(text.splitlines()) < 130
+    assert len(text.splitlines()) < 140
     assert "Drowned, of 10,000 cells: resting.mean in" in text
     assert "too few for 10,000 cohorts" in facts["small_fleet"]
     assert len(facts["warnings"]) == 1  # of the cohorts: the job carries this load
