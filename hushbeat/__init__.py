@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hushbeat.deployments import init, read_releases, status
     from hushbeat.flagging import read_flags
     from hushbeat.planning import assess_plan
+    from hushbeat.publishing import publish
     from hushbeat.running import open_job, run
     from hushbeat.secure import Leader, keygen, run_helper
     from hushbeat.simulating import read_readings, simulate
@@ -40,6 +41,7 @@ __all__ = [
     "load_lock",
     "load_plan",
     "open_job",
+    "publish",
     "read_flags",
     "read_readings",
     "read_releases",
@@ -55,6 +57,7 @@ _HOMES = {
     "hushbeat.flagging": ("read_flags",),
     "hushbeat.planning": ("assess_plan",),
     "hushbeat_schemas.files": ("load_lock", "load_plan"),
+    "hushbeat.publishing": ("publish",),
     "hushbeat.running": ("open_job", "run"),
     "hushbeat.secure": ("Leader", "keygen", "run_helper"),
     "hushbeat.simulating": ("read_readings", "simulate"),

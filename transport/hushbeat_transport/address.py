@@ -19,9 +19,17 @@ def open_log(address: str, kafka_config: Path | None = None, *, expires: bool = 
 
     With `expires`, a replay topic has a live one's retention, since it is written as time passes.
     """
-    scheme, separator, rest = address.partition("://")
-    if not separator:
+    if "://" not in address:
         return _open_folder(address)
+    servers, topic = kafka_servers_and_topic(address, DEFAULT_TOPIC)
+
+    from hushbeat_transport.kafka.log import KafkaLog
+
+    return KafkaLog(servers, topic, kafka_config, expires=expires)
+
+
+def kafka_servers_and_topic(address: str, default_topic: str) -> tuple[tuple[str, ...], str]:
+    scheme, _, rest = address.partition("://")
     # None of these messages repeats the address, which may hold a password.
     if scheme.lower() != "kafka":
         named = f"{scheme}://" if scheme.isalnum() else "such an"
@@ -37,16 +45,13 @@ def open_log(address: str, kafka_config: Path | None = None, *, expires: bool = 
         match = _SERVER.fullmatch(server)
         if not match or not 0 < int(match[1]) < 65536:
             raise UserError(f"The Kafka address lacks a valid host and port. {_FORMS}")
-    topic = topic.removesuffix("/") or DEFAULT_TOPIC
+    topic = topic.removesuffix("/") or default_topic
     if not _TOPIC.fullmatch(topic):
         raise UserError(
             "The Kafka address has an invalid topic. Use up to 240 letters, digits, dots, "
             "hyphens and underscores."
         )
-
-    from hushbeat_transport.kafka.log import KafkaLog
-
-    return KafkaLog(servers, topic, kafka_config, expires=expires)
+    return servers, topic
 
 
 def _open_folder(address: str) -> Log:

@@ -29,6 +29,12 @@ REJECTED_SETTINGS = {
     **_DAILY_SEGMENTS,
     **_NO_LOST_WRITES,
 }
+RELEASES_SETTINGS = {
+    "cleanup.policy": "compact",
+    "message.timestamp.type": "CreateTime",  # the broker's own stamps would be times of writing
+    **dict.fromkeys(_STAMP_LIMITS, _ANY_TIME),
+    **_NO_LOST_WRITES,
+}
 
 
 def reports_settings(*, replay: bool, keep_seconds: int, expires: bool = False) -> dict[str, str]:
@@ -79,6 +85,13 @@ def check_claims_settings(topic: Topic, actual: Mapping[str, str]) -> None:
     if "delete" in actual["cleanup.policy"] and limited:
         wrong.append("cleanup.policy")
     _refuse(topic, "lasting claims", actual, {name: CLAIMS_SETTINGS[name] for name in wrong})
+
+
+def check_releases_settings(topic: Topic, actual: Mapping[str, str]) -> None:
+    wanted = RELEASES_SETTINGS
+    exact = ("cleanup.policy", "message.timestamp.type", *_NO_LOST_WRITES)
+    wrong = [name for name in exact if actual.get(name, wanted[name]) != wanted[name]]
+    _refuse(topic, "published releases", actual, {name: wanted[name] for name in wrong})
 
 
 def _refuse(topic: Topic, role: str, actual: Mapping[str, str], changes: Mapping[str, str]) -> None:

@@ -25,7 +25,7 @@ from hushbeat_transport.log import Claim, Rejection
 _FETCH_BYTES = 4 << 20
 # Kafka refuses a timestamp far from its own clock. It takes a record without one from any clock,
 # and ages it by when its segment was last written.
-_NO_TIMESTAMP = -1
+NO_TIMESTAMP = -1
 
 
 @dataclass
@@ -59,7 +59,7 @@ def note_released(reports: Topic, fingerprint: str, until: int) -> None:
 
 def set_aside(reports: Topic, rejections: Sequence[Rejection]) -> None:
     topic = _beside(reports, "rejected")
-    records = [(0, _NO_TIMESTAMP, encode("rejection", rejection_record(r))) for r in rejections]
+    records = [(0, NO_TIMESTAMP, encode("rejection", rejection_record(r))) for r in rejections]
     topic.retrying(lambda: topic.send(_existing(topic, REJECTED_SETTINGS), records, live=False))
 
 
@@ -70,7 +70,7 @@ def rejections(reports: Topic) -> list[Rejection]:
         layout = topic.find()
         if layout is None:
             return []
-        values = (value for part in _scan(topic, layout, 0) for value in part.stamped.values)
+        values = (value for part in scan(topic, layout, 0) for value in part.stamped.values)
         records = (decode("rejection", REJECTION_MAGIC, value) for value in values)
         return distinct_rejections(filter(None, records))
 
@@ -90,7 +90,7 @@ def _amend(
         claims = _catch_up(topic, layout)
         if record := amendment(claims):
             # Never resent under the same key: compaction would keep a copy behind a rival's claim.
-            records = [(0, _NO_TIMESTAMP, encode("claim", record))]
+            records = [(0, NO_TIMESTAMP, encode("claim", record))]
             topic.send(layout, records, live=False, resend=False, key=key().encode())
             if amendment(_catch_up(topic, layout)):
                 raise TransientError("an acknowledged claim is not yet readable")
@@ -105,7 +105,7 @@ def _catch_up(topic: Topic, layout: Layout) -> Claims:
     if followed is None or followed.topic_id != layout.topic_id:
         check_claims_settings(topic, topic.settings())
         followed = _followed[topic] = _Followed(layout.topic_id)
-    for stamped, next_offset, _ in _scan(topic, layout, followed.offset):
+    for stamped, next_offset, _ in scan(topic, layout, followed.offset):
         for value in stamped.values:
             record = decode("claim", CLAIM_MAGIC, value)
             if record is None:  # it may be a claim that this version cannot read
@@ -118,12 +118,13 @@ def _catch_up(topic: Topic, layout: Layout) -> Claims:
     return followed.claims
 
 
-def _scan(topic: Topic, layout: Layout, offset: int) -> Iterator[Fetched]:
-    end = topic.offsets([0], LATEST)[0].offset
+def scan(topic: Topic, layout: Layout, offset: int, partition: int = 0) -> Iterator[Fetched]:
+    """A partition's records from an offset to its present end."""
+    end = topic.offsets([partition], LATEST)[partition].offset
     if offset < end:
-        offset = max(offset, topic.offsets([0], EARLIEST)[0].offset)
+        offset = max(offset, topic.offsets([partition], EARLIEST)[partition].offset)
     while offset < end:
-        fetched = Fetcher(topic).fetch(layout, {0: offset}, _FETCH_BYTES)[0]
+        fetched = Fetcher(topic).fetch(layout, {partition: offset}, _FETCH_BYTES)[partition]
         if fetched.next_offset == offset:
             raise TransientError("the topic changed while it was being read")
         offset = fetched.next_offset

@@ -1,0 +1,1 @@
+"""Copying a chain's released rows to a database, a Kafka topic or a folder of Parquet."""
