@@ -15,8 +15,8 @@ class NamedAggregators:
         try:
             listed = [pairs] if pairs and isinstance(pairs[0], str) else pairs
             self._pairs = [
-                Aggregators(leader_key=leader, helper_key=helper)
-                for leader, helper in map(tuple, listed)
+                Aggregators.model_validate({"leader_key": leader, "helper_key": helper})
+                for leader, helper in listed
             ]
         except (ValueError, TypeError, LookupError):
             # The error would quote the text, which may be a secret key given by mistake.

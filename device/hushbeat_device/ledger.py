@@ -21,13 +21,13 @@ _UTC_PERIODS = -1  # periods in UTC never overlap, so they claim readings as one
 @dataclass(frozen=True)
 class Account:
     spent_until: int | None  # the last paid period's end, on its plan's clock; it only advances
-    epsilon: Fraction
+    epsilon: Fraction  # local
+    rho: Fraction  # what the releases of its reports have cost, under either trust model
     withdrawn: bool
     identity: str  # random; it tells this ledger from another, and never leaves the device
     changes: int  # transactions that wrote; it tells this ledger from an older copy
     clock_reached: int  # the start of the latest period that the clock has been in, in Unix time
     withdrawals: int
-    rho: Fraction  # what the releases of its reports have cost, under either trust model
 
     @property
     def consent(self) -> str:
@@ -59,7 +59,7 @@ class Ledger:
         if row is None:
             raise sqlite3.DatabaseError("its account is missing")
         spent_until, epsilon, withdrawn, *rest, rho = row
-        return Account(spent_until, Fraction(epsilon), bool(withdrawn), *rest, Fraction(rho))
+        return Account(spent_until, Fraction(epsilon), Fraction(rho), bool(withdrawn), *rest)
 
     def advance(self, until: int) -> None:
         self._run(

@@ -13,6 +13,8 @@ from hushbeat import deployments
 from hushbeat.secure import keygen
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
+from hushbeat_releases.store import Store
+from hushbeat_transport.address import open_log
 
 _SIDES = ("leader", "helper")
 _LOOK_SECONDS, _SIGNAL_SECONDS, _STOP_SECONDS = 0.05, 1.0, 5.0
@@ -34,28 +36,25 @@ class AggregatorPair:
         with ExitStack() as stack:
             helper = stack.enter_context(self._started("helper", "helper", *common, "--port", "0"))
             while not (url := re.search(r"^http://\S+(?=\n)", self._output("helper"), re.M)):
-                if self._is_over({"helper": helper}, stop):
+                self._check_alive("helper", helper, stop)
+                if stop.wait(_LOOK_SECONDS):
                     return
             own = ("--log", log.absolute(), "--store", store.absolute(), "--helper", url[0])
             leader = stack.enter_context(self._started("leader", "run", *common, *own))
             self._say(f"The leader is process {leader.pid}, and the helper process {helper.pid}.")
-            while not self._is_over({"helper": helper, "leader": leader}, stop):
-                pass
+            while leader.poll() is None and not stop.wait(_LOOK_SECONDS):
+                self._check_alive("helper", helper, stop)
+            if not stop.is_set() and not _is_all_released(log, store):
+                self._check_alive("leader", leader, stop)
 
-    def _is_over(self, processes: dict[str, "subprocess.Popen[bytes]"], stop: Event) -> bool:
-        """After a short wait: whether the leader has finished, or a stop is asked for."""
-        for side, process in processes.items():
-            if (status := process.poll()) is None:
-                continue
-            # Ctrl-C reaches the aggregators too, and one may end before this process hears of it.
-            if (side, status) == ("leader", 0) or stop.wait(_SIGNAL_SECONDS):
-                return True
+    def _check_alive(self, side: str, process: "subprocess.Popen[bytes]", stop: Event) -> None:
+        # Ctrl-C reaches the aggregators too, and one may end before this process hears of it.
+        if process.poll() is not None and not stop.wait(_SIGNAL_SECONDS):
             last = self._output(side).strip().rpartition("\n")[2] or "none"
             raise UserError(
-                f"The {side} ended early, with status {status}. Run the demo again. "
+                f"The {side} ended early, with status {process.returncode}. Run the demo again. "
                 f"Its last message: {last}"
             )
-        return stop.wait(_LOOK_SECONDS)
 
     @contextmanager
     def _started(self, side: str, *arguments: str | Path) -> Iterator["subprocess.Popen[bytes]"]:
@@ -82,3 +81,10 @@ class AggregatorPair:
 
     def _path(self, side: str, kind: str) -> Path:
         return self._place / f"{side}.{kind}"
+
+
+def _is_all_released(log: Path, store: Path) -> bool:
+    state = open_log(str(log), None).state()
+    with Store(store) as opened:
+        reached = min(opened.progress().next_span.values(), default=0)
+    return state is not None and state.sealed_until is not None and reached >= state.sealed_until
