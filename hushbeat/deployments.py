@@ -89,6 +89,7 @@ def read_releases(
     The whole fleet is the cohort `""`, which `fleet_name` renames. A cohort can be a roll-up such
     as `"north/*"`, and `by` gives the fleet, or each cohort, with its parts by those dimensions.
     `store` may be a list: the stores of successive plans, whose `notes` are in `status`.
+    The view `"smoothed"` holds a model's estimates, which later releases may change.
     """
     from hushbeat_releases.rows import Query, listed, read_rows
 

@@ -21,7 +21,9 @@ def export(
     stores: StoresArgument,
     view: Annotated[
         str,
-        typer.Option(help="window, to-date, trailing:LENGTH or every:LENGTH, as in trailing:1h."),
+        typer.Option(
+            help="window, smoothed, to-date, trailing:LENGTH or every:LENGTH, as in trailing:1h."
+        ),
     ] = "window",
     file_format: Annotated[
         Format | None,
@@ -65,6 +67,7 @@ def export(
     from hushbeat_releases.chain_notes import chain_guarantee, notes
     from hushbeat_releases.export import WRITERS
     from hushbeat_releases.rows import Query, row_chunks
+    from hushbeat_releases.views import SMOOTHED, SMOOTHED_NOTE
 
     suffix = Path(out).suffix[1:].lower() if out else ""
     name = file_format or (suffix if suffix in WRITERS else "csv")
@@ -79,9 +82,12 @@ def export(
         for store in chain.stores:
             refuse_to_replace_store(path, store.address)
         how = chain_guarantee(chain) if with_guarantee or name == "parquet" else None
+        label = [SMOOTHED_NOTE] if view == SMOOTHED else []
+        if how and label:
+            how["notes"] = [*label, *how.get("notes", ())]
         with output(path) as file:
             WRITERS[name](() if first is None else itertools.chain([first], chunks), file, how)
-    for note in notes(chain, statistic):
+    for note in (*label, *notes(chain, statistic)):
         print(note, file=sys.stderr)
     if first is None:
         print("No release fits this view and span yet. See `hushbeat status`.", file=sys.stderr)

@@ -16,12 +16,12 @@ from hushbeat_privacy.question import Question
 from hushbeat_privacy.ratios import pooled
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.ranges import Ranges
+from hushbeat_releases.ratio_noise import means_and_shares
 from hushbeat_releases.sides import Side
 
 
 def poolable(question: Question) -> set[Statistic]:
-    some = Totals(question.reference.typical_features()[None], np.ones(1), sampling_rate=1)
-    return {*question.ratios(some), question.reports}
+    return {*means_and_shares(question), question.reports}
 
 
 def pooled_estimates(sides: Sequence[Side], parts: Sequence[Ranges]) -> dict[Statistic, Estimate]:

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,11 @@ from hushbeat_releases.chain_reader import ChainReader, Reading
 from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
-from hushbeat_releases.views import View, views_of
+from hushbeat_releases.views import SMOOTHED, View, views_of
 from hushbeat_schemas.locks import Lock
+
+if TYPE_CHECKING:
+    from hushbeat_releases.smoothing.reader import SmoothingReader
 
 DECIMALS = 4
 _TIME = pa.timestamp("s", tz="UTC")
@@ -70,7 +74,7 @@ def row_chunks(
     the lock's: for statistics that the released sums hold but the plan does not list.
     """
     chain = Chain.of(source)
-    views = views_of(chain, query.view)
+    views = views_of(chain, "window" if query.view == SMOOTHED else query.view)
     groups = chain_groups(chain, query.cohorts, query.by, query.fleet_name)
     readable = [
         {number: question.collector for number, question in enumerate(lock.questions)}
@@ -81,30 +85,35 @@ def row_chunks(
     check_statistics(query.statistics or (), names)
     check_span(query.since, query.until)
     progress = chain.progress()
+    plans = [(n, view) for n, view in enumerate(views) if view is not None and groups[n]]
+    plain = [
+        _readers(chain.through(n), progress[: n + 1], query, view, groups[n], readable[n])
+        for n, view in plans
+    ]
+    readers: Sequence[Sequence[ChainReader | SmoothingReader]] = plain
+    if query.view == SMOOTHED:
+        # Imported here so that other views do not wait for scipy.
+        from hushbeat_releases.smoothing.reader import smoothing_readers
+
+        readers = smoothing_readers(plain, query.statistics or ())
     return (
         chunk
-        for index, view in enumerate(views)
-        if view is not None and groups[index]
+        for (n, view), own in zip(plans, readers, strict=True)
         for chunk in _newest_plans_chunks(
-            chain.through(index), progress[: index + 1], query, view, groups[index], readable[index]
+            chain.through(n), progress[n], query, view, groups[n], own
         )
     )
 
 
-def _newest_plans_chunks(
+def _readers(
     chain: Chain,
     progress: Sequence[Progress],
     query: Query,
     view: View,
     groups: Groups,
     collectors: Mapping[int, Collector],
-) -> Iterator[pa.Table]:
-    lock, now = chain.newest.lock, progress[-1]
-    if now.since is None:
-        return
-    since = max(now.since, query.since or 0)
-    until = min(max(now.next_span.values()), 2**32 if query.until is None else query.until)
-    step = min(ranges_a_chunk(one, groups) for one in chain.locks) * lock.plan.time.window
+) -> list[ChainReader]:
+    """One for each question of the newest plan that has a wanted statistic."""
     blocks = range(view.origin, 2**32, view.seconds) if view.kind == "every" else None
     readers = []
     for number, collector in collectors.items():
@@ -115,6 +124,23 @@ def _newest_plans_chunks(
         ]
         if wanted:
             readers.append(ChainReader(chain, progress, number, wanted, groups, blocks, collector))
+    return readers
+
+
+def _newest_plans_chunks(
+    chain: Chain,
+    now: Progress,
+    query: Query,
+    view: View,
+    groups: Groups,
+    readers: "Sequence[ChainReader | SmoothingReader]",
+) -> Iterator[pa.Table]:
+    lock = chain.newest.lock
+    if now.since is None:
+        return
+    since = max(now.since, query.since or 0)
+    until = min(max(now.next_span.values()), 2**32 if query.until is None else query.until)
+    step = min(ranges_a_chunk(one, groups) for one in chain.locks) * lock.plan.time.window
     for start in range(since, until, step):
         tables = []
         for reader in readers:

@@ -12,6 +12,9 @@ from hushbeat_privacy.clock import Time
 from hushbeat_releases.chain import Chain
 
 MAX_VIEW_SECONDS = 366 * DAY
+# This view has the rows of `window`, with a model's values in them.
+SMOOTHED = "smoothed"
+SMOOTHED_NOTE = "Smoothed values are estimates by a model. Later releases may change them."
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,8 @@ class View:
             return cls(text, origin=time.origin)
         if kind not in ("trailing", "every") or not length:
             raise UserError(
-                f"{text!r} is not a view. Use window, to-date, trailing:1h or every:1d."
+                f"{text!r} is not a view. Use window, to-date, trailing:1h or every:1d. "
+                "An export can also be smoothed."
             )
         seconds = parse_duration(length)
         if not 0 < seconds <= MAX_VIEW_SECONDS or seconds % time.window:
