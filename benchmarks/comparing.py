@@ -34,14 +34,12 @@ COMPARISONS = {
     "difference of differences": Comparison("a", "b", baseline_until=MIDDLE),
     "an arm against the fleet": Comparison("a", "", until=MIDDLE),
 }
-MEAN = {**RESTING, "range": RANGE}
-WITH_SD = {**MEAN, "statistics": ["mean", "sd"]}
+WITH_SD = {**RESTING, "range": RANGE, "statistics": ["mean", "sd"]}
 SHARE = {"name": "high", "kind": "yes-no", "signal": "resting_bpm", "above": 70}
 LOCAL = {"device__mechanism": "optimal"}
 PLANS = {
     "local, `sd` released": {**LOCAL, "question": [WITH_SD]},
     "secure, `sd` released": {"secure": KEYS, "device": {}, "question": [WITH_SD]},
-    "local, no `sd`": {**LOCAL, "question": [MEAN]},
     "local, a share": {**LOCAL, "question": [SHARE]},
 }
 

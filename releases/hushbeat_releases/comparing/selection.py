@@ -1,7 +1,7 @@
 """Which stores, cells and released ranges a comparison reads."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Part:
 
     side: Side
     ranges: Ranges  # the stretches between its gaps
+    _read: dict[bytes, Totals] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def statistic(self) -> Statistic:
@@ -42,11 +43,12 @@ class Part:
 
     def totals(self, cells: Ints) -> Totals:
         """One row: the sums of these cells over all the ranges."""
-        groups = Groups([""], cells, np.array([len(cells)]))
-        each = replace(self.side.reader, groups=groups).totals(self.ranges)
-        return Totals(
-            each.sums.sum(axis=0)[None], each.noise_variance.sum()[None], each.sampling_rate
-        )
+        if (key := cells.tobytes()) not in self._read:
+            groups = Groups([""], cells, np.array([len(cells)]))
+            each = replace(self.side.reader, groups=groups).totals(self.ranges)
+            sums, variance = each.sums.sum(axis=0), each.noise_variance.sum()
+            self._read[key] = Totals(sums[None], variance[None], each.sampling_rate)
+        return self._read[key]
 
 
 def comparable_statistics(lock: Lock) -> list[Statistic]:

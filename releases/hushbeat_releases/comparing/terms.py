@@ -8,6 +8,7 @@ import numpy as np
 
 from hushbeat_privacy.estimates import Estimate
 from hushbeat_privacy.ratios import pooled
+from hushbeat_privacy.suppression import BEYOND_DOUBT
 from hushbeat_releases.comparing.selection import Part
 from hushbeat_releases.pooling import pooled_estimates
 from hushbeat_releases.ratio_noise import RatioNoise
@@ -42,6 +43,8 @@ class Term:
     @cached_property
     def shown(self) -> Estimate:
         """As an export of its span would show it: clipped, and NaN if suppressed."""
+        if self.estimate.clarity[0] >= BEYOND_DOUBT:
+            return self.estimate.clipped(*self.parts[0].statistic.limits or (-np.inf, np.inf))
         column = np.array([self.group])
         sides, ranges = [], []
         for part in self.parts:

@@ -79,8 +79,8 @@ def evidence_of(
         rough = np.clip(noise.ratio.top / count, *(statistic.limits or (-np.inf, np.inf)))
         reports = np.where(count > _NO_REPORTS, noise.of_reports(rough) / count**2, np.inf)
         gain = np.sqrt(noise.release_gain(rough) * np.tile(cells, len(radii))) / count
-        numbers = map(by_group, (own.top / count, own.bottom / count, rough, reports, gain))
-        found[statistic] = Evidence(*numbers, populated=populated.T)
+        ratio = by_group(own.top / count), by_group(own.bottom / count), by_group(rough)
+        found[statistic] = Evidence(*ratio, by_group(reports), by_group(gain), populated.T)
     return found
 
 

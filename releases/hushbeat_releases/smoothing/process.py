@@ -115,10 +115,10 @@ class Process:
         )
         design[..., -2:] *= surge[..., None]
 
-        inverse = np.linalg.inv(within)
+        inverse = _inverse(within)
         weighted = inverse @ design
         precision = (design.mT @ weighted).reshape(series, -1) @ self._add_up_pairs
-        covariance = np.linalg.inv(self._prior + precision.reshape(series, *self._prior.shape))
+        covariance = _inverse(self._prior + precision.reshape(series, *self._prior.shape))
         coefficients = _times(covariance, _times(weighted.mT, y).reshape(series, -1) @ self._add_up)
         local = coefficients[:, self._used]
         # The inverse of the observations' whole covariance: times them, and its diagonal blocks.
@@ -139,6 +139,10 @@ class Process:
         mean, doubt, quick = (x[:, self._real] for x in (y - _times(noise, pull), doubt, quick))
         information = (inverse[..., diagonal, diagonal][:, self._real] ** 2).sum(axis=1) / 2
         return Posterior(mean, np.maximum(doubt, 0), quick, energy, freedom, information)
+
+
+def _inverse(matrices: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(matrices), np.float64)
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:
@@ -186,9 +190,9 @@ def _markov(times: Floats, knots: Floats, memory: float) -> tuple[Floats, Floats
         return np.exp(-np.abs(first[..., :, None] - second[..., None, :]) / memory)
 
     ends = np.column_stack([knots[:-1], knots[1:]])
-    weights = kernel(times, ends) @ np.linalg.inv(kernel(ends, ends))
+    weights = kernel(times, ends) @ _inverse(kernel(ends, ends))
     bridge = kernel(times, times) - weights @ kernel(ends, times)
-    return weights, bridge, np.linalg.inv(kernel(knots, knots))
+    return weights, bridge, _inverse(kernel(knots, knots))
 
 
 def _adder(places: Ints, size: int) -> sparse.csr_array:

@@ -79,7 +79,7 @@ class Windows:
         sums = to_end.sums.reshape(len(self), len(reader.groups), -1)
         after = np.roll(sums, -1, axis=0)
         after[lasts] = 0
-        variances = np.concatenate([np.diag(run) for run in self.covariances])
+        variances: Floats = np.concatenate([np.diag(run) for run in self.covariances])
         return Totals(
             (sums - after).reshape(to_end.sums.shape),
             np.outer(variances, reader.groups.sizes).ravel(),
