@@ -189,7 +189,8 @@ def options_of(command):
 def test_the_documented_overlays_run_what_compose_runs_in_confined_pods(
     composed, deploy, tool, tmp_path, side, page, service
 ):
-    (overlay,) = re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(), re.S)
+    pattern = r"```yaml\n(resources: \S+/(?:leader|helper)\]\n.*?)```"
+    (overlay,) = re.findall(pattern, (DOCS / page).read_text(), re.S)
     (tmp_path / "hushbeat").symlink_to(deploy.parent)
     (mine := tmp_path / "mine").mkdir()
     (mine / "kustomization.yaml").write_text(overlay)
@@ -220,3 +221,14 @@ def test_the_documented_overlays_run_what_compose_runs_in_confined_pods(
             assert holds_key == (container["name"] == service)
     wanted = options_of(composed[side]["services"][service]["command"]) | {"--kafka-config"}
     assert options_of(containers[service]["args"]) == wanted
+
+
+@pytest.mark.parametrize("side", ["leader", "helper"])
+def test_a_hand_over_names_the_share_stores_predecessor(deploy, tool, side):
+    (overlay := deploy / f"{side}-successor").mkdir()
+    text = f"resources: [../{side}]\ncomponents: [../{side}/hand-over]\n"
+    (overlay / "kustomization.yaml").write_text(text)
+    objects = yaml.safe_load_all(tool("kustomize", "build", overlay))
+    (job,) = (found for found in objects if found["kind"] == "Job")
+    commands = [options_of(c["args"]) for c in job["spec"]["template"]["spec"]["initContainers"]]
+    assert [c for c in commands if "--after" in c] == [{"--shares", "--store", "--after", "--at"}]
