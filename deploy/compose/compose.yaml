@@ -59,7 +59,7 @@ services:
       test: [CMD, pg_isready, --dbname, "postgresql://postgres@127.0.0.1:5432/hushbeat"]
       interval: 5s
       start_period: 2m
-    networks: [operator, readers]
+    networks: [operator, readers, publishing]
     restart: unless-stopped
 
   init:
@@ -152,25 +152,71 @@ services:
     depends_on:
       grants: {condition: service_completed_successfully}
 
+  # A server of its own: on the store's, transaction ids would show how the job cut its work.
+  warehouse:
+    image: postgres:17
+    environment: {POSTGRES_DB: releases}
+    env_file: [secrets/warehouse.env]
+    security_opt: ["no-new-privileges:true"]
+    volumes:
+      - ../postgres/publishing.sql:/docker-entrypoint-initdb.d/publishing.sql:ro
+      - warehouse:/var/lib/postgresql/data
+    ports: ["127.0.0.1:5433:5432"]
+    healthcheck:
+      test: [CMD, pg_isready, --dbname, "postgresql://postgres@127.0.0.1:5432/releases"]
+      interval: 5s
+      start_period: 2m
+    networks: [analysts, publishing]
+    restart: unless-stopped
+
+  publisher:
+    <<: *hushbeat
+    command:
+      - publish
+      - postgresql://hushbeat_reader@postgres:5432/hushbeat
+      - --to=postgresql://hushbeat_publisher@warehouse:5432/releases
+      - --follow
+      - --roll-ups
+      - --metrics-host=0.0.0.0
+      - --metrics-port=9465
+    env_file: [secrets/postgres-reader.env, secrets/warehouse-publisher.env]
+    networks: [publishing]
+    depends_on:
+      grants: {condition: service_completed_successfully}
+      warehouse: {condition: service_healthy}
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    env_file: [secrets/grafana.env]
+    volumes: ["../grafana:/etc/grafana/provisioning:ro"]
+    ports: ["127.0.0.1:3000:3000"]
+    networks: [analysts]
+    restart: unless-stopped
+
   prometheus:
     <<: *confined
     image: prom/prometheus:v3.5.0
     command:
-      - --config.file=/etc/prometheus/prometheus.yml
+      - --config.file=/etc/hushbeat/prometheus.yml
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.time=1d
       - --web.listen-address=0.0.0.0:9090
     volumes:
+      - ./prometheus.yml:/etc/hushbeat/prometheus.yml:ro
       - ../prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
     ports: ["127.0.0.1:9090:9090"]
-    networks: [operator]
+    networks: [operator, publishing]
     restart: unless-stopped
 
-# The dashboard shares no network with the log, or with the metrics and their exact counts.
+# The dashboard and Grafana share no network with the log, or with the metrics and their exact counts.
 networks:
+  analysts: {}
   devices: {internal: true}
   operator: {}
+  publishing: {internal: true}
   readers: {}
 
 volumes:
@@ -178,6 +224,7 @@ volumes:
   plan: {}
   postgres: {}
   prometheus: {}
+  warehouse: {}
 
 secrets:
   dashboard-token: {file: secrets/dashboard-token}

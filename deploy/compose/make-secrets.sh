@@ -23,6 +23,17 @@ for role in owner job reader; do
         save postgres.env
 done
 
+password=$(random)
+echo "POSTGRES_PASSWORD=$password" | save warehouse.env
+password=$(random)
+echo "HUSHBEAT_PUBLISHER_PASSWORD=$password" | save warehouse.env
+echo "HUSHBEAT_TARGET_PASSWORD=$password" | save warehouse-publisher.env
+password=$(random)
+echo "HUSHBEAT_ANALYST_PASSWORD=$password" | save warehouse.env
+echo "HUSHBEAT_ANALYST_PASSWORD=$password" | save grafana.env
+password=$(random)
+echo "GF_SECURITY_ADMIN_PASSWORD=$password" | save grafana.env
+
 for user in job relay; do
     password=$(random)
     echo "hushbeat-$user $password" | save kafka-users

@@ -24,7 +24,7 @@ KAFKA_PROGRAMS = {
     "kafka-storage.sh": "kafka.tools.StorageTool",
     "kafka-topics.sh": "org.apache.kafka.tools.TopicCommand",
 }
-PORTS = ("5432", "8050", "8060", "9090", "9092", "9093", "9094", "9464")
+PORTS = ("5432", "8050", "8060", "9090", "9092", "9093", "9094", "9464", "9465")
 
 
 def _require(program):
@@ -96,7 +96,8 @@ class Host:
             (root / target[1:]).write_text(self.localize(name, text))
 
     def localize(self, name, text):
-        text = re.sub(r"\b(kafka|postgres|job|helper)(?=:\d{4}\b)|0\.0\.0\.0", "127.0.0.1", text)
+        hosts = "kafka|postgres|job|helper|warehouse|publisher"
+        text = re.sub(rf"\b({hosts})(?=:\d{{4}}\b)|0\.0\.0\.0", "127.0.0.1", text)
         text = re.sub(rf"\b({'|'.join(PORTS)})\b", lambda port: str(self.ports[port[0]]), text)
         targets = "|".join(map(re.escape, self._settings[name][1])) or "(?!)"
         return re.sub(rf"(?<![\w/])({targets})", lambda to: f"{self.folder / name}{to[0]}", text)

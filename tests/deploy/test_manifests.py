@@ -45,6 +45,7 @@ def test_compose_publishes_on_loopback_and_keeps_readers_and_devices_apart(compo
     published = [port for service in services.values() for port in service.get("ports", [])]
     assert {port["host_ip"] for port in published} == {"127.0.0.1"}
     assert reachable_from("dashboard") == {"dashboard", "postgres"}
+    assert reachable_from("grafana") == {"grafana", "warehouse"}
     assert reachable_from("simulator") == {"simulator", "kafka"}
     assert reachable_from("job") >= {"kafka", "postgres", "prometheus"}
     assert all(service["read_only"] for service in services.values() if "build" in service)

@@ -1,5 +1,6 @@
 """The commands of the Compose stack and the Kubernetes base, on real Kafka and PostgreSQL."""
 
+import re
 from contextlib import closing
 
 import psycopg
@@ -31,7 +32,7 @@ configMapGenerator:
 
 @pytest.fixture(scope="module")
 def database(host):
-    with postgres_for(host, "hushbeat", "cluster") as server:
+    with postgres_for(host, "hushbeat", "cluster", "releases") as server:
         yield server
 
 
@@ -54,6 +55,10 @@ def stack(host, compose, database):
         return host.run(name, services[name]["healthcheck"]["test"][1:]).returncode == 0
 
     make_roles(host, "hushbeat")
+    script = "/docker-entrypoint-initdb.d/publishing.sql"
+    warehouse = "postgresql://postgres@warehouse:5432/releases"
+    done = host.run("warehouse", ["psql", "--file", script, warehouse])
+    assert done.returncode == 0, done.stderr
     for name in (
         "kafka",
         "init",
@@ -62,6 +67,7 @@ def stack(host, compose, database):
         "dashboard",
         "simulator",
         "job",
+        "publisher",
         "prometheus",
     ):
         for other, need in services[name].get("depends_on", {}).items():
@@ -104,6 +110,29 @@ def test_reports_reach_the_store_the_dashboard_and_prometheus(
     assert not host.query('ALERTS{alertstate="firing"}')
     assert password(compose, "job") not in host.output("job")
     assert "storedKey" not in host.output("kafka")
+
+
+def test_an_analyst_reads_what_is_published_and_nothing_else(
+    stack, host, compose, database, deploy
+):
+    """One server stands in for both here."""
+    secret = compose["services"]["grafana"]["environment"]["HUSHBEAT_ANALYST_PASSWORD"]
+    host.wait_for(lambda: host.query("hushbeat_publish_rows_total > 0"))
+    rules = (deploy / "prometheus" / "publishing.yml").read_text()
+    for name in re.findall(r"hushbeat_\w+", rules):
+        assert host.query(f'{name}{{job="hushbeat-publish"}}'), name
+    with psycopg.connect(database.url("releases", f"hushbeat_analyst:{secret}")) as analyst:
+        assert analyst.execute("SELECT count(*) FROM releases, plans").fetchone()[0]
+        for statement in (
+            "DELETE FROM releases",
+            "UPDATE publisher_place SET place = ''",
+            "LOCK TABLE releases",
+            "CREATE TABLE mine ()",
+        ):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege), analyst.transaction():
+                analyst.execute(statement)
+    with pytest.raises(psycopg.OperationalError, match="permission denied for database"):
+        psycopg.connect(database.url("hushbeat", f"hushbeat_analyst:{secret}"))
 
 
 def test_each_kafka_user_is_refused_what_it_does_not_need(stack, host):

@@ -42,7 +42,8 @@ def create_service(host, compose, name):
         if mount["type"] == "volume":
             volumes[target] = mount["source"]
         elif source.is_dir():
-            files |= {f"{target}/{file.name}": file.read_text() for file in source.iterdir()}
+            held = (file for file in source.rglob("*") if file.is_file())
+            files |= {f"{target}/{file.relative_to(source)}": file.read_text() for file in held}
         else:
             files[target] = source.read_text()
     host.create(name, service.get("environment", {}), files, volumes)
