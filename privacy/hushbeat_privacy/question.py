@@ -124,7 +124,7 @@ class Question(Section):
         """
         measured = tuple(_meaning_of(one, span_seconds) for one in self.measurements)
         asked = (self.kind, self.span, measured, self.attributes)
-        which = (statistic.measure, statistic.between, statistic.level, statistic.part)
+        which = (statistic.measure, statistic.level, statistic.part)
         of_any_span = not measured or statistic.measure in ("mean", "slope", "intercept", "reports")
         return (
             asked,

@@ -44,7 +44,7 @@ def read_blocks(
     for first in range(0, len(blocks), step):
         starts = np.array(blocks[first : first + step])
         for reading in reader.read(starts, starts + blocks.step, revision=0, pool=False):
-            side, where = reading.sides[0], np.ix_(first + reading.rows, reading.columns)
+            side, rows = reading.sides[0], first + reading.rows[:, None]
             noiseless = _without_noise(side.question)
             for statistic, estimate in reading.estimates.items():
                 if statistic.measure == "reports" and not _counts_alike(side, chain, number):
@@ -53,8 +53,8 @@ def read_blocks(
                     least, most = statistic.limits
                     estimate = estimate.only_where((estimate.low > least) & (estimate.high < most))
                 error = _standard_error(estimate, noiseless[side.statistics[statistic]])
-                grid = grids[:, statistics.index(statistic)]
-                grid[:, *where] = np.reshape([estimate.value, error], (2, len(reading.rows), -1))
+                both = np.reshape([estimate.value, error], (2, len(rows), -1))
+                grids[:, statistics.index(statistic), rows, reading.columns] = both
     return grids
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
+from math import isclose
 from typing import Any
 
 from hushbeat_core.times import format_duration, format_time
@@ -11,6 +12,7 @@ from hushbeat_releases.chain import Chain
 from hushbeat_releases.continuity import meanings, same_group, same_statistics
 from hushbeat_releases.groups import has_group
 from hushbeat_releases.pooling import poolable
+from hushbeat_releases.sides import seconds_a_report
 from hushbeat_schemas.locks import Lock
 
 _NAMES_A_NOTE = 6
@@ -59,7 +61,10 @@ def changes_between(
     if names := _listed(x for x in groups if same_group(x, now, then) != x):
         yield f"other people come to be meant by {names}. Those rows are not one series."
     if set(now.names) != set(then.names):
-        yield "the cohorts change. The fleet and roll-ups go on, with whoever reports in them."
+        yield (
+            "the cohorts change. The fleet and roll-ups go on with whoever reports in them, so "
+            "they can shift, and be flagged, for that alone."
+        )
 
 
 def _changes_of_guarantee(old: Lock, new: Lock) -> Iterator[str]:
@@ -96,6 +101,13 @@ def _changes_of_statistics(old: Lock, new: Lock, chosen: Collection[str] | None)
         yield f"new series begin: {names}."
     if names := _listed(x for x in before if x not in after and x not in renamed.values()):
         yield f"series end: {names}."
+    rates = [
+        {question.reports: seconds_a_report(lock, n) for n, question in enumerate(lock.questions)}
+        for lock in (new, old)
+    ]
+    counts = (x for x in rates[0] if x in same and asked(x))
+    if names := _listed(x.name for x in counts if not isclose(rates[0][x], rates[1][same[x]])):
+        yield f"each device answers at another rate, which shifts {names}."
     pooled = {one for question in new.questions for one in poolable(question)}
     if names := _listed(x.name for x in same if asked(x) and x not in pooled and x.part is None):
         yield f"no row of a longer view lies across the change for {names}. Their series go on."

@@ -90,7 +90,7 @@ def read_series(
                     if one := found.estimates.get(own):
                         where = np.ix_(first + found.rows, np.array(here)[found.columns])
                         four = [one.value, one.low, one.high, one.variance]
-                        numbers[:, *where] = np.reshape(four, (4, len(found.rows), -1))
+                        numbers[:, where[0], where[1]] = np.reshape(four, (4, len(found.rows), -1))
                         revisions[where] = found.revisions[:, None]
                         final[where] = found.final[:, None]
         if not (waiting and index and (same := same_statistics(lock, locks[index - 1]).get(own))):

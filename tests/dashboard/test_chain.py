@@ -44,7 +44,8 @@ def test_one_chart_runs_across_an_added_cohort_and_question(browser, grown):
     with visit(browser, f"{url}?range=all&zone=utc") as page:
         page.wait_for_selector("#board[data-version]")
         assert line(page, "b") == exported(stores, "window", "b")
-        assert [mark["x"] for mark in traces(page, "#means", "hand-over")] == [[AT, AT]]
+        marks = page.eval_on_selector("#means .plot", "plot => plot.layout.shapes")
+        assert [mark["x0"] for mark in marks] == [AT]
         assert "Change of plan" in page.inner_text("#means-legend")
         assert "New series begin: resting.mean" in page.inner_text("#hand-overs")
         assert "not asked before" in page.inner_text("[data-question=resting]")
@@ -68,6 +69,7 @@ def test_a_line_is_parted_where_its_meaning_changes_and_keeps_each_plans_windows
         assert traces(page, "#means", "missing-windows")[0]["x"] == []
         assert {*traces(page, "#zones", "zone")[0]["width"]} == {3 * HOUR, HOUR}
         assert "not one series" in page.inner_text("#means-note")
+        assert "not searched in its first two days" in page.inner_text("#changes-method")
         assert get(url, "board?range=all&view=every:2h")["series"]
 
 

@@ -100,5 +100,13 @@ def test_a_laptop_shows_both_flags_a_month_later(browser, old_fever):
         for flag in flags.all():
             expect(flag).to_be_in_viewport(ratio=0.99)
             expect(flag).to_contain_text("10:00–18:00 UTC")
+        page.fill("#since", "2026-03-11T12:00")
+        page.fill("#until", "2026-03-11T14:00")
+        page.wait_for_function(
+            "end => document.querySelector('#means .plot').layout.xaxis.range[1] === end",
+            arg=DAY_ONE + 10 * DAY + 14 * 3600,
+        )
+        expect(flags).to_contain_text(["10:00–18:00 UTC"] * 2)
+        page.click("#follow")
         page.click("#ranges [value='1d']")
         expect(page.locator("#changes")).to_have_text("No change beyond the noise.")

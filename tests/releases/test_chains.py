@@ -103,6 +103,7 @@ def test_another_range_parts_the_mean_but_not_a_zone_within_both(tmp_path):
     report = read_flags(stores, statistic="mean_bpm")
     assert not report["flags"]
     assert "the meaning changes of mean_bpm" in report["notes"][0]
+    assert ("b", *FEVER, True) in flags(stores, statistic="share_zone_80_160")
     assert ("b", *FEVER, False) in flags(stores, statistic="share_zone_60_80")
 
 
@@ -166,6 +167,18 @@ def test_what_is_not_one_chain_is_refused_with_the_cause(tmp_path):
             status(stores)
     assert [plan["plan"] for plan in status([third, first, second])["plans"]] == ["x", "y", "z"]
     assert len(rows([third, first, second], "trailing:3d")) == 1
+
+
+def test_a_longer_window_keeps_the_blocks_and_revisions_of_both_plans(tmp_path):
+    """The old plan's late reports are still to come, and the new one counts from its own origin."""
+    new = {**NEW, "time__window": "6h", "time__origin": format_time(AT)}
+    stores = across(tmp_path, new, {**OLD, "time__revisions": ["2d"]}, steady)
+    blocks = rows(stores, "every:2d")
+    assert np.diff(list(blocks)).tolist() == [2 * DAY] * (len(blocks) - 1)
+    assert AT + DAY in blocks
+    final = {end: row["final"] for end, row in rows(stores, "trailing:1d").items()}
+    assert (final[AT + 18 * HOUR], final[AT + DAY]) == (False, True)
+    assert max(rows(stores, "trailing:3h")) == AT
 
 
 def test_status_goes_by_the_old_plan_while_its_successor_waits(tmp_path):

@@ -51,7 +51,7 @@ class Choice(Question):
         def ratio(share: Estimate) -> Ratio:
             def variance_at(value: Floats) -> Floats:
                 own = share.variance * np.maximum(reports.value, 0.5) ** 2
-                return own + (share.value - value) ** 2 * reports.variance
+                return np.asarray(own + (share.value - value) ** 2 * reports.variance)
 
             return Ratio(share.value * reports.value, reports.value, reports.variance, variance_at)
 

@@ -121,7 +121,7 @@ class Classified(Question):
 
             def variance_at(value: Floats) -> Floats:
                 variance = counts.variance(np.column_stack([ones, -value]), list(pair))
-                return np.maximum(variance + 2 * (1 - rate) - spared, 0)
+                return np.asarray(np.maximum(variance + 2 * (1 - rate) - spared, 0))
 
             return Ratio(top, bottom, counts.variance(ones[:, None], [pair[1]]), variance_at)
 

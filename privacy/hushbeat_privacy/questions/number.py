@@ -232,7 +232,7 @@ class Number(Question):
             return self.options.range
         if statistic.between is not None:
             # A share at an end of the range holds all that lies beyond it.
-            return tuple(edge in self.options.range for edge in statistic.between)
+            return tuple(None if edge in self.options.range else edge for edge in statistic.between)
         return tuple(self.options.bin_bounds) if statistic.measure == "quantile" else ()
 
     def ratios(self, totals: Totals) -> dict[Statistic, Ratio]:

@@ -4,6 +4,7 @@ import { perText, secondsOf, spanText, timeText } from "./clock.js";
 import { byId, el, fill } from "./dom.js";
 import { changeText } from "./figures.js";
 import { cohortLabel, isWithin, valuesOf } from "./groups.js";
+import { beginsAnew } from "./hand-overs.js";
 
 const MAX_LISTED = 50;
 const FAR_MORE = 1.5;
@@ -45,6 +46,7 @@ export function showChanges(plan, data) {
   byId("changes-count").textContent = `${flags.length || ""} beyond the noise`;
   byId("changes-method").textContent =
     (late && !data.searching ? `One search can read no further back than ${timeText(secondsOf(since))}. ` : "") +
+    (beginsAnew(data) ? `A series that begins with a new plan is not searched in its first two ${earlier}. ` : "") +
     (cohorts < plan.flags.cohorts ? "Only the cohorts listed above were searched. " : "") +
     `Flagged: clearly apart from the same time on most earlier ${earlier}. ` +
     `The chance of any false alarm, over all cohorts, is at most ${100 * plan.flags.false_alarm_chance}% per ${cycle}` +

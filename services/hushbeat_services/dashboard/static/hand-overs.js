@@ -28,10 +28,24 @@ export function showHandOvers(plan) {
   byId("hand-overs").hidden = !times.length;
 }
 
-export function handOverTrace(at) {
-  const line = { color: colour("quiet"), width: 1.5, dash: "2px,3px" };
-  return { type: "scatter", mode: "lines", meta: { role: "hand-over" }, yaxis: "y2", x: [at, at], y: [0, 1], line };
-}
+export const handOverMark = (at) => ({
+  type: "line",
+  x0: at,
+  x1: at,
+  yref: "paper",
+  y0: 0,
+  y1: 1,
+  line: { color: colour("quiet"), width: 1.5, dash: "2px,3px" },
+});
+
+/** Whether a series that is drawn begins anew at a change of plan in view. */
+export const beginsAnew = (data) =>
+  Object.values(data.question_views).some(({ plans, headline, ...span }) =>
+    handOversIn(span).some((at) => {
+      const before = plans.findLast((one) => one.since < at);
+      return !before || [...before.absent, ...before.parted].includes(headline) || before.absent_cohorts.length;
+    }),
+  );
 
 /** What the changes of plan in view mean for a question's main chart. */
 export function handOverRemarks(answers) {
@@ -43,6 +57,7 @@ export function handOverRemarks(answers) {
     if (before.absent_cohorts.includes(cohort)) return `${change}, and this cohort is new with it.`;
     if (before.parted.includes(headline) || before.parted_cohorts.includes(cohort)) return `${change}. The figures before and after are not one series.`;
     if (before.view !== view) return `${change}. Earlier windows do not make up this view, and are drawn singly.`;
-    return question.featured && `${change}, and the series goes on across it.`;
+    const grown = before.absent_cohorts.length && cohort === answers.comparison.whole;
+    return question.featured && `${change}, and the series goes on across it${grown ? ", with new cohorts that can shift the whole" : ""}.`;
   });
 }

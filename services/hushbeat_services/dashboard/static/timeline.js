@@ -3,7 +3,7 @@
 import { secondsOf, spanText, ticks } from "./clock.js";
 import { el } from "./dom.js";
 import { hasValue } from "./figures.js";
-import { handOverTrace, handOversIn } from "./hand-overs.js";
+import { handOverMark, handOversIn } from "./hand-overs.js";
 import { colour, faded } from "./palette.js";
 import { draw, rem } from "./plot.js";
 import { valueLine } from "./readout.js";
@@ -96,12 +96,11 @@ export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(
       ...stateTraces(points, span.step_seconds),
       // The trace is faded as a whole, so that flags that overlap do not darken each other.
       { ...columnsTrace("flags", flagged, { color: colour("flag") }), opacity: 0.16 },
-      ...handOversIn(span).map(handOverTrace),
       ...traces.toSorted(bandsFirst),
     ],
     xaxis: { range: [span.since, span.until], ...ticks(span, count) },
     yaxis: { overlaying: "y2", tickmode: yaxis?.dtick ? "linear" : "auto", tickformat: kind.tickformat, visible: !blank, ...yaxis },
-    layout: { yaxis2: { range: [0, 1], visible: false, fixedrange: true }, ...layout },
+    layout: { yaxis2: { range: [0, 1], visible: false, fixedrange: true }, shapes: handOversIn(span).map(handOverMark), ...layout },
     stops: points.map((point, index) => ({ x: point.x, describe: () => describe(point, lines, index, kind) })),
     onZoom: zooms ? zoom : undefined,
   });
