@@ -91,12 +91,18 @@ class Prio3:
         return VerifyState(well_formed, outputs, seeds), verifiers
 
     def combine(
-        self, ctx: bytes, public_shares: Bytes, leader_verifiers: Bytes, helper_verifiers: Bytes
+        self,
+        ctx: bytes,
+        public_shares: Bytes,
+        leader_verifiers: Bytes,
+        helper_verifiers: Bytes,
+        own: VerifyState | None = None,
     ) -> Verdicts:
         """The draft's `verifier_shares_to_message`, which either aggregator can run.
 
         It also rejects a public share that misstates a part of the joint randomness. The draft
         leaves that to `verify_next`, where a device could have one side accept and the other not.
+        So an accepted report's message is the seed in either side's state, and `own` spares a hash.
         """
         count, sizes = len(public_shares), self.sizes
         _require(
@@ -105,14 +111,13 @@ class Prio3:
             leader_verifiers=(leader_verifiers, sizes.verifier_share),
             helper_verifiers=(helper_verifiers, sizes.verifier_share),
         )
-        accepted, (messages,) = np.empty(count, np.bool_), _rows(count, sizes.verifier_message)
+        accepted = np.empty(count, np.bool_)
         self._in_blocks(
-            partial(self._combine, Derivations(self.circuit, ctx)),
-            [public_shares, leader_verifiers, helper_verifiers],
-            [accepted, messages],
+            self._decide, [public_shares, leader_verifiers, helper_verifiers], [accepted]
         )
-        messages[~accepted] = 0
-        return Verdicts(accepted, messages)
+        derive = Derivations(self.circuit, ctx)
+        seeds = own.joint_rand_seeds if own else derive.joint_rand_seed(public_shares)
+        return Verdicts(accepted, seeds * accepted[:, None])
 
     def verify_next(self, state: VerifyState, verdicts: Verdicts) -> Outputs:
         """One aggregator's output shares."""
@@ -201,9 +206,9 @@ class Prio3:
         output_share = math.encode(self.circuit.truncate(math, meas))
         return in_range & safe, output_share, seed, np.hstack([math.encode(verifier), parts[role]])
 
-    def _combine(
-        self, derive: Derivations, math: Arithmetic, public: Bytes, leader: Bytes, helper: Bytes
-    ) -> tuple[Bools, Bytes]:
+    def _decide(
+        self, math: Arithmetic, public: Bytes, leader: Bytes, helper: Bytes
+    ) -> tuple[Bools]:
         end = self.circuit.layout.verifier * self.field.size
         parts = np.hstack([leader[:, end:], helper[:, end:]])
         leader, helper = leader[:, :end], helper[:, :end]
@@ -211,7 +216,7 @@ class Prio3:
             math, self.circuit, math.add(math.decode(leader), math.decode(helper))
         )
         accepted &= self.field.in_range(leader) & self.field.in_range(helper)
-        return accepted & (parts == public).all(axis=1), derive.joint_rand_seed(parts)
+        return (accepted & (parts == public).all(axis=1),)
 
 
 def _rows(count: int, *sizes: int) -> list[Bytes]:

@@ -1,5 +1,7 @@
 """XofTurboShake128: seeds and field elements derived from a seed, a tag and a binder."""
 
+from threading import Lock
+
 import numpy as np
 
 from hushbeat_core.arrays import Bytes
@@ -8,6 +10,8 @@ from hushbeat_privacy.prio3.field import Field
 
 SEED_SIZE = 32
 _DOMAIN = 1
+# Each hash lets go of the GIL four times, so two threads that hash at once mostly hand it over.
+_HASHING = Lock()
 
 
 def derive_seeds(tag: bytes, seeds: Bytes | bytes, *binder: Bytes | bytes) -> Bytes:
@@ -48,5 +52,7 @@ def _hash(messages: Bytes, size: int) -> Bytes:
         raise UserError(
             "Secure aggregation needs pycryptodome. Install hushbeat-device[secure]."
         ) from None
-    digests = [TurboSHAKE128.new(data=row.tobytes(), domain=_DOMAIN).read(size) for row in messages]
+    rows = np.ascontiguousarray(messages).view(f"V{messages.shape[1]}")[:, 0].tolist()
+    with _HASHING:
+        digests = [TurboSHAKE128.new(data=row, domain=_DOMAIN).read(size) for row in rows]
     return np.frombuffer(b"".join(digests), np.uint8).reshape(len(messages), size)

@@ -124,6 +124,7 @@ class Verifier:
             request.metadata.public_shares,
             request.verifier_shares,
             verifier_shares,
+            state,
         )
         outputs = vdaf.verify_next(state, combined)
 
