@@ -84,15 +84,30 @@ def victim(plan: Path, log: str, store: Path, until: int | None) -> None:
         sys.exit(2)
 
 
+def nodes_of(address: Path) -> dict[Hashable, object]:
+    found: dict[Hashable, object] = {}
+    with Store(address) as store:
+        for stream in store.progress().next_span:
+            for level in range(len(store.lock.noise_scales[0])):
+                nodes = store.nodes(stream, level, 0, 2**32)
+                for start, sums in zip(nodes.span_starts.tolist(), nodes.sums, strict=True):
+                    found[address, stream, level, start] = sums.tobytes()
+    return found
+
+
 class Deployment:
+    plan_text, devices = PLAN, DEVICES
+
     def __init__(self, folder: Path, address: str, name: str, epsilon: int) -> None:
         self.plan, self.store = folder / f"{name}.toml", folder / f"{name}.db"
         self.log = f"{address}/{name}"
-        self.plan.write_text(PLAN.format(epsilon=epsilon))
+        self.plan.write_text(self.plan_text.format(epsilon=epsilon))
         self.lock = hushbeat.init(self.plan, self.store)
         log = open_log(self.log)
         log.prepare(replay=True, keep_seconds=0)
-        fleet = Fleet(self.lock, populate(self.lock.plan.cohorts, DEVICES, start=START, seed=1))
+        self.watched = [self.store]
+        people = populate(self.lock.plan.cohorts, self.devices, start=START, seed=1)
+        fleet = Fleet(self.lock, people)
         network = Network(late=0.2, duplicates=0.1, corrupt=0.01, pack=20)
         self.truth: list[TruthRow] = []
         self.simulation = Simulation(fleet, log.writer(), START, network, self.truth.extend)
@@ -118,13 +133,7 @@ class Deployment:
 
     def look(self) -> int:
         """Show the witness every node, and every row of every revision. Returns their number."""
-        visible: dict[Hashable, object] = {}
-        with Store(self.store) as store:
-            for stream in store.progress().next_span:
-                for level in range(len(self.lock.noise_scales[0])):
-                    nodes = store.nodes(stream, level, 0, 2**32)
-                    for start, sums in zip(nodes.span_starts.tolist(), nodes.sums, strict=True):
-                        visible[stream, level, start] = sums.tobytes()
+        visible = {key: sums for store in self.watched for key, sums in nodes_of(store).items()}
         for revision in range(len(self.lock.plan.time.delays)):
             table = hushbeat.read_releases(self.store, revision=revision)
             names = ("cohort", "statistic", "revision", "value", "low", "high")
@@ -172,6 +181,12 @@ class Deployment:
         self.feed()
         wait_for(lambda: self.released_until() >= self.simulation.time, job, "a release")
 
+    def kills_made(self) -> dict[str, int]:
+        return {
+            "kills before the victim's first commit": self.kills["before"],
+            "kills after it": self.kills["after"],
+        }
+
     def finish(self, running: BaseProcess | None = None) -> dict[str, int]:
         self.simulation.seal()
         child = running or self.start(sealed=True)
@@ -186,8 +201,7 @@ class Deployment:
             if row["statistic"] == "reports" and row["final"]
         }
         return {
-            "kills before the victim's first commit": self.kills["before"],
-            "kills after it": self.kills["after"],
+            **self.kills_made(),
             "reports": self.simulation.reports,
             "windows": len({start for _, start in true}),
             "nodes and rows watched": len(self.witness.seen),
@@ -282,6 +296,11 @@ def main() -> int:
             replicated = kill_leaders(Path(name), chance, options.leader_kills)
             results["ε = 10,000, three brokers"] = replicated
             print(f"\nA leader among three brokers was killed {options.leader_kills} times.")
+    return report(results)
+
+
+def report(results: dict[str, dict[str, int]]) -> int:
+    """Print a column for each deployment, and return the exit status."""
     print(f"\n| | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")
     for what in next(iter(results.values())):
         print(f"| {what} | {' | '.join(f'{result[what]:,}' for result in results.values())} |")
