@@ -16,12 +16,13 @@ from support.plans import make_lock, write_plan
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_overlay_hands_over_and_its_dashboard_reads_both_stores(tool, tmp_path):
+def test_the_overlay_hands_over_and_its_readers_get_both_stores(tool, tmp_path):
     runbook = (ROOT / "docs" / "runbook.md").read_text()
     overlay = re.search(r"```yaml\n([^`]*hand-over[^`]*)```", runbook)[1]
     shutil.copytree(ROOT / "deploy", tmp_path / "hushbeat" / "deploy")
     (mine := tmp_path / "mine").mkdir()
-    (mine / "kustomization.yaml").write_text(overlay)
+    both = "components: [../hushbeat/deploy/kubernetes/publishing, "
+    (mine / "kustomization.yaml").write_text(overlay.replace("components: [", both))
     plan = write_plan(mine / "plan.toml", name="new", time__window="1d")
     objects = list(yaml.safe_load_all(tool("kustomize", "build", mine)))
     (settings,) = (one["data"] for one in objects if "HAND_OVER_AT" in one.get("data", ()))
@@ -36,7 +37,7 @@ def test_the_overlay_hands_over_and_its_dashboard_reads_both_stores(tool, tmp_pa
             for one in objects
             if one["metadata"]["name"] == workload and "template" in one["spec"]
         )
-        values = settings | stores
+        values = settings | stores | {"TARGET": "lake/"}
         return [
             re.sub(
                 r"(?:postgresql://\w+@)?\$\((\w+)\)", lambda name: values[name[1]], argument
@@ -49,5 +50,6 @@ def test_the_overlay_hands_over_and_its_dashboard_reads_both_stores(tool, tmp_pa
         assert done.exit_code == 0, done.exception
     name, *rest = arguments("hushbeat-dashboard", "containers")
     served = typer.main.get_command(app).commands[name].make_context(name, rest).params["stores"]
+    assert set(served) < set(arguments("hushbeat-publisher", "containers"))
     first, second = hushbeat.status(served)["plans"]
     assert first["stop"] == second["since"] == f"{settings['HAND_OVER_AT']}T00:00:00Z"

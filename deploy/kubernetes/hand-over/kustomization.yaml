@@ -1,5 +1,5 @@
 # Makes the base a successor of an earlier plan: see "Moving to a new plan" in docs/runbook.md.
-# The overlay adds PREVIOUS_DATABASE and HAND_OVER_AT to hushbeat-settings.
+# The overlay adds PREVIOUS_DATABASE and HAND_OVER_AT to hushbeat-settings. List it after ../publishing.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -12,7 +12,7 @@ patches:
       - op: add
         path: /spec/template/spec/initContainers/0/args/-
         value: --at=$(HAND_OVER_AT)
-  - target: {kind: Deployment, name: hushbeat-dashboard}
+  - target: {kind: Deployment, name: hushbeat-(dashboard|publisher)}
     patch: |
       - op: add
         path: /spec/template/spec/containers/0/args/-
