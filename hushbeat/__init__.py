@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from hushbeat.running import open_job, run
     from hushbeat.secure import Leader, keygen, run_helper
     from hushbeat.simulating import read_readings, simulate
+    from hushbeat.statement.writing import write_statement
+    from hushbeat.study.designing import design_study
     from hushbeat_core.errors import UserError
     from hushbeat_device.device import Device
     from hushbeat_device.device import Status as DeviceStatus
@@ -36,6 +38,7 @@ __all__ = [
     "UserError",
     "assess_plan",
     "compare",
+    "design_study",
     "init",
     "keygen",
     "load_lock",
@@ -49,6 +52,7 @@ __all__ = [
     "run_helper",
     "simulate",
     "status",
+    "write_statement",
 ]
 
 _HOMES = {
@@ -61,6 +65,8 @@ _HOMES = {
     "hushbeat.running": ("open_job", "run"),
     "hushbeat.secure": ("Leader", "keygen", "run_helper"),
     "hushbeat.simulating": ("read_readings", "simulate"),
+    "hushbeat.statement.writing": ("write_statement",),
+    "hushbeat.study.designing": ("design_study",),
     "hushbeat_device.device": ("Device", "DeviceStatus"),
     "hushbeat_pipelines.pipeline": ("PublishReleases",),
     "hushbeat_pipelines.source": ("ReadLog",),

@@ -8,11 +8,16 @@ from hushbeat_privacy.capacity import load_warnings
 from hushbeat_privacy.caps import cap_warnings
 from hushbeat_privacy.clock_warnings import clock_warnings
 from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.secure.stand_ins import has_stand_in
 from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan, lock_path
 from hushbeat_schemas.locks import Lock
 
 _LOGGER = logging.getLogger(__name__)
+_STAND_IN_KEYS = (
+    "`[secure]` still has a stand-in for a key, so nobody could open this plan's reports. Put in "
+    "the public line from each organisation's `hushbeat keygen` before you lock it for use."
+)
 
 
 def lock_of(path: File) -> Lock:
@@ -26,8 +31,9 @@ def lock_of(path: File) -> Lock:
 
 
 def plan_warnings(plan: Plan) -> list[str]:
-    """Of weak budgets, and of times that may not mean what the plan's author thinks."""
-    return [*plan.warnings(), *clock_warnings(plan, int(time.time()))]
+    """Of weak budgets, of times that may not mean what their author thinks, and of missing keys."""
+    stand_ins = [_STAND_IN_KEYS] if has_stand_in(plan.secure) else []
+    return [*plan.warnings(), *clock_warnings(plan, int(time.time())), *stand_ins]
 
 
 def warn_about(plan: Plan) -> None:

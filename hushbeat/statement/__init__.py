@@ -1,0 +1,1 @@
+"""`hushbeat plan --statement`: a plan's privacy, for an ethics board or data-protection officer."""

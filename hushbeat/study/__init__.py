@@ -1,0 +1,1 @@
+"""`hushbeat plan --duration`: the designs for a study, as facts and as a plan file."""
