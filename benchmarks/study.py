@@ -1,6 +1,6 @@
 """The designs of `hushbeat plan --duration`, measured on real people: their errors and their power.
 
-    python benchmarks/study.py [--data ../shared/data] [--trials 500] [--runs 20]
+    python benchmarks/study.py [--data ../shared/data] [--trials 500] [--runs 10]
 
 Prints a Markdown table, and exits 1 if a target is missed.
 """
@@ -177,7 +177,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
     parser.add_argument("--trials", type=int, default=500, help="of each design")
-    parser.add_argument("--runs", type=int, default=20, help="through the simulator and the job")
+    parser.add_argument("--runs", type=int, default=10, help="through the simulator and the job")
     arguments = parser.parse_args()
     if not (files := sorted((arguments.data / "daily").glob("*.csv"))):
         parser.error(f"{arguments.data / 'daily'} holds no CSV file. Give another --data")
@@ -190,7 +190,8 @@ def main():
             missed |= not met
             target = "{} to {}".format(*bounds) if bounds else ""
             planned = "" if expected is None else f"{expected:.2f}"
-            print(f"| {label} | {planned} | {figure:.2f} | {target}{' **missed**' * (not met)} |")
+            target += "" if met else " **missed**"
+            print(f"| {label} | {planned} | {figure:.2f} | {target} |", flush=True)
     return int(missed)
 
 

@@ -8,7 +8,6 @@ import tracemalloc
 from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -18,6 +17,7 @@ import pytest
 import hushbeat
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import limits, read_readings
+from support.plans import write_plan
 from support.reading_files import (
     BOTH,
     CONTAINERS,
@@ -32,7 +32,6 @@ from support.reading_files import (
     zipped,
 )
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "plans"
 CSV = (
     "person,time,bpm\n7,2025-06-14T12:00:00Z,64.5\n7,2025-06-14T12:00:30Z,\n"
     "7,2025-06-14T12:01:00Z,88\n8,2025-06-14T12:00:00Z,64.5\n,2025-06-14T12:02:00Z,70\n"
@@ -369,7 +368,7 @@ def test_python_says_what_is_wrong_with_a_table(given, cause):
 @pytest.mark.slow
 def test_simulate_replays_a_table_and_logs_its_notes(tmp_path, caplog):
     path = write(tmp_path, CSV)
-    plan = write(tmp_path, (EXAMPLES / "study.toml").read_bytes(), "plan.toml")
+    plan = write_plan(tmp_path / "plan.toml", time__window="1d", expected_devices=5000)
     hushbeat.init(plan, tmp_path / "store.db")
     span = {"since": "2026-03-01", "until": "2026-03-02", "devices": 20, "seed": 1}
     for name, readings in [("a", str(path)), ("b", FRAME)]:
