@@ -27,7 +27,7 @@ def check_answers(lock: Lock, population: SparsePopulation, sent: Sent) -> Check
         own = sent.reports.payloads[rows]
         count = min(_MOST_REFERENCES, _REFERENCES_A_REPORT * len(own))
         expected = draw_symbols(lock, number, answer, count)
-        for column in range(min(_BYTES_COMPARED, own.shape[1])):
+        for column in range(min(_BYTES_COMPARED, expected.shape[1])):
             hits, others = (np.bincount(s[:, column], minlength=256) for s in (own, expected))
             seen = hits + others > 0
             chance = chance_of_gap(hits[seen], len(own), others[seen], count).min()

@@ -15,15 +15,25 @@ _TITLES = {
     "linkage": "Can people be found again once their names are removed?",
     "leakage": "What does accuracy cost?",
 }
+_COLLUDING = "Only both aggregators together can read a report. This shows what they would learn."
+# Under secure aggregation.
+_WHO_ATTACKS = {
+    "differencing": "The attacker is one aggregator, so only the other's noise is in its way.",
+    "linkage": _COLLUDING,
+    "leakage": _COLLUDING,
+}
 
 
-def at_a_glance(attacks: Attacks) -> str:
-    rows = []
+def at_a_glance(audit: Audit) -> str:
+    attacks, rows = audit.attacks, []
     if guess := attacks.differencing:
         rows.append(("Error in one person's value, from totals", *_errors(attacks, guess)))
     if found := attacks.linkage:
         shares = found.share_pseudonymous[-1], found.share_reports[-1], found.share_by_chance
-        rows.append(("People found again without their names", *(f"{s:.1%}" for s in shares)))
+        colluding = ", if the aggregators collude" * bool(audit.aggregator)
+        rows.append(
+            (f"People found again without their names{colluding}", *(f"{s:.1%}" for s in shares))
+        )
     heads = ("Attack", "Unprotected", "With this plan", "Blind guess")
     return html.table(heads, rows) if rows else ""
 
@@ -38,6 +48,7 @@ def sections(audit: Audit) -> list[str]:
     return [
         html.section(
             _TITLES[name],
+            html.paragraph(_WHO_ATTACKS[name], "aside") if parts and audit.aggregator else "",
             *(parts or [html.paragraph(f"This attack is left out. {attacks.left_out[name]}")]),
         )
         for name, parts in shown.items()

@@ -8,7 +8,8 @@ from scipy.special import ndtr
 from hushbeat.audit.differencing import Differencing
 from hushbeat.audit.leakage import MECHANISMS, Leakage, Point
 from hushbeat.audit.linkage import Linkage
-from hushbeat.audit.release import ReleaseAudit
+from hushbeat.audit.noise import pooled
+from hushbeat.audit.release import Loss, ReleaseAudit
 from hushbeat_core.arrays import Floats
 from hushbeat_privacy.signals import BUILT_IN
 
@@ -18,20 +19,18 @@ _BLUE, _ORANGE, _GREEN, _PURPLE = "#0b6aa8", "#c8590a", "#14866d", "#9557a8"
 _RING_PIXELS = 18
 
 
-def release_game(release: ReleaseAudit) -> Figure:
-    edges = np.histogram_bin_edges(release.scores, 30)
+def game(loss: Loss, neighbours: tuple[str, str], scale: str) -> Figure:
+    edges = np.histogram_bin_edges(loss.scores, 30)
     traces = [
         _steps(name, colour, edges, np.histogram(scores, edges)[0] / len(scores))
-        for name, colour, scores in zip(
-            ("Took part", "Did not"), (_BLUE, _ORANGE), release.scores, strict=True
-        )
+        for name, colour, scores in zip(neighbours, (_BLUE, _ORANGE), loss.scores, strict=True)
     ]
-    return _figure(traces, _axis("Attacker's score (the device adds 1)"), _share_axis("Trials"))
+    return _figure(traces, _axis(f"Attacker's score ({scale})"), _share_axis("Trials"))
 
 
 def noise_shape(release: ReleaseAudit) -> Figure:
-    edges = np.linspace(-4, 4, 41)
-    seen = np.histogram(np.clip(release.normals, -4, 4), edges)[0] / len(release.normals)
+    edges, normals = np.linspace(-4, 4, 41), pooled(release.noise.blocks)
+    seen = np.histogram(np.clip(normals, -4, 4), edges)[0] / len(normals)
     stated = _line("Stated", _INK, (edges[1:] + edges[:-1]) / 2, np.diff(ndtr(edges)), dash="dot")
     traces = [_steps("Measured", _BLUE, edges, seen), stated]
     return _figure(traces, _axis("Noise, in stated standard deviations"), _share_axis("Draws"))

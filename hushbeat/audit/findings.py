@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
+from hushbeat.audit.aggregator import AggregatorAudit, audit_aggregator
 from hushbeat.audit.checks import FALSE_ALARM, Check
 from hushbeat.audit.differencing import Differencing, difference
 from hushbeat.audit.leading import heart_rate_number, leading_number, number_question
@@ -31,6 +32,10 @@ _NO_NUMBER = "It aims at a number, and the plan asks for none."
 _NO_HEART_RATE = (
     "It matches known minutes of heart rate, and the plan does not ask for each window's mean."
 )
+_NO_TABLE = (
+    "It reads single reports, which only both aggregators together can. If they collude, they have "
+    "every reading, rounded: this plan adds no noise on the device."
+)
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,15 @@ class Attacks:
 class Audit:
     lock: Lock
     recorded_people: bool
-    local: LocalAudit
+    local: LocalAudit | None  # None if devices add no noise
     release: ReleaseAudit
     attacks: Attacks
+    aggregator: AggregatorAudit | None = None  # None in the local model
 
     @property
     def checks(self) -> list[Check]:
-        return [*self.local.checks, *self.release.checks]
+        parts = (self.local, self.aggregator, self.release)
+        return [check for part in parts if part for check in part.checks]
 
     @property
     def failures(self) -> list[Check]:
@@ -77,6 +84,7 @@ class Audit:
             "confidence": 1 - FALSE_ALARM,
             "people": "recorded" if self.recorded_people else "built-in",
             "local": _plain(self.local, {}),
+            "aggregator": _plain(self.aggregator, {}),
             "release": _plain(self.release, {}),
             "attacked": attacks.question
             and {"question": attacks.question.title, "unit": attacks.unit},
@@ -92,11 +100,16 @@ def run_audit(
 ) -> Audit:
     """Test the device and release code under this lock. `announce` hears of each step."""
     attacks = run_attacks(lock, readings, announce)  # first, as unsuitable readings fail here
-    announce("Telling wearers apart by their reports")
-    local = audit_local(lock)
+    local = aggregator = None
+    if lock.plan.device.epsilon_per_period is not None:
+        announce("Telling wearers apart by their reports")
+        local = audit_local(lock)
     announce("Measuring the release noise")
     release = audit_release(lock)
-    return Audit(lock, readings is not None, local, release, attacks)
+    if lock.plan.secure:
+        announce("Looking through one aggregator's eyes")
+        aggregator = audit_aggregator(lock, release.noise)
+    return Audit(lock, readings is not None, local, release, attacks, aggregator)
 
 
 def run_attacks(
@@ -106,10 +119,13 @@ def run_attacks(
     if number is None:
         return Attacks(left_out={"differencing": _NO_NUMBER, **left_out, "leakage": _NO_NUMBER})
     question = number_question(lock, number)
+    randomized = lock.plan.device.epsilon_per_period is not None
     if number == heart_rate_number(lock):
-        announce("Trying linkage")
         people = gather(lock.plan.time, readings)
-        left_out, linkage, values = {}, link(lock, number, people), people.values()
+        values = people.values()
+        if randomized:
+            announce("Trying linkage")
+            left_out, linkage = {}, link(lock, number, people)
     else:
         try:
             values = measure(lock.plan.time, question, readings)
@@ -117,6 +133,9 @@ def run_attacks(
             return Attacks(left_out={"differencing": str(error), **left_out, "leakage": str(error)})
     announce("Trying differencing")
     differencing = difference(lock, number, values)
+    if not randomized:
+        left_out = dict.fromkeys(("linkage", "leakage"), _NO_TABLE)
+        return Attacks(question, values.distinct_people, differencing, left_out=left_out)
     announce("Weighing distortion against leakage")
     leakage = trade_off(lock, number, values)
     return Attacks(question, values.distinct_people, differencing, linkage, leakage, left_out)

@@ -45,7 +45,7 @@ def trade_off(lock: Lock, number: int, people: Values) -> Leakage:
     threshold = float(np.quantile(people.trait, 1 - _SHARE_WITH_TRAIT))
     trait, spans = people.trait > threshold, people.spans
     variances = [
-        scale**2 / own.aggregator.squared_sensitivity for scale in lock.noise_scales[number]
+        variance / own.aggregator.squared_sensitivity for variance in lock.noise_variances(number)
     ]
     noise = float(range_variances(lock.strategy_of(number), variances, spans, spans + 1).mean())
 

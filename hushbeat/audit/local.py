@@ -1,25 +1,18 @@
 """The local guarantee: what one device's reports give away, to anyone."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from hushbeat.audit import envelopes
-from hushbeat.audit.answers import check_answers
 from hushbeat.audit.bounds import Game, best_threshold, play
 from hushbeat.audit.checks import FAMILY_ALARM, Check
 from hushbeat.audit.leading import leading_number
-from hushbeat.audit.periods import Sent, run_devices, run_fleet
-from hushbeat.audit.populations import SparsePopulation
+from hushbeat.audit.periods import Sent
 from hushbeat.audit.reports import Attack, attack_question
-from hushbeat.audit.wearers import contrasting_wearers
-from hushbeat_core.times import DAY
+from hushbeat.audit.senders import audit_senders
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
 from hushbeat_schemas.locks import Lock
 
-_FLEET_REPORTS_A_WEARER = 40_000
-_DEVICES_A_WEARER, _FEWEST_DEVICES_A_WEARER = 100, 4
 _PARTS_OF_PERIOD = 8
 
 
@@ -64,19 +57,8 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
         )
         for question, attack in zip(lock.questions, attacks, strict=True)
     ]
-    wearers = contrasting_wearers(lock, attacks[leading or 0].attacker.pair[:, 0])
-    reports = budget.reports_per_period
-    stated = float(budget.epsilon_per_report * reports)
-    fleet = run_fleet(
-        lock, wearers, 4 * max(25, int(_FLEET_REPORTS_A_WEARER * effort / reports / 4))
-    )
-    # A device takes longer with each report and earlier day, and copies the lock to its ledger.
-    baselines = [one.baseline_days for question in lock.questions for one in question.measurements]
-    days = sum(earlier + lock.plan.time.period // DAY for earlier in baselines if earlier)
-    slowness = max(1, reports / 16, days / 60, len(lock.text) / 1e6)
-    affordable = int(_DEVICES_A_WEARER / slowness * math.sqrt(effort))
-    sparse = SparsePopulation(lock, wearers)
-    devices = run_devices(lock, sparse, max(_FEWEST_DEVICES_A_WEARER, affordable))
+    stated = float(budget.epsilon_per_report * budget.reports_per_period)
+    fleet, of_senders = audit_senders(lock, attacks[leading or 0].attacker.pair[:, 0], effort)
     period = _play_periods(lock, fleet, None if leading is None else attacks[leading])
     checks = [
         _check_tables(lock, losses),
@@ -88,10 +70,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
             f"Measured ε ≥ {period.epsilon_lower_bound:.3f} against {stated:g}, "
             f"with windows and questions in view, over {period.trials:,} periods a wearer.",
         ),
-        envelopes.check_independence(lock, wearers, fleet, "fleet"),
-        envelopes.check_independence(lock, wearers, devices, "device"),
-        envelopes.check_conformance(lock, [fleet, devices]),
-        check_answers(lock, sparse, devices),
+        *of_senders,
     ]
     bound = max(game.epsilon_lower_bound for game in (period, *(a.game for a in attacks)))
     return LocalAudit(stated, bound, losses, period, checks)

@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from hushbeat.audit.aggregator import AggregatorAudit
 from hushbeat.audit.charts import Figure
 from hushbeat.audit.checks import Check
 from hushbeat.audit.local import LocalAudit
-from hushbeat.audit.release import ReleaseAudit
+from hushbeat.audit.release import Loss, ReleaseAudit
+from hushbeat_privacy.guarantee_words import format_epsilon
 
 
 def paragraph(text: str, kind: str = "") -> str:
@@ -55,15 +57,25 @@ def verdict(headline: str, explanation: str, failures: Sequence[Check]) -> str:
     )
 
 
-def card(title: str, against: str, part: LocalAudit | ReleaseAudit, basis: str) -> str:
+def modelled(loss: Loss) -> str:
+    gaussian = loss.epsilon_lower_bound_gaussian
+    if gaussian is None:
+        return "This noise is too slight to follow a bell curve, so there is no sharper figure."
+    return f"Taking the noise as Gaussian, at its measured size, gives ε ≥ {gaussian:.3f}."
+
+
+def card(
+    title: str, against: str, part: LocalAudit | AggregatorAudit | ReleaseAudit, basis: str
+) -> str:
     """The stated ε as a mark, and the measured one as a bar that must stop short of it."""
     stated, measured = part.epsilon_stated, part.epsilon_lower_bound
     broken = not all(check.passed for check in part.checks)
+    promised = format_epsilon(stated) if isinstance(part, AggregatorAudit) else f"{stated:,g}"
     full = 1.1 * max(stated, measured)
     return (
         f'<div class="card"><h3>{escape(title)}{": failed" * broken}</h3>'
         f"<small>{escape(against)}</small><dl>"
-        f"<div><dt>Promised, at most</dt><dd>ε = {stated:,g}</dd></div>"
+        f"<div><dt>Promised, at most</dt><dd>ε = {promised}</dd></div>"
         f"<div><dt>Measured, at least</dt><dd>{measured:,.2f}</dd></div></dl>"
         f'<div class="gauge{" over" * broken}">'
         f'<div style="width:{measured / full:.1%}"></div>'

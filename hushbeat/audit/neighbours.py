@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushbeat.audit.nodes import noisy_nodes
 from hushbeat.audit.payloads import feature_map, features_of
 from hushbeat_core.arrays import Floats, Ints
-from hushbeat_pipelines import commit
 from hushbeat_privacy import schedule
+from hushbeat_privacy.events import Neighbours
 from hushbeat_privacy.question import Question
 from hushbeat_schemas.locks import Lock
 
@@ -20,27 +21,31 @@ _WINDOWS_WATCHED = 32
 
 @dataclass(frozen=True)
 class WorstDevice:
-    """A device that spends every report on one question, with the longest feature vector."""
+    """A device that spends every report on one question, on the answer that stands out most."""
 
     features: Ints
+    instead: Ints  # the features in the neighbouring fleet: zeros, if the device is not in it
     reports: Ints  # in each span of the period
     costs: Floats  # the ρ that it spends at each level, at the lock's noise scales
 
 
-def worst_device(lock: Lock, number: int) -> WorstDevice:
+def worst_device(
+    lock: Lock, number: int, neighbours: Neighbours = Neighbours.ADD_OR_REMOVE
+) -> WorstDevice:
     """Find it by running reports through the sums and nodes, not from the lock's sensitivity."""
-    features, reports = _longest_features(lock.questions[number]), _schedules(lock, number)
+    features, instead = _furthest_apart(lock.questions[number], neighbours)
+    gap, reports = features - instead, _schedules(lock, number)
     loads = [
         (sums.astype(np.float64) ** 2).sum(axis=0)
         for _, _, sums in lock.strategy_of(number).nodes(reports, 0)
     ]
-    prices = float(features @ features) / (2 * np.array(lock.noise_scales[number]) ** 2)
+    prices = float(gap @ gap) / (2 * np.array(lock.noise_scales[number]) ** 2)
     costs = np.array(loads).T * prices
     worst = costs.sum(axis=1).argmax()
-    return WorstDevice(features, reports[:, worst], costs[worst])
+    return WorstDevice(features, instead, reports[:, worst], costs[worst])
 
 
-def _longest_features(question: Question) -> Ints:
+def _furthest_apart(question: Question, neighbours: Neighbours) -> tuple[Ints, Ints]:
     """Search every possible report, or if there are too many, the two extremes and a sample."""
     sizes = feature_map(question).alphabet
     alphabet, affordable = np.array(sizes), _FEATURE_CELLS // question.aggregator.width
@@ -50,8 +55,10 @@ def _longest_features(question: Question) -> Ints:
         drawn = np.random.default_rng().integers(alphabet, size=(affordable // 8, len(alphabet)))
         symbols = np.vstack([0 * alphabet, alphabet - 1, drawn])
     features = features_of(question, symbols.astype(np.uint8))
-    longest: Ints = features[(features**2).sum(axis=1).argmax()]
-    return longest
+    others = features if neighbours is Neighbours.REPLACE else 0 * features[:1]
+    gaps = (features**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * features @ others.T
+    one, other = divmod(int(gaps.argmax()), len(others))
+    return features[one], others[other]
 
 
 def _schedules(lock: Lock, number: int) -> Ints:
@@ -100,6 +107,6 @@ class Lens:
             for start in range(0, len(flat), step):
                 part = slice(start, start + step)
                 leaves = self._reports[: span + 1, None] * flat[part]
-                for level, due, noisy in commit.noisy_nodes(self._lock, self._number, leaves, span):
+                for level, due, noisy in noisy_nodes(self._lock, self._number, leaves, span):
                     seen[part] += self._weights[level, due] @ noisy
         return seen.reshape(features.shape) * self.variance

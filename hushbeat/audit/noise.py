@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from hushbeat.audit.nodes import noisy_nodes
 from hushbeat_core.arrays import Floats, Ints
-from hushbeat_pipelines import commit
 from hushbeat_schemas.locks import Lock
 
 _SMOOTH_SCALE = 2000  # from here on the steps are too fine to matter
@@ -63,7 +63,7 @@ def sample_noise(lock: Lock, draws: int) -> NoiseSample:
             empty = call // 2 % 2 == 1
             leaves = random.integers(1 if empty else _BUSY_SUM, size=(stop, columns))
             exact = {level: (due, sums) for level, due, sums in strategy.nodes(leaves, first)}
-            for level, due, noisy in commit.noisy_nodes(lock, number, leaves.copy(), first):
+            for level, due, noisy in noisy_nodes(lock, number, leaves.copy(), first):
                 planned = exact.pop(level, None)
                 if planned is None or not np.array_equal(due, planned[0]):
                     as_planned = False

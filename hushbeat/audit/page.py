@@ -1,16 +1,19 @@
 """The report: one HTML file that needs no network, written for a privacy officer."""
 
 import time
+from collections.abc import Iterator
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
 
 from plotly.offline import get_plotlyjs
 
-from hushbeat.audit import attack_sections, charts
+from hushbeat.audit import aggregator_section, attack_sections, charts
 from hushbeat.audit import markup as html
 from hushbeat.audit.checks import FALSE_ALARM
 from hushbeat.audit.findings import Audit
+from hushbeat.audit.local import LocalAudit
+from hushbeat.audit.release import Loss
 from hushbeat_core.times import describe_duration, format_time
 from hushbeat_privacy.guarantee import guarantee
 
@@ -28,7 +31,8 @@ def render(audit: Audit) -> str:
     words = guarantee(audit.lock)["words"]
     body = [
         _summary(audit),
-        _local(audit),
+        _local(audit, audit.local) if audit.local else "",
+        aggregator_section.section(audit.aggregator) if audit.aggregator else "",
         _release(audit),
         *attack_sections.sections(audit),
         html.section("The guarantee in full", *map(html.paragraph, words.values())),
@@ -45,7 +49,6 @@ def render(audit: Audit) -> str:
 
 def _summary(audit: Audit) -> str:
     plan, failures, count = audit.lock.plan, audit.failures, len(audit.checks)
-    period = describe_duration(plan.time.period)
     odds = f"An honest plan fails by bad luck less than once in {1 / FALSE_ALARM:,.0f} audits."
     if failures:
         headline = f"Failed: {len(failures)} of {count} checks contradict the guarantee"
@@ -57,18 +60,18 @@ def _summary(audit: Audit) -> str:
             f"and not proof: an audit finds only the faults that it looks for. {odds}"
         )
     cautions = plan.warnings()
+    if plan.secure:
+        left = "only the device's own noise" if audit.local else "nothing"
+        cautions.append(
+            f"If the two aggregators collude, {left} protects a reading, and no audit can show "
+            "that they will not. The cryptography has had no outside review, and is not "
+            "constant-time."
+        )
     if audit.recorded_people:
         cautions.append(
             "The attacks below use real readings, and show some of them without noise. "
             "Keep this report as confidential as the readings."
         )
-    local, release = audit.local, audit.release
-    counted = release.epsilon_lower_bound == release.epsilon_lower_bound_direct
-    reports = plan.device.reports_per_period
-    several = (
-        f"Counting sees little of what {reports} reports say together. "
-        f"Each may give away {local.epsilon_stated / reports:.3g}: see below."
-    )
     parts = [
         html.paragraph(
             f"Lock {audit.lock.fingerprint} · Hushbeat {version('hushbeat')} · "
@@ -78,20 +81,7 @@ def _summary(audit: Audit) -> str:
         ),
         html.verdict(headline, explanation, failures),
         *(html.paragraph(f"Caution: {caution}", "caution") for caution in cautions),
-        html.pair(
-            html.card(
-                "On the device, against everyone",
-                f"Per device per {period}",
-                local,
-                _COUNTED if reports == 1 else several,
-            ),
-            html.card(
-                "In the releases, against readers",
-                f"Per device per {period}, at δ = {release.delta:g}",
-                release,
-                _COUNTED if counted else "From the noise's measured size, taking it as Gaussian.",
-            ),
-        ),
+        html.pair(*_cards(audit)),
         html.paragraph(
             "ε measures how much an observer can learn about one person: what they see can change "
             "the odds of any claim about that person by a factor of at most e to the power of ε. "
@@ -99,12 +89,37 @@ def _summary(audit: Audit) -> str:
             f"attack shows with {1 - FALSE_ALARM:.4%} confidence. Just under the promise means "
             "that the attack is sharp and did not break it. Over it means that it is broken."
         ),
-        attack_sections.at_a_glance(audit.attacks),
+        attack_sections.at_a_glance(audit),
     ]
     return "".join(parts)
 
 
-def _local(audit: Audit) -> str:
+def _cards(audit: Audit) -> Iterator[str]:
+    plan, release = audit.lock.plan, audit.release
+    unit, reports = (
+        f"Per device per {describe_duration(plan.time.period)}",
+        plan.device.reports_per_period,
+    )
+    with_delta = f"{unit}, at δ = {release.delta:g}"
+    if local := audit.local:
+        several = (
+            f"Counting sees little of what {reports} reports say together. "
+            f"Each may give away {local.epsilon_stated / reports:.3g}: see below."
+        )
+        against = "both aggregators" if plan.secure else "everyone"
+        title = f"On the device, against {against}"
+        yield html.card(title, unit, local, _COUNTED if reports == 1 else several)
+    if one := audit.aggregator:
+        yield html.card("In the sums, against one aggregator", with_delta, one, _basis(one))
+    yield html.card("In the releases, against readers", with_delta, release, _basis(release))
+
+
+def _basis(loss: Loss) -> str:
+    counted = loss.epsilon_lower_bound == loss.epsilon_lower_bound_direct
+    return _COUNTED if counted else "From the noise's measured size, taking it as Gaussian."
+
+
+def _local(audit: Audit, local: LocalAudit) -> str:
     rows = [
         (
             loss.question,
@@ -113,18 +128,18 @@ def _local(audit: Audit) -> str:
             f"{loss.game.epsilon_lower_bound:.3f}",
             f"{loss.epsilon_stated:.5g}",
         )
-        for loss in audit.local.questions
+        for loss in local.questions
     ]
     heads = ("Question", "Seen from one wearer", "From the other", "Measured ε", "Allowed a report")
     return html.section(
-        "What does a device give away?",
+        f"What does a device give away{', if the aggregators collude' * bool(audit.aggregator)}?",
         html.paragraph(
             "For each question the attacker picks the two wearers who are easiest to tell apart, "
             "and the reports that point most strongly to the first. ε limits how much more often "
             "the first may send those than the second."
         ),
         html.table(heads, rows),
-        html.checklist(audit.local.checks),
+        html.checklist(local.checks),
         html.notes(
             "The attack is tuned on one set of real reports and counted on another, with exact "
             "binomial limits. Whole periods then run through the simulated fleet and through "
@@ -141,21 +156,21 @@ def _local(audit: Audit) -> str:
 
 def _release(audit: Audit) -> str:
     release = audit.release
-    gaussian = release.epsilon_lower_bound_gaussian
-    modelled = (
-        "This noise is too slight to follow a bell curve, so there is no sharper figure."
-        if gaussian is None
-        else f"Taking the noise as Gaussian, at its measured size, gives ε ≥ {gaussian:.3f}."
-    )
+    one_side = (
+        " The guarantee counts one aggregator's noise, so the attacker is given the other's."
+    ) * bool(audit.aggregator)
     return html.section(
         "Do the releases show that someone took part?",
         html.paragraph(
             "An attacker who knows every other report, and what the most conspicuous device would "
             f"send, guessed right in {release.share_guessed_right:.1%} of "
-            f"{release.scores.size:,} trials whether it took part. A coin gets 50%."
+            f"{release.scores.size:,} trials whether it took part. A coin gets 50%.{one_side}"
         ),
         html.pair(
-            html.plot(charts.release_game(release), "The more these overlap, the less is shown."),
+            html.plot(
+                charts.game(release, ("Took part", "Did not"), "the device adds 1"),
+                "The more these overlap, the less is shown.",
+            ),
             html.plot(charts.noise_shape(release), "The noise must be as wide as stated."),
         ),
         html.checklist(release.checks),
@@ -167,8 +182,8 @@ def _release(audit: Audit) -> str:
         html.notes(
             "Sums with and without the device go through the code that adds the release noise. "
             "Counting the attacker's successes assumes nothing about that noise, and gives "
-            f"ε ≥ {release.epsilon_lower_bound_direct:.3f}. {modelled} The noise is also tested "
-            "for size, shape and reuse.",
+            f"ε ≥ {release.epsilon_lower_bound_direct:.3f}. {html.modelled(release)} The noise "
+            "is also tested for size, shape and reuse.",
             f"Counting alone says little, because the promise concerns events as rare as δ = "
             f"{release.delta:g}. The sharper figure trusts the bell curve that far into its tails, "
             "where no test can see. A generator that is predictable but looks random would pass. "

@@ -12,7 +12,9 @@ from hushbeat_schemas.reports import ReportCodec
 
 
 def draw_payloads(lock: Lock, number: int, answers: Floats) -> Bytes:
-    """The symbols and any padding of a fresh report on each answer."""
+    """The symbols and any padding of a fresh report on each answer, before any sharing."""
+    if lock.plan.secure:
+        return lock.questions[number].client.encode(answers)[0]
     (reports,) = make_reports(lock, number, 0, np.zeros(len(answers), np.int64), answers)
     return ReportCodec.of(lock).fields(reports).payloads
 

@@ -28,9 +28,9 @@ _MEMORY_DISK = "/dev/shm"
 
 
 class _UncheckedLock(Lock):
-    """A copy of a lock, under the given plan, that devices accept even if a table exceeds its ε.
+    """A copy of a lock, under the given plan, that devices accept even if it exceeds its ε.
 
-    The audit has to measure what such a table would give away.
+    The audit has to measure what such a lock would give away.
     """
 
     def __init__(self, lock: Lock, plan: Plan) -> None:
@@ -39,6 +39,9 @@ class _UncheckedLock(Lock):
         self.text = lock.text
 
     def check_local(self) -> None:
+        return
+
+    def check_release(self) -> None:
         return
 
 
@@ -80,7 +83,7 @@ def _without_deadline(plan: Plan) -> Plan:
 def run_devices(lock: Lock, population: SparsePopulation, each: int) -> Sent:
     """Each device is new, and holds all the period's readings before it draws its schedule."""
     unchecked, start = _UncheckedLock(lock, _without_deadline(lock.plan)), audited_start(lock)
-    made = []
+    keys, made = lock.plan.secure, []
     # A ledger waits for the disk at every step, and these are thrown away.
     place = _MEMORY_DISK if os.access(_MEMORY_DISK, os.W_OK) else None
     for index in range(len(population.wearers) * each):
@@ -91,6 +94,8 @@ def run_devices(lock: Lock, population: SparsePopulation, each: int) -> Sent:
                 lock.plan.cohorts[audited_cell(lock)],
                 Path(folder) / "ledger",
                 max_epsilon_per_day=math.inf,
+                aggregators=(keys.leader_key, keys.helper_key) if keys else None,
+                max_release_epsilon_per_day=math.inf,
                 since=start,
                 zone=timedelta(seconds=wearer.offset),
             )

@@ -61,6 +61,7 @@ def audit(
 
 def _summary(result: "Audit") -> str:
     from hushbeat_core.times import describe_duration
+    from hushbeat_privacy.guarantee_words import format_epsilon
 
     unit = f"per device per {describe_duration(result.lock.plan.time.period)}"
     failures, count = result.failures, len(result.checks)
@@ -70,9 +71,16 @@ def _summary(result: "Audit") -> str:
         else f"Passed: none of {count} checks contradicts the guarantee.",
         *(f"  Not so: {check.claim}. {check.evidence}" for check in failures),
     ]
-    for name, part in (("Local", result.local), ("Release", result.release)):
-        lines.append(
-            f"{name + ':':<9}stated ε = {part.epsilon_stated:g} {unit}, "
-            f"measured at least {part.epsilon_lower_bound:.3f}"
-        )
+    parts = {"Local": result.local, "One aggregator": result.aggregator, "Release": result.release}
+    width = 16 if result.aggregator else 9
+    for name, part in parts.items():
+        if part:
+            exact = part is not result.aggregator
+            stated = f"{part.epsilon_stated:g}" if exact else format_epsilon(part.epsilon_stated)
+            lines.append(
+                f"{name + ':':<{width}}stated ε = {stated} {unit}, "
+                f"measured at least {part.epsilon_lower_bound:.3f}"
+            )
+    if result.local is None:
+        lines.append("Both together could read every report: devices add no noise.")
     return "\n".join(lines)

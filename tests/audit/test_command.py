@@ -91,7 +91,7 @@ def test_an_unusable_folder_is_refused_before_any_trial(tmp_path):
 
 
 def test_a_plan_with_no_number_is_audited_and_says_what_is_left_out(tmp_path, monkeypatch):
-    monkeypatch.setattr("hushbeat.audit.local._DEVICES_A_WEARER", 5)
+    monkeypatch.setattr("hushbeat.audit.senders._DEVICES_A_WEARER", 5)
     plan = write_plan(tmp_path / "plan.toml", **DAILY | {"question": [ELEVATED]})
     found = json.loads(audit(plan, "--json", "--out", tmp_path).stdout)
     assert found["passed"]
