@@ -11,29 +11,47 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hushbeat.audit.findings import run_audit
 from hushbeat.audit.page import render
 from hushbeat.plans import lock_of
+from hushbeat_privacy.guarantee_words import format_epsilon
+from hushbeat_privacy.secure.keys import SecretKey
+from hushbeat_privacy.trust_models import PLACEHOLDER_KEYS
+from hushbeat_schemas.locks import Lock
 
 MOST_SECONDS = 60
 LEAST_SHARE = 0.9
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "plans"
 
 
+def lock_with_keys(plan: Path) -> Lock:
+    """The secure example holds no keys."""
+    text = original = plan.read_text(encoding="utf-8")
+    for _, placeholder in PLACEHOLDER_KEYS:
+        text = text.replace(placeholder, SecretKey.generate().public)
+    if text == original:
+        return lock_of(plan)
+    with TemporaryDirectory() as folder:
+        (copy := Path(folder) / plan.name).write_text(text, encoding="utf-8")
+        return lock_of(copy)
+
+
 def measure(plan: Path) -> bool:
     """Print the plan's row, and say whether it met the targets."""
     began = time.process_time()
-    audit = run_audit(lock_of(plan))
+    audit = run_audit(lock_with_keys(plan))
     render(audit)
     seconds = time.process_time() - began
     bounds = [
-        f"{part.epsilon_lower_bound:.2f} of {part.epsilon_stated:g}"
-        for part in (audit.local, audit.release)
+        f"{part.epsilon_lower_bound:.2f} of {format_epsilon(part.epsilon_stated)}" if part else ""
+        for part in (audit.local, audit.aggregator, audit.release)
     ]
     verdict = "failed" if audit.failures else "passed"
     print(f"| {plan.stem} | {verdict} | {' | '.join(bounds)} | {seconds:.0f} |", flush=True)
-    sharp = audit.local.epsilon_lower_bound >= LEAST_SHARE * audit.local.epsilon_stated
+    local = audit.local
+    sharp = not local or local.epsilon_lower_bound >= LEAST_SHARE * local.epsilon_stated
     several = audit.lock.plan.device.reports_per_period > 1
     return not audit.failures and seconds < MOST_SECONDS and (sharp or several)
 
@@ -42,7 +60,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("plans", nargs="*", type=Path, default=sorted(EXAMPLES.glob("*.toml")))
     plans = parser.parse_args().plans
-    print("| plan | verdict | local ε | release ε | seconds |\n|---|---|---|---|---|", flush=True)
+    print("| plan | verdict | local ε | one aggregator's ε | release ε | seconds |")
+    print("|---|---|---|---|---|---|", flush=True)
     # A new process for each, so that none is helped by tables that an earlier one solved.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         sys.exit(0 if all(list(pool.map(measure, plans))) else 1)
