@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from hushbeat_core.arrays import Floats
+from hushbeat_core.arrays import Bools, Floats
 from hushbeat_core.times import DAY
 from hushbeat_privacy.between_people import widest_spread
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.smoothing.evidence import Evidence
 from hushbeat_releases.smoothing.process import Component, Process
+from hushbeat_releases.smoothing.timescales import Timescales
 
 # Round first guesses at the scales, in standard deviations between people. Each weighs as much as
 # `_GUESS_WEIGHT` observations, which keeps a scale from falling to zero on scant evidence.
@@ -37,35 +38,50 @@ def fit(process: Process, evidence: Evidence, statistic: Statistic) -> tuple[Flo
     Every round moves the scales towards the likeliest (MacKay, 1992), lets unusual hours vary more
     than the rest, and takes the ratio's linear form at the newest curve.
     """
-    limits = statistic.limits or (-np.inf, np.inf)
-    weights = 1 / (
-        evidence.report_variance + evidence.release_gain**2 * process.typical_noise + 1e-12
-    )
-    level = (weights * evidence.rough).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
-    level, unit = level[:, None], _spread(statistic, level)[:, None]
-    variance = np.clip(evidence.report_variance / unit**2, _LEAST_NOISE**2, _MOST_NOISE**2)
-    heard = weights * (unit * _MOST_NOISE) ** 2 > 1
-    variance, gain = np.where(heard, variance, _MOST_NOISE**2), heard * evidence.release_gain / unit
+    noise = evidence.report_variance + evidence.release_gain**2 * process.window_noise
+    level = np.average(evidence.rough, 1, 1 / np.clip(noise, 1e-30, 1e30), keepdims=True)
+    unit = _spread(statistic, level[:, 0])[:, None]
+    heard = noise < (unit * _MOST_NOISE) ** 2
+    variance = np.where(heard, evidence.report_variance / unit**2, _MOST_NOISE**2) + _LEAST_NOISE**2
+    gain = heard * evidence.release_gain / unit
+    noise = variance + gain**2 * process.window_noise
 
-    guesses = np.array([_GUESSES[one] for one in Component])
-    if process.timescales.cycle > DAY:
-        guesses[Component.BROAD : Component.FINE + 1] *= _WEEKLY_AGAINST_DAILY
-    scales, surge, curve = np.tile(guesses, (len(level), 1)), np.ones(heard.shape), evidence.rough
-    around = process.timescales.quick // process.timescales.span | 1
+    scales, guesses = _guesses(process.timescales, noise, heard)
+    surge, curve = np.ones(heard.shape), evidence.rough
     for _ in range(_ROUNDS):
         observed = heard * (curve + evidence.top - curve * evidence.bottom - level) / unit
         found = process.posterior(observed, variance, gain, scales, surge)
-        curve = np.clip(level + unit * found.mean, *limits)
+        curve = np.clip(level + unit * found.mean, *statistic.limits or (-np.inf, np.inf))
         squares = scales**2 * found.energy + _GUESS_WEIGHT * guesses**2
         scales = np.sqrt(squares / (np.maximum(found.freedom, 0) + _GUESS_WEIGHT))
-        scales[:, Component.LEVEL] = guesses[Component.LEVEL]
-        excess = np.maximum((found.quick / scales[:, Component.QUICK, None]) ** 2 - _UNUSUAL**2, 0)
-        surge = np.sqrt(1 + np.abs(uniform_filter1d(excess, around, mode="nearest")))
+        scales[:, Component.LEVEL] = _GUESSES[Component.LEVEL]
+        surge = _surge(found.quick / scales[:, Component.QUICK, None], process.timescales)
     # Roughness well below the noise cannot be seen, so the interval allows for one standard error
     # more of it than was learnt, as far as the value rests on other windows.
     unseen = (found.fresh_information[:, None] + _UNSEEN_ROUGHNESS**-4) ** -0.5
-    borrowed = 1 - found.variance / (variance + gain**2 * process.typical_noise)
+    borrowed = 1 - found.variance / noise
     return level + unit * found.mean, unit**2 * (found.variance + unseen * borrowed**2)
+
+
+def _guesses(timescales: Timescales, noise: Floats, heard: Bools) -> tuple[Floats, Floats]:
+    """For each series, the scales to start from and those to lean towards.
+
+    The second are no larger than a window's noise, or precise releases would never be smoothed.
+    """
+    first = np.tile([_GUESSES[one] for one in Component], (len(noise), 1))
+    if timescales.cycle > DAY:
+        first[:, Component.BROAD : Component.FINE + 1] *= _WEEKLY_AGAINST_DAILY
+    typical = np.sqrt(np.maximum(heard.sum(axis=1), 1) / (1 / noise).sum(axis=1))[:, None]
+    capped = np.arange(len(Component)) > Component.BROAD
+    return first, np.where(capped, np.minimum(first, typical), first)
+
+
+def _surge(quick: Floats, timescales: Timescales) -> Floats:
+    """How much more than usual each window may depart, given its departure in usual scales."""
+    excess = np.maximum(quick**2 - _UNUSUAL**2, 0)
+    around = uniform_filter1d(excess, timescales.quick // timescales.span | 1, mode="nearest")
+    surge: Floats = np.sqrt(1 + np.maximum(around, 0))
+    return surge
 
 
 def _spread(statistic: Statistic, level: Floats) -> Floats:

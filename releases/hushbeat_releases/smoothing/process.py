@@ -61,7 +61,7 @@ class Process:
         self._real = np.arange(sizes.max()) < sizes[:, None]
         self._places = np.minimum(edges[:-1, None] + np.arange(sizes.max()), edges[1:, None] - 1)
         self._noise = _in_blocks(noise, edges)
-        self.typical_noise = np.concatenate([np.diag(run) for run in noise])
+        self.window_noise = np.concatenate([np.diag(run) for run in noise])
 
         times = ((windows.starts + windows.stops) / 2)[self._places]
         rhythm, bands = _rhythm(times, (windows.stops - windows.starts)[self._places], timescales)
