@@ -1,10 +1,15 @@
 """Stores filled from answers that a test chooses, by the real client and the lock's strategy.
 
 To be quick there is no log and no job, and the release noise is numpy's at the lock's scale.
+The client draws from the test's generator too, so a seeded test raises no false alarm.
 """
+
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 
+from hushbeat_privacy import randomness
 from hushbeat_releases.store import Level, Store
 from support.plans import DAY_ONE
 
@@ -39,7 +44,8 @@ def release(store, answers, periods, random, *, number=0, revision=0, last_spans
         by_span = [answers(start) for start in range(first, min(first + period, until), span)]
         each = [np.asarray(some, float) for by_cell in by_span for some in by_cell]
         groups = np.repeat(np.arange(len(each)), list(map(len, each)))
-        symbols = client.perturb(np.concatenate(each)[:, None])
+        with mock.patch.object(randomness, "os", SimpleNamespace(urandom=random.bytes)):
+            symbols = client.perturb(np.concatenate(each)[:, None])
         leaves = features.tally(symbols, groups, len(each)).reshape(len(by_span), -1)
         for level, due, sums in lock.strategy_of(number).nodes(leaves, 0):
             noisy = np.rint(random.normal(sums, deviations[level])).astype(np.int64)

@@ -68,7 +68,7 @@ def select(chain: Chain, comparison: Comparison) -> tuple[Statistic, list[list[P
         if not parts:
             raise UserError(
                 f"Nothing is released of {statistic.name} for these groups in the {what}. "
-                f"Choose other times: {_extent(sides)}."
+                + _remedy(sides)
             )
     edges = [[(*one.ranges.starts, *one.ranges.stops) for one in parts] for parts in spans]
     if edges[1:] == edges[:1]:
@@ -128,12 +128,12 @@ def _released(sides: Iterable[Side], bounds: Bounds) -> Iterator[Part]:
             yield Part(side, ranges)
 
 
-def _extent(sides: Sequence[Side]) -> str:
+def _remedy(sides: Sequence[Side]) -> str:
     parts = list(_released(sides, (None, None)))
     if not parts:
-        return "there are no releases yet"
+        return "See `hushbeat status`."
     since, until = parts[0].ranges.starts[0], parts[-1].ranges.stops[-1]
-    return f"releases run from {format_time(since)} to {format_time(until)}"
+    return f"Choose other times: releases run from {format_time(since)} to {format_time(until)}."
 
 
 def _last_revision(part: Part) -> int:
