@@ -95,7 +95,7 @@ def what_leaves(facts: StudyFacts) -> str:
     )
     labels = (
         f"{groups} window, which question was answered, and a random number that is new in "
-        "every report. There is no name, account, device number or location."
+        "every report. There is no name, account or device number."
     )
     return section(
         "What leaves the device",

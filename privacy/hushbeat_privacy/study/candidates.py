@@ -18,6 +18,7 @@ from hushbeat_privacy.trust_models import (
 
 _PERIOD_COUNTS = (1, 2, 3, 4, 6, 8, 12, 24)
 _MOST_WINDOWS = 3000  # in a longer period than the plan's own
+_AMPLE_EPSILON = 3  # for one report. Beyond about this, another report is the better buy
 _HOUR = 3600
 
 
@@ -53,7 +54,10 @@ def _periods(calendar: Calendar, window: int) -> list[int]:
 
 def _reports(plan: Plan, calendar: Calendar) -> list[int]:
     a_step = max(1, plan.time.period // calendar.step)
-    return sorted({1, a_step, usual_shared_reports(plan) if plan.secure else 2})
+    if plan.device.epsilon_per_period is None:
+        return sorted({1, a_step, usual_shared_reports(plan)})
+    ample = max(2, round(plan.device.epsilon_per_period / _AMPLE_EPSILON))
+    return sorted({1, 2, a_step, min(ample, plan.time.windows)})
 
 
 def _timed(base: Plan, brief: Brief, window: int, period: int) -> Plan:

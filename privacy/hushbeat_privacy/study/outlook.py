@@ -22,6 +22,7 @@ from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.release.tuning import range_variances
 from hushbeat_privacy.statistics import SHARE_LIMITS
 from hushbeat_privacy.study.brief import Brief
+from hushbeat_privacy.suppression import usually_shown
 
 _SIZES = [digits * 10**power for power in range(8) for digits in range(10, 100)]
 
@@ -94,7 +95,7 @@ class Outlook:
         question, statistic = self.design.questions[self.focus.question], self.focus.statistic
         estimates = question.collector.estimate(self._totals(stretch, devices))
         estimate = estimates[statistic]
-        if estimate.clarity.min() < 1:
+        if not usually_shown(estimate.clarity).all():
             return math.inf
         sds = [one for key, one in estimates.items() if key.measure == "sd" and self.spread]
         stated = true = float(estimate.variance.sum())
