@@ -144,7 +144,7 @@ class Outlook:
 
     def _people(self, stretch: Stretch, devices: int) -> Floats:
         shares = [self.design.plan.cells.shares[cells].sum() for cells in self._cells]
-        return np.array(shares, float) * (devices * stretch.enrolled)
+        return np.array([share * devices * stretch.enrolled for share in shares])
 
     def _reports_a_person(self, stretch: Stretch) -> float:
         plan = self.design.plan
