@@ -3,12 +3,14 @@
 Memory, and the work of reading a span, follow the span's length and not the number of readings.
 """
 
+import time as clock
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hushbeat_core.arrays import Floats
+from hushbeat_core.times import DAY
 from hushbeat_device.zones import Stretch
 from hushbeat_privacy.observations import SignalMinutes
 
@@ -105,7 +107,8 @@ class Readings:
         self._restored.clear()
 
     def _drop_outlying_page(self) -> None:
-        """Drop the page furthest from the median one; of two as far, the older."""
+        """Drop the oldest page, unless the newest lies in the future and further from the rest."""
         numbers = sorted(self._pages)
-        median = numbers[len(numbers) // 2]
-        del self._pages[max(numbers[0], numbers[-1], key=lambda number: abs(number - median))]
+        oldest, median, newest = numbers[0], numbers[len(numbers) // 2], numbers[-1]
+        in_future = newest * _PAGE_STEPS * self._step > clock.time() + DAY
+        del self._pages[newest if in_future and newest - median > median - oldest else oldest]

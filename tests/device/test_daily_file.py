@@ -172,3 +172,12 @@ def test_an_erasure_that_fails_is_reported_and_tried_again(ledger, daily, monkey
     assert daily.exists()
     assert Device(number_lock(RESTING), "a", ledger).status(at(1)).state == "withdrawn"
     assert not daily.exists()
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_years_of_history_with_a_gap_still_give_the_newest_days_baseline(ledger, heard, order):
+    device = Device(number_lock(RESTING), "a", ledger, since=DAY_ONE)
+    for day in [*range(-900, -500), *range(-60, 1)][::order]:
+        device.record_signal("resting_bpm", at(day, 8), 60 if day else 70)
+    device.reports(at(1))
+    assert [answer.value for answer in heard] == [10]

@@ -119,3 +119,13 @@ def test_an_earlier_plan_keeps_its_finer_windows_and_shorter_deadline(tmp_path):
     device.record(DAY_ONE + 30, 90)
     sent = device.reports(DAY_ONE + 60)
     assert [old.questions[0].grid.knots[first_symbol(r)] for r in sent] == [60, 90]
+
+
+def test_stray_times_in_the_future_do_not_push_out_the_days_readings(tmp_path):
+    device, said = truthful_device(tmp_path / "ledger")
+    device.record(DAY_ONE, 60)
+    for day in range(-300, 0):
+        device.record(DAY_ONE + day * DAY, 90)
+    for day in range(400):
+        device.record(2**32 - 1 - day * DAY, 90)
+    assert said(device.reports(DAY_ONE + 8 * HOUR)) == [60]
