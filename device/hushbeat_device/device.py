@@ -27,7 +27,7 @@ from hushbeat_device.caps import Caps
 from hushbeat_device.daily_file import DailyFile, DailyRecord
 from hushbeat_device.ledger import Ledger, Slot
 from hushbeat_device.ledger_file import LedgerFile
-from hushbeat_device.needs import find_needs, needed_offsets
+from hushbeat_device.needs import Need, find_needs, needed_offsets, zones_fixed_until
 from hushbeat_device.plan_clock import PlanClock
 from hushbeat_device.recorder import Recorder
 from hushbeat_device.zones import Zone, ZoneHistory, parse_zone
@@ -122,7 +122,10 @@ class Device:
         with self._ledger.open() as opened:
             opened.refuse_twin(lock)
             self._withdrawn, self._consent = opened.account.withdrawn, opened.account.consent
-            self._zones = ZoneHistory(present_zone, opened.offsets())
+            self._zones = ZoneHistory(present_zone, offsets := opened.offsets())
+            if offsets:
+                needs = self._needs(opened, self._zones, last_tick := offsets[-1].end)
+                self._zones.fixed_until = zones_fixed_until(needs, last_tick)
             locks = [lock, *map(opened.lock, opened.unfinished())]
             self._daily.load(self._consent)  # erases what a withdrawal has left behind
         self._clock = PlanClock(plan.time, self._zones)
@@ -372,13 +375,17 @@ class Device:
             (report,) = make_reports(lock, slot.question, start, np.array([slot.cohort]), answer)
             ledger.fill(number, report.tobytes())
 
+    def _needs(self, ledger: Ledger, zones: ZoneHistory, now: int) -> list[Need]:
+        return find_needs(ledger, self._lock, self._budget.next_period(ledger.account, now), zones)
+
     def _keep_what_is_needed(
         self, ledger: Ledger, zones: ZoneHistory, daily: DailyRecord, now: int
     ) -> None:
-        needs = find_needs(ledger, self._lock, self._budget.next_period(ledger.account, now), zones)
+        needs = self._needs(ledger, zones, now)
         ledger.set_offsets(needed_offsets(needs, zones, now))
         ledger.drop_old_claims()
         with self._memory:
+            self._zones.fixed_until = zones_fixed_until(needs, now)
             self._attributes.forget_before(min([now, *(need.unix_start for need in needs)]))
             daily = self._readings.keep(daily, needs, now)
         self._daily.save(daily)

@@ -57,10 +57,11 @@ class ZoneHistory:
         zone = zone or (fixed[-1] if fixed else UTC)
         self._changes = [stretch.start for stretch in known] + [last.end for last in known[-1:]]
         self._zones: list[tzinfo] = [zone, *fixed, zone] if known else [zone]
+        self.fixed_until = 0
 
     def change(self, zone: tzinfo, time: int) -> None:
-        """From `time` on the wearer is in `zone`, whatever was said of those times before."""
-        time -= time % 60
+        """From `time` on the wearer is in `zone`. Times before `fixed_until` keep their zones."""
+        time = max(time, self.fixed_until) // 60 * 60
         kept = bisect_right(self._changes, time - 1)
         del self._changes[kept:], self._zones[kept + 1 :]
         if zone != self._zones[-1]:
@@ -74,6 +75,7 @@ class ZoneHistory:
 
     def forget_travel(self) -> None:
         del self._changes[:], self._zones[:-1]
+        self.fixed_until = 0
 
     def offset(self, time: int) -> int:
         zone = self._zones[bisect_right(self._changes, time)]

@@ -12,6 +12,7 @@ from hushbeat import Device, UserError
 from hushbeat_core.times import DAY, parse_time
 from hushbeat_device import Status
 from hushbeat_device.recorder import Recorder
+from hushbeat_privacy.guarantee import periods_reached
 from support.devices import HOUR, drain, number_lock
 from support.plans import DAY_ONE
 
@@ -190,3 +191,28 @@ def test_nothing_pays_twice_or_reads_a_reading_for_two_periods(ledger, heard, mo
     assert max(periods.values()) == 2
     assert all(b - a >= DAY for a, b in pairwise(starts))
     assert 4 * len(starts) <= device.epsilon_spent <= 4 * ((starts[-1] - starts[0]) // DAY + 4)
+
+
+@pytest.mark.parametrize(("restart", "backdate"), [(False, True), (True, False), (True, True)])
+def test_travel_does_not_lengthen_a_readings_reach(tmp_path, heard, restart, backdate):
+    """In Tokyo the reading would fall a day later. A restarted app gives its history again."""
+    lock = local_lock({"signal": "steps", "baseline": "4d"})
+
+    def answers(steps):
+        ledger = tmp_path / f"{steps}"
+        device = Device(lock, "a", ledger, zone="UTC", since=DAY_ONE)
+        readings = {DAY_ONE + day * DAY + 8 * HOUR: day % 4 for day in range(-4, 9)}
+        readings[DAY_ONE + 23 * HOUR] = steps
+        for day in range(9):
+            if day == 5 and restart:
+                device = Device(lock, "a", ledger, zone="Asia/Tokyo")
+            if day == 5 and backdate:
+                device.set_zone("Asia/Tokyo", DAY_ONE)
+            if day == 0 or (day == 5 and restart):
+                for time, value in readings.items():
+                    device.record_signal("steps", time, value)
+            device.reports(DAY_ONE + day * DAY + 9 * HOUR)
+        return [heard.pop(0).value for _ in range(len(heard))]
+
+    touched = [a != b for a, b in zip(answers(0), answers(50), strict=True)]
+    assert touched == [day < periods_reached(lock.plan.time, 4) for day in range(8)]
