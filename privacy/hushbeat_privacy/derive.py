@@ -55,6 +55,7 @@ def design_inputs(plan: Plan, question: int, calibration: Calibration) -> Design
         expected_share_worn=plan.expected_share_worn,
         expected_reports=plan.expected_reports(question),
         noise_variance=plan.noise_draws * noise,
+        secure=plan.secure is not None,
         shared_as_is=shared_as_is,
         signals=plan.known_signals,
     )

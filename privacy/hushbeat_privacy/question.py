@@ -37,6 +37,7 @@ class DesignInputs:
     expected_reports: float  # on this question, from one cohort, in one span
     noise_variance: float  # of one span's released sum, for features of length 1
     signals: Mapping[str, Signal] = field(default_factory=BUILT_IN.copy, hash=False)
+    secure: bool = False
     # Reports are shared with no local ε. Each input is then a bucket of Prio3's, and costs time.
     shared_as_is: bool = False
 

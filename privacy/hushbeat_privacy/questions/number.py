@@ -145,6 +145,9 @@ class Number(Question):
     mechanism: str
     grid: Grid
     encoding: Encoding
+    # Whether intervals allow for the devices' rounding. Format 1's `[heart_rate]` never did, and
+    # stored releases keep their intervals. It shows only where no local noise drowns it.
+    counts_rounding: bool = False
 
     @model_validator(mode="after")
     def _table_fits_grid(self) -> Self:
@@ -187,6 +190,7 @@ class Number(Question):
             mechanism=inputs.mechanism,
             grid=grid,
             encoding=encoding,
+            counts_rounding=bool(name) or inputs.secure,
         )
 
     @property
@@ -325,8 +329,8 @@ class NumberCollector(Collector):
         grid, options = self.question.grid, self.question.options
         decoder, (low, high) = TotalsDecoder(self.question.encoding, totals), options.range
         worn, edges = grid.between(low, high), np.array(options.bin_bounds)
-        # `[heart_rate]` leaves rounding out, so that stored releases keep their intervals.
-        spread, rounding = grid.signal.spread, grid.rounding_variance * bool(self.question.name)
+        spread = grid.signal.spread
+        rounding = grid.rounding_variance if self.question.counts_rounding else 0.0
         cdf = [
             decoder.ratio(grid.between(low, edge), worn)
             for edge in (edges[1:-1] if "quantiles" in options.outputs else ())

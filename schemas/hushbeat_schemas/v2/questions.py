@@ -99,6 +99,7 @@ class LockedNumber(_Locked):
     mechanism: str
     grid: GridV2
     encoding: EncodingV1
+    counts_rounding: bool
 
 
 class LockedSalientPoints(_Locked):
