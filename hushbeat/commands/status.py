@@ -63,6 +63,7 @@ def _in_words(facts: dict[str, Any]) -> str:
     lines += [
         ("Periods begun", f"{spent['periods']:,}"),
         *_spent_on_operators(spent),
+        *(("", sentence) for sentence in spent.get("uncounted", ())),
         (
             "Spent in releases",
             f"ε = {format_epsilon(spent['release_epsilon'])}, δ = {spent['delta']:g} per device"

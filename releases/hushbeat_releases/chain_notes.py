@@ -78,6 +78,13 @@ def _changes_of_guarantee(old: Lock, new: Lock) -> Iterator[str]:
         yield f"secure aggregation {way}, so the guarantees rest on other trust. {both}"
     elif before != after or old.plan.release.delta != new.plan.release.delta:
         yield f"the privacy budget changes, and with it the intervals' width. {both}"
+    if old.plan.secure and new.plan.secure and old.plan.secure != new.plan.secure:
+        yield "the aggregators' keys change. Earlier readings still rest on the old ones."
+    noise_before, noise_after = (x.plan.device.epsilon_per_period is not None for x in (old, new))
+    if noise_after and not noise_before:
+        yield "devices begin to add noise. No local ε, or cap on it, covers the time before."
+    elif noise_before and not noise_after:
+        yield "devices stop adding noise. No local ε, or cap on it, covers the time after."
 
 
 def _changes_of_statistics(old: Lock, new: Lock, chosen: Collection[str] | None) -> Iterator[str]:

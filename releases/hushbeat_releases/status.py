@@ -6,6 +6,7 @@ from typing import Any
 from hushbeat_core.times import format_time
 from hushbeat_privacy.clock import Time
 from hushbeat_releases.progress import Progress
+from hushbeat_releases.uncounted import uncounted
 
 _YEAR_10000 = 253_402_300_800  # a generous cap lasts longer than dates go
 
@@ -29,7 +30,7 @@ def newest_window_end(progress: Progress) -> int | None:
 def describe(progress: Progress, now: float) -> dict[str, Any]:
     """`next_deadline` is in UTC. Every other time is on the plan's clock."""
     lock, time = progress.lock, progress.lock.plan.time
-    newest, due, spent = newest_window_end(progress), progress.next_deadline, progress.spent
+    newest, due = newest_window_end(progress), progress.next_deadline
     gaps = [gap for gap in progress.gaps if gap.series[0] == lock.leading_question]
     missing_seconds = sum(gap.stop - gap.start for gap in gaps if gap.series[1] == 0)
 
@@ -61,15 +62,23 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
             }
             for gap in gaps
         ],
-        "budget_spent": {
-            "periods": progress.periods_spent,
-            **spent.losses(lock),
-            "delta": lock.plan.release.delta,
-            "rho": spent.rho,
-            "release_lifetime_epsilon": lock.plan.release.lifetime_epsilon,
-            "release_epsilon_charged": progress.charged.release_epsilon(lock),
-            "device_lifetime_epsilon": lock.plan.device.lifetime_epsilon,
-        },
+        "budget_spent": _budget_spent([progress]),
+    }
+
+
+def _budget_spent(chain: Sequence[Progress]) -> dict[str, Any]:
+    """The last store's totals, which include all that it inherited."""
+    progress, caveats = chain[-1], uncounted(chain)
+    lock, spent = progress.lock, progress.spent
+    return {
+        "periods": sum(one.periods_spent for one in chain),
+        **spent.losses(lock),
+        **({"uncounted": caveats} if caveats else {}),
+        "delta": lock.plan.release.delta,
+        "rho": spent.rho,
+        "release_lifetime_epsilon": lock.plan.release.lifetime_epsilon,
+        "release_epsilon_charged": progress.charged.release_epsilon(lock),
+        "device_lifetime_epsilon": lock.plan.device.lifetime_epsilon,
     }
 
 
@@ -83,7 +92,6 @@ def describe_chain(chain: Sequence[Progress], now: float) -> dict[str, Any]:
     each = [describe(one, now) for one in chain]
     # A successor inherits all of the old plan's periods, even those that are still to come.
     begun = max((n for n, one in enumerate(chain) if one.periods_spent), default=0)
-    periods = sum(one.periods_spent for one in chain)
     return {
         **each[in_force(chain)],
         "since": each[0]["since"],
@@ -92,5 +100,5 @@ def describe_chain(chain: Sequence[Progress], now: float) -> dict[str, Any]:
         "overdue_seconds": max(one["overdue_seconds"] for one in each),
         "missing_windows": sum(one["missing_windows"] for one in each),
         "gaps": [gap for one in each for gap in one["gaps"]],
-        "budget_spent": {**each[begun]["budget_spent"], "periods": periods},
+        "budget_spent": _budget_spent(chain[: begun + 1]),
     }

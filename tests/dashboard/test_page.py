@@ -11,7 +11,9 @@ import hushbeat
 from hushbeat_core.times import parse_time
 from hushbeat_releases.store import Store
 from support.browser import after, release, served, traces, visit, x_range
+from support.chains import make_chain
 from support.plans import DAY_ONE, make_lock
+from support.secure import KEYS
 
 HOUR = 3600
 TODAY = DAY_ONE + 9 * 24 * HOUR
@@ -132,6 +134,16 @@ def test_the_cap_meter_counts_periods_after_the_devices_fell_silent(browser, tmp
         shown = page.eval_on_selector("#trust-budget meter", "meter => meter.value")
     assert shown == pytest.approx(spent["release_epsilon_charged"])
     assert shown > 1.5 * spent["release_epsilon"]
+
+
+def test_the_budget_says_that_no_local_epsilon_covers_a_secure_predecessor(browser, tmp_path):
+    local = {"version": 2, "time__window": "12h"}
+    secure = make_lock(**local, secure=KEYS, device={"reports_per_period": 1})
+    stores = make_chain(tmp_path, [(secure, 1), (make_lock(**local), 1)])
+    with served(stores[-1]) as url, visit(browser, url) as page:
+        budget = page.text_content("#trust-budget")
+    assert "ε ≤ 4local" in budget
+    assert "No local ε covers the earlier periods" in budget
 
 
 def test_controls_live_in_the_url_and_the_download_matches(browser, varied_url, varied_store):

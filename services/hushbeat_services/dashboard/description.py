@@ -99,6 +99,11 @@ class Budget(BaseModel):
         description="Against one of two aggregators. Only a secure plan has it.",
         exclude_if=lambda epsilon: epsilon is None,
     )
+    uncounted: list[str] = Field(
+        default=[],
+        description="What those two leave out of earlier plans, if anything.",
+        exclude_if=lambda sentences: not sentences,
+    )
     release_epsilon: float
     delta: float
     rho: float
