@@ -49,6 +49,7 @@ class Caps:
     max_release_epsilon_per_day: float | None
     lifetime_release_epsilon: float | None
     release_delta: float
+    require_local_noise: bool
 
     def __post_init__(self) -> None:
         for name in ("max_release_epsilon_per_day", "lifetime_release_epsilon"):
@@ -71,6 +72,11 @@ class Caps:
                 f"The plan's releases cost ε = {self.release_epsilon(periods * cost.rho):g} per "
                 f"day at δ = {self.release_delta:g}, above this device's cap of {cap:g}. Refuse "
                 "the plan, or raise `max_release_epsilon_per_day`."
+            )
+        if self.require_local_noise and not cost.epsilon:
+            raise UserError(
+                "The plan adds no noise on the device, so two aggregators who collude would read "
+                "its reports. Refuse the plan, or leave out `require_local_noise`."
             )
         only_local = self.lifetime_epsilon is not None and self.lifetime_release_epsilon is None
         if only_local and not cost.epsilon:

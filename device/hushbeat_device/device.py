@@ -70,6 +70,8 @@ class Device:
             and none for one of the local model.
         lifetime_release_epsilon: the app's cap on the release ε under all plans together.
         release_delta: the δ of those two caps, whatever the plan's.
+        require_local_noise: refuse a secure plan with no local table underneath. Without it, two
+            aggregators who collude can serve a lock that drops the table.
     """
 
     def __init__(
@@ -88,6 +90,7 @@ class Device:
         max_release_epsilon_per_day: float | None = None,
         lifetime_release_epsilon: float | None = None,
         release_delta: float = 1e-8,
+        require_local_noise: bool = False,
     ) -> None:
         if not isinstance(lock, Lock):
             raise UserError("A device takes a `Lock`. Read the file with `load_lock` first.")
@@ -112,6 +115,7 @@ class Device:
             max_release_epsilon_per_day,
             lifetime_release_epsilon,
             release_delta,
+            require_local_noise,
         )
         self._budget = Budget(lock, self._caps, self._since)
         self._wait = _wait_seconds(wait_for_readings, plan.time.allowances[-1])

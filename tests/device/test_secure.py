@@ -113,6 +113,20 @@ def test_a_lock_cannot_drop_its_local_noise_in_any_other_way(ledger):
         watch(secure_lock().shares, ledger)
 
 
+def test_an_app_can_keep_a_lock_from_dropping_the_table_underneath(ledger):
+    with pytest.raises(UserError, match="adds no noise on the device"):
+        watch(secure_lock(), ledger, require_local_noise=True)
+    assert not ledger.exists()
+    assert watch(secure_lock(device=TABLE), ledger, require_local_noise=True).reports(DAY_ONE + DAY)
+
+
+def test_an_app_can_keep_a_lock_from_going_back_to_one_operator(ledger):
+    with pytest.raises(UserError, match="max_epsilon_per_day"):
+        watch(make_lock(time__window="8h"), ledger, max_epsilon_per_day=0)
+    device = watch(secure_lock(time__clock="local"), ledger, zone="UTC", max_epsilon_per_day=0)
+    assert len(drain(device, [DAY_ONE + DAY, DAY_ONE + 2 * DAY])) == 6
+
+
 def test_keys_that_the_app_no_longer_names_get_nothing_more(ledger):
     old = secure_lock()
     new = secure_lock(secure={**KEYS, "helper_key": OTHER})
