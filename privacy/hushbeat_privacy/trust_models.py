@@ -5,7 +5,8 @@ from typing import Any, Literal
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_privacy.plan import DeviceBudget, Plan
-from hushbeat_privacy.secure.aggregators import KEY_BYTES, Aggregators, spell_public_key
+from hushbeat_privacy.secure.aggregators import Aggregators
+from hushbeat_privacy.secure.stand_ins import STAND_INS
 
 TrustModel = Literal["local", "secure"]
 
@@ -18,17 +19,13 @@ PLACEHOLDER_KEYS = Aggregators.model_construct(
     leader_key="the leader's line from hushbeat keygen",
     helper_key="the helper's line from hushbeat keygen",
 )
-_WELL_FORMED_KEYS = Aggregators(
-    leader_key=spell_public_key(b"\0" * 2 * KEY_BYTES),
-    helper_key=spell_public_key(b"\1" * 2 * KEY_BYTES),
-)
 
 
 def validate_plan(document: dict[str, Any]) -> Plan:
     """`Plan.model_validate` for a changed copy of a plan, which may be a twin."""
     if dict(document["secure"] or {}) != dict(PLACEHOLDER_KEYS):
         return Plan.model_validate(document)
-    plan = Plan.model_validate({**document, "secure": _WELL_FORMED_KEYS})
+    plan = Plan.model_validate({**document, "secure": STAND_INS})
     return plan.model_copy(update={"secure": PLACEHOLDER_KEYS})
 
 

@@ -42,6 +42,7 @@ def test_the_words_say_who_must_not_collude_and_what_each_sees():
     for phrase in ("must not collude", "nothing protects", "gateway", "no outside review"):
         assert phrase in words["local"]
     assert "not constant-time" in words["local"]
+    assert "the secret key or the shares of each" in words["local"], "shares add up with no key"
     assert "does not hide who took part" in words["aggregator"]
     assert "exact counts" in words["aggregator"]
 
