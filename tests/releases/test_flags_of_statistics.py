@@ -39,9 +39,9 @@ def test_each_statistic_has_its_least_change():
 
     usual = least(make_lock(**DAILY))
     assert usual == {
-        "resting.mean": pytest.approx(0.8, rel=0.3),
+        "resting.mean": 0.9,
         "resting.sd": usual["resting.mean"],
-        "steps.mean": pytest.approx(400, rel=0.3),
+        "steps.mean": 500,
         "elevated.share_yes": 0.01,
         "elevated.share_with_value": 0.01,
     }

@@ -219,7 +219,8 @@ class Number(Question):
         what = self.measurement
         if what.signal.name == HEART_RATE.name and what.reduce != "sum" and not what.baseline_days:
             return _LEAST_CHANGE_BPM
-        return float(f"{_LEAST_CHANGE_IN_SPREADS * self.grid.signal.spread:.2g}")
+        _, spread = self.grid.signal.prior_moments()
+        return float(f"{_LEAST_CHANGE_IN_SPREADS * spread:.2g}")
 
     @property
     def subject(self) -> str:
