@@ -114,7 +114,7 @@ def simulate(
     _check_zones(fleet, start, end or start)
 
     with ExitStack() as stack:
-        sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)))
+        sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)), lock)
         target.prepare(replay=replay, keep_seconds=lock.plan.time.keep_seconds)
         writer = stack.enter_context(closing(target.writer()))
         simulation = Simulation(fleet, writer, start, network, sink)

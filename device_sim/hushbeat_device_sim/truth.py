@@ -12,7 +12,7 @@ from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.times import format_time
 from hushbeat_device_sim.fleet import Answers, Fleet
 from hushbeat_releases.export import spreadsheet_text
-from hushbeat_releases.rows import DECIMALS
+from hushbeat_schemas.locks import Lock
 
 
 class TruthRow(NamedTuple):
@@ -73,7 +73,9 @@ class Truth:
 class TruthWriter:
     """CSV with the columns of an export, up to `value`."""
 
-    def __init__(self, out: IO[str]) -> None:
+    def __init__(self, out: IO[str], lock: Lock) -> None:
+        listed = (one for question in lock.questions for one in question.collector.statistics)
+        self._decimals = {one.name: one.decimals for one in listed}
         self._out, self._writer = out, csv.writer(out, lineterminator="\n")
         self._writer.writerow(TruthRow._fields)
 
@@ -85,7 +87,7 @@ class TruthWriter:
                 instant(row.window_start),
                 instant(row.window_end),
                 text(row.statistic),
-                "" if math.isnan(row.value) else round(row.value, DECIMALS),
+                "" if math.isnan(row.value) else round(row.value, self._decimals[row.statistic]),
             )
             for row in rows
         )

@@ -13,7 +13,7 @@ class TrueMeans:
     """A truth sink that writes every row to a CSV file and remembers the means."""
 
     def __init__(self, out: IO[str], lock: Lock) -> None:
-        self._write, self._window = TruthWriter(out), lock.plan.time.window
+        self._write, self._window = TruthWriter(out, lock), lock.plan.time.window
         question = lock.questions[lock.leading_question]
         (self.statistic,) = statistics_of(question, "mean")
         self._coverage = next((one.name for one in statistics_of(question, "coverage")), None)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+DECIMALS = 4  # of an exported number
 Measure = Literal[
     "reports",  # how many were counted
     "mean",
@@ -31,6 +32,7 @@ class Statistic:
     part: tuple[int, int] | None = None
     # For a value in a signal's unit: the least change to flag, unless the plan sets another.
     least_change: float | None = None
+    decimals: int = DECIMALS
 
 
 SHARE_LIMITS = (0.0, 1.0)

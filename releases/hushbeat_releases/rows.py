@@ -13,6 +13,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_privacy.cohorts import FLEET as FLEET
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.roles import Collector
+from hushbeat_privacy.statistics import DECIMALS as DECIMALS
 from hushbeat_privacy.statistics import Measure, Statistic
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.chain_reader import ChainReader, Reading
@@ -25,7 +26,6 @@ from hushbeat_schemas.locks import Lock
 if TYPE_CHECKING:
     from hushbeat_releases.smoothing.reader import SmoothingReader
 
-DECIMALS = 4
 _TIME = pa.timestamp("s", tz="UTC")
 SCHEMA = pa.schema(
     [
@@ -234,12 +234,12 @@ def _rows(
                 continue
             begin = begin + statistic.part[0]
             end = begin + statistic.part[1]
-        numbers = [_rounded(x) for x in (estimate.value, estimate.low, estimate.high)]
+        numbers = [_rounded(x, statistic) for x in (estimate.value, estimate.low, estimate.high)]
         name = pa.repeat(statistic.name, len(order))
         table = pa.table([names, begin, end, name, *numbers, revisions, final], schema=SCHEMA)
         tables.append(table.append_column("order", pa.array(order)))
     return tables
 
 
-def _rounded(values: Floats) -> pa.Array:
-    return pa.array(values.round(DECIMALS) + 0.0, mask=~np.isfinite(values))
+def _rounded(values: Floats, statistic: Statistic) -> pa.Array:
+    return pa.array(values.round(statistic.decimals) + 0.0, mask=~np.isfinite(values))

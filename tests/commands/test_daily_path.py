@@ -127,3 +127,22 @@ def test_a_zone_that_leaves_the_plans_offsets_in_summer_is_refused_before_any_re
 def test_the_demo_points_a_daily_table_to_simulate(tmp_path):
     with pytest.raises(hushbeat.UserError, match="hushbeat simulate"):
         plan_text(1000, hushbeat.read_readings(write_days(tmp_path / "days.csv")))
+
+
+@pytest.mark.slow
+def test_a_slope_in_bpm_per_step_keeps_its_digits(tmp_path):
+    """The rate falls by 1.2 bpm in 10,000 steps. A miss by four margins has a chance of 1e-14."""
+    asked = {"name": "fit", "kind": "regression", "signal": "resting_bpm", "range": [60, 70]}
+    asked |= {"against": "steps", "against_range": [0, 20_000]}
+    plan = write_plan(tmp_path / "plan.toml", **{**LOCAL, **EXACT, "question": [asked]})
+    store, log, truth, days = (tmp_path / name for name in ("db", "log", "truth.csv", "days.csv"))
+    people = [f"p{k},2024-05-01,{66 - 0.12 * k:.2f},{1000 * k}" for k in range(20)]
+    days.write_text("\n".join(["person,date,resting_bpm,steps", *people]))
+    hushbeat.init(plan, store)
+    span = {"since": "2026-03-07", "until": "2026-03-08"}
+    hushbeat.simulate(plan, log=log, devices=20_000, readings=days, truth=truth, **span)
+    hushbeat.run(plan, log=log, store=store)
+    (row,) = hushbeat.read_releases(store, cohort="", statistic="fit.slope").to_pylist()
+    assert "fit.slope,-0.00012\n" in truth.read_text()
+    assert row["low"] < row["value"] < row["high"]
+    assert row["value"] == pytest.approx(-0.00012, abs=2 * (row["high"] - row["low"]))

@@ -5,6 +5,7 @@ and xy. A device rounds x and y independently, in a way that keeps all five unbi
 the pair through one table. Lacking either is the last input.
 """
 
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -33,7 +34,7 @@ from hushbeat_privacy.questions.number import check_range, describe_range
 from hushbeat_privacy.reference import Reference
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.signals import HEART_RATE, Signal
-from hushbeat_privacy.statistics import Statistic
+from hushbeat_privacy.statistics import DECIMALS, Statistic
 from hushbeat_privacy.suppression import clarity_above_zero
 
 # For choosing the grid: a line that rises by this part of a spread from the middle of x to its end.
@@ -229,10 +230,9 @@ class RegressionCollector(Collector):
     @property
     def statistics(self) -> tuple[Statistic, Statistic, Statistic]:
         question, unit = self.question, self.question.grid.signal.unit
+        per_unit = f"{unit} per unit of {question.attribute}"
         return (
-            Statistic(
-                question.exported("slope"), "slope", f"{unit} per unit of {question.attribute}"
-            ),
+            Statistic(question.exported("slope"), "slope", per_unit, decimals=self._slope_decimals),
             Statistic(question.exported("intercept"), "intercept", unit),
             question.reports,
         )
@@ -272,6 +272,15 @@ class RegressionCollector(Collector):
             counts.reports,
         )
         return dict(zip(self.statistics, estimates, strict=True))
+
+    @property
+    def _slope_decimals(self) -> int:
+        """More for a slope as slight as one in bpm per step. Those of version 1 never change."""
+        question, knots = self.question, self.question.grid.knots
+        if question.against is None and question.grid.signal.name == HEART_RATE.name:
+            return DECIMALS
+        run_over_rise = 2 * question.scale[1] / (knots[-1] - knots[0])
+        return DECIMALS + max(0, math.ceil(math.log10(run_over_rise)))
 
     @property
     def _scatter(self) -> Floats:
