@@ -35,13 +35,7 @@ COMPARISONS = {
     "an arm against the fleet": Comparison("a", "", until=MIDDLE),
 }
 WITH_SD = {**RESTING, "range": RANGE, "statistics": ["mean", "sd"]}
-SHARE = {"name": "high", "kind": "yes-no", "signal": "resting_bpm", "above": 70}
-LOCAL = {"device__mechanism": "optimal"}
-PLANS = {
-    "local, `sd` released": {**LOCAL, "question": [WITH_SD]},
-    "secure, `sd` released": {"secure": KEYS, "device": {}, "question": [WITH_SD]},
-    "local, a share": {**LOCAL, "question": [SHARE]},
-}
+PLANS = {"local": {"device__mechanism": "optimal"}, "secure": {"secure": KEYS, "device": {}}}
 
 
 def pool(folder):
@@ -54,12 +48,8 @@ def pool(folder):
 
 
 def trial(path, lock, people, random):
-    """For each comparison, whether it finds a difference, and whether the noise alone would."""
-    arms = people[random.integers(len(people), size=(2, ARM))]
-    is_share = lock.plan.question[0].name == SHARE["name"]
-    answers = (
-        np.where(np.isnan(arms), np.nan, arms <= SHARE["above"]) if is_share else arms.clip(*RANGE)
-    )
+    """For each comparison, whether it and the noise alone find a difference, and its margin."""
+    answers = people[random.integers(len(people), size=(2, ARM))].clip(*RANGE)
     with answered_store(
         path, lock, lambda start: answers[:, :, (start - DAY_ONE) // DAY], DAYS, random
     ) as store:
@@ -86,7 +76,12 @@ def main():
     )
     for title, plan in PLANS.items():
         lock = make_lock(
-            version=2, expected_devices=2 * ARM, heart_rate=None, time__window="1d", **plan
+            version=2,
+            expected_devices=2 * ARM,
+            heart_rate=None,
+            time__window="1d",
+            question=[WITH_SD],
+            **plan,
         )
         with tempfile.TemporaryDirectory() as folder:
             trials = [
@@ -94,8 +89,7 @@ def main():
                 for number in range(arguments.trials)
             ]
         for over, (found, naive, margin) in zip(COMPARISONS, np.mean(trials, axis=0), strict=True):
-            floored = over == "one window" and plan["question"] == [WITH_SD]
-            miss = not (LEAST_OVER_ONE_WINDOW if floored else 0) <= found <= MOST
+            miss = not (LEAST_OVER_ONE_WINDOW if over == "one window" else 0) <= found <= MOST
             missed |= miss
             print(
                 f"| {title} | {over} | {found:.1%} | {naive:.1%} | ±{margin:.2g} "
