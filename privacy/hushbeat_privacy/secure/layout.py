@@ -53,7 +53,7 @@ class SealedReports:
     def parse(
         cls, sizes: Sizes, cohorts: NDArray[Any], windows: Ints, nonces: Bytes, payloads: Bytes
     ) -> Self:
-        """Padding is left out, so a report with other padding is only a copy."""
+        """Split payloads into their parts. Padding is dropped, so other padding makes a copy."""
         ends = np.cumsum([sizes.public_share, sizes.helper_share + SEAL_BYTES])
         public, helper, leader = np.hsplit(payloads[:, : payload_bytes(sizes)], ends)
         return cls(Metadata(cohorts, windows, nonces, public), helper, leader)
@@ -75,7 +75,8 @@ def identities(context: bytes, metadata: Metadata) -> Bytes:
     """A hash of what both seals bind, and of neither seal.
 
     Either side can seal its own share again, and the other must take the result for a copy. The
-    public share commits to both shares, so accepted reports with one identity are equal.
+    public share commits to both shares, so accepted reports with one identity are equal. That needs
+    joint randomness: Prio3's Count and Sum have an empty public share, and must not be used so.
     """
     return digests(context + b"identity", metadata.rows)
 

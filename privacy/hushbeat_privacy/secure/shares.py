@@ -36,7 +36,7 @@ def symbols_of(question: Question) -> SymbolAggregator:
 
 
 def vdaf_of(question: Question) -> Prio3:
-    """It proves that a report is one symbol, so a forger moves a sum no further than a device."""
+    """The question's Prio3: a histogram of its symbols, so a forger can send only one symbol."""
     return _histogram(symbols_of(question).features.alphabet[0])
 
 

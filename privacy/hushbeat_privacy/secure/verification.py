@@ -82,10 +82,11 @@ class Verifier:
         self.secrets = key.secrets(design.plan.aggregators, role, design.digest)
 
     def lead(self, question: int, reports: SealedReports, ask: AskHelper) -> Verified:
-        """A report goes to the helper only if the leader's share fits the public share.
+        """The leader's part: open its shares, ask the helper, and finish on its answer.
 
-        Anyone who sees a report can seal another share for the leader beside it. Were that twin
-        verified first, the helper would refuse the real report.
+        A report goes to the helper only if the leader's share fits the public share. Anyone who
+        sees a report can seal another share for the leader beside it, and were that twin verified
+        first, the helper would refuse the real report.
         """
         vdaf = vdaf_of(self._design.questions[question])
         verdicts = np.full(len(reports.metadata), Verdict.BAD_SEAL, np.uint8)
@@ -108,7 +109,7 @@ class Verifier:
         return Verified(verdicts, own[outputs.accepted], outputs.shares[outputs.accepted])
 
     def help(self, question: int, request: Request, admit: Admit) -> tuple[Response, Verified]:
-        """A report whose seal does not open, or that is not admitted, is never verified."""
+        """The helper's part: verify each report whose seal opens and that `admit` lets through."""
         vdaf, count = vdaf_of(self._design.questions[question]), len(request.metadata)
         verdicts = np.full(count, Verdict.BAD_SEAL, np.uint8)
         rows, shares = self._open(question, request.metadata, request.helper_seals)
