@@ -55,8 +55,9 @@ def test_a_report_sent_twice_with_different_shares_for_the_leader_costs_no_other
         twin = turn.resealed(Role.LEADER, real, flip=byte)
         pairs[symbol] = [turn.trial.encoded(one)[0] for one in (real, twin)]
     turn.send(901, *pairs[0], *pairs[1][::-1], *pairs[2], pairs[3][1], *turn.reports([7, 7]))
+    assert turn.run(902) == {"rejected": 4}  # batches of one run reach the helper in any order
     turn.send(900 + GRACE, pairs[3][0])
-    assert turn.run() == {"counted": 5, "rejected": 5}
+    assert turn.run() == {"counted": 5, "rejected": 1}
     # Only its own device can spoil a report, by sending a false proof first.
     assert turn.histogram() == {0: 1, 1: 1, 2: 1, 7: 2}
     assert turn.histogram(revision=1) == {}
