@@ -52,6 +52,14 @@ def _with(plan, **changes):
     return {key: dict(value) if isinstance(value, dict) else value for key, value in merged.items()}
 
 
+@contextmanager
+def running_helper(*command):
+    """The process of a `helper` command once it is ready, and its address."""
+    with Forked(*command) as process:
+        address = re.compile(r"^(https?://\S+)/$", re.MULTILINE)
+        yield process, process.wait_for(lambda: address.search(process.output), "its address")[1]
+
+
 class SecureTrial(Trial):
     """Both sides' files in one folder. `places` moves any log or store, by its attribute's name."""
 
@@ -92,9 +100,7 @@ class SecureTrial(Trial):
     @contextmanager
     def helper(self, *more, replay=True):
         """A helper process that is ready, and is killed when the block ends."""
-        with Forked(*self.helper_command(*more, replay=replay)) as process:
-            address = re.compile(r"^(https?://\S+)/$", re.MULTILINE)
-            self.url = process.wait_for(lambda: address.search(process.output), "its address")[1]
+        with running_helper(*self.helper_command(*more, replay=replay)) as (process, self.url):
             yield process
 
     @property

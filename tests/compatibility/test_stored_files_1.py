@@ -1,9 +1,4 @@
-"""Files that a release wrote keep working. The folders beside this file are never rewritten."""
-
-import shutil
-import sqlite3
-from contextlib import closing
-from pathlib import Path
+"""Files of version 1 keep working. Their folder is never rewritten."""
 
 import pytest
 
@@ -14,13 +9,9 @@ from support import commands
 EXPORT = ("export", "store.db", "--cohort", "all", "--view", "to-date")
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
-def folder(request, tmp_path):
-    folder = shutil.copytree(request.param, tmp_path / "files")
-    for dump in folder.glob("*.sql"):
-        with closing(sqlite3.connect(dump.with_suffix(".db"))) as database:
-            database.executescript(dump.read_text(encoding="utf-8"))
-    return folder
+@pytest.fixture
+def folder(restored):
+    return restored("format-1")
 
 
 def test_a_store_gives_the_same_rows(folder):
