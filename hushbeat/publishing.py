@@ -40,6 +40,7 @@ def publish(
     addresses = [store] if isinstance(store, str | os.PathLike) else list(store)
     config, stop = None if kafka_config is None else Path(kafka_config), stop or Event()
     metrics, held, rows = _Metrics(), ExitStack(), 0
+    publisher: Publisher | None = None
 
     def connect() -> Publisher:
         chain = held.enter_context(Chain.open(addresses))
@@ -64,7 +65,7 @@ def publish(
         return bool(steps)
 
     with metrics.served(metrics_host, metrics_port), held:
-        publisher: Publisher | None = connect()
+        publisher = connect()
         if follow:
             with suppress(UnavailableError):  # raised only once `stop` is set
                 while not stop.wait(0 if retry_until_stopped(take_round, stop) else _POLL_SECONDS):

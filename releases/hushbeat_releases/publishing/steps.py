@@ -61,11 +61,11 @@ def releasing_steps(chain: Chain, progress: Sequence[Progress], place: Place) ->
             if move.shows is not None:
                 runs[index, move.series, move.shows].append(move)
     for (index, series, revision), run in runs.items():
-        store = StoreAsOf(chain.stores[index], progress[index])
-        tables = _rows_of_each(store, run, revision, roll_ups=place.roll_ups)
+        fixed = StoreAsOf(chain.stores[index], progress[index])
+        tables = _rows_of_each(fixed, run, revision, roll_ups=place.roll_ups)
         rows.update(((index, move), table) for move, table in zip(run, tables, strict=True))
         if revision == series[1]:
-            found = digests(store, series, run[0].start, run[-1].stop)
+            found = digests(fixed, series, run[0].start, run[-1].stop)
             marks.update(((index, series, span), digest) for span, digest in found.items())
 
     steps = []
