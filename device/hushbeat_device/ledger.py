@@ -16,6 +16,7 @@ from hushbeat_device.zones import Stretch
 from hushbeat_schemas.locks import Lock
 
 _UTC_PERIODS = -1  # periods in UTC never overlap, so they claim readings as one
+_WITHDRAWN_PERIODS = -2  # stands for all the local periods before a withdrawal
 
 
 @dataclass(frozen=True)
@@ -200,3 +201,12 @@ class Ledger:
             self._run("DELETE FROM offsets")
             self._run("DELETE FROM slots")
             self._run("DELETE FROM outbox")
+            self._merge_local_claims()
+
+    def _merge_local_claims(self) -> None:
+        """Erase their zones and journeys. What they claimed stays claimed, in case of a rejoin."""
+        local = "FROM claims WHERE period != ?"
+        (until,) = self._run(f"SELECT max(until) {local}", [_UTC_PERIODS]).fetchone()
+        self._run(f"DELETE {local}", [_UTC_PERIODS])
+        if until is not None:
+            self._run("INSERT INTO claims VALUES (?, 0, 0, ?)", [_WITHDRAWN_PERIODS, until])

@@ -1,7 +1,9 @@
 """Promise 2 on the local clock: travel, the date line and clock changes."""
 
 import random
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from datetime import UTC, date, datetime, timedelta, timezone
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -216,3 +218,23 @@ def test_travel_does_not_lengthen_a_readings_reach(tmp_path, heard, restart, bac
 
     touched = [a != b for a, b in zip(answers(0), answers(50), strict=True)]
     assert touched == [day < periods_reached(lock.plan.time, 4) for day in range(8)]
+
+
+def test_a_withdrawal_erases_the_journeys_but_not_how_far_readings_are_claimed(ledger, heard):
+    device = Device(local_lock(), "a", ledger, zone="-05:00", since=DAY_ONE)
+    device.reports(DAY_ONE + 6 * HOUR)
+    device.set_zone("-08:00", DAY_ONE + 12 * HOUR)
+    device.record_signal("steps", DAY_ONE + 31 * HOUR, 100)
+    device.reports(DAY_ONE + 32 * HOUR)
+    device.withdraw()
+    with closing(sqlite3.connect(ledger)) as database:
+        assert database.execute("SELECT * FROM offsets").fetchall() == []
+        claims = database.execute("SELECT utc_offset, since, until FROM claims").fetchall()
+    assert claims == [(0, 0, DAY_ONE + 32 * HOUR)]
+
+    device = Device(local_lock(), "a", ledger, zone="+14:00")
+    device.rejoin(DAY_ONE + 33 * HOUR)
+    device.record_signal("steps", DAY_ONE + 31 * HOUR, 100)
+    device.record_signal("steps", DAY_ONE + 35 * HOUR, 7)
+    drain(device, [DAY_ONE + 35 * HOUR, DAY_ONE + 58 * HOUR])
+    assert [answer.value for answer in heard] == [100, 7]
