@@ -135,3 +135,34 @@ def test_the_real_table_gives_its_published_figures():
     assert found["resting_bpm"] == (3280, 65.97)
     assert found["steps"] == (3517, 8326.76)
     assert found["hrv_ms"][0] == 1890 - 26
+
+
+def test_a_column_of_dates_is_not_taken_for_the_signal_in_its_name(tmp_path):
+    table = (
+        "Id,SleepDay,TotalSleepRecords,TotalMinutesAsleep\n"
+        "7,4/12/2016 12:00:00 AM,1,327\n7,4/13/2016 12:00:00 AM,2,384\n"
+        "8,4/12/2016 12:00:00 AM,1,401\n8,4/13/2016 12:00:00 AM,1,415\n"
+    )
+    assert values(read(tmp_path, table))["sleep_minutes"] == [327, 384, 401, 415]
+
+
+@pytest.mark.parametrize(
+    ("heading", "text"), [("sleepingSeconds", "27000"), ("sleep", "27000000"), ("sleep", "7:30")]
+)
+def test_a_sleep_that_could_pass_for_a_time_is_still_a_sleep(tmp_path, heading, text):
+    table = f"person,date,{heading}\nada,2025-06-14,{text}\nada,2025-06-15,{text}\n"
+    assert values(read(tmp_path, table)) == {"sleep_minutes": [450, 450]}
+
+
+def test_daily_signals_in_rows_that_are_not_days_are_left_out_with_a_note(tmp_path):
+    table = (
+        "Cycle start time,Resting heart rate (bpm),Average HR (bpm)\n"
+        "2025-06-14 23:10:00,55,70\n2025-06-16 00:20:00,57,72\n"
+    )
+    assert "Left out resting_bpm, since the rows are not days" in notes(read(tmp_path, table))
+
+
+def test_a_table_with_a_row_for_each_signal_is_told_to_give_each_a_column(tmp_path):
+    table = "person,date,metric,value\nada,2025-06-14,steps,90\nada,2025-06-14,resting_hr,61\n"
+    with pytest.raises(UserError, match="give each daily signal a column"):
+        read(tmp_path, table)

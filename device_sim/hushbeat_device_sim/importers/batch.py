@@ -27,6 +27,7 @@ LONGEST_READING = 3600
 """An average over more seconds than this sums up a day or a workout."""
 NO_VALUE = "no heart rate"
 BAD_TIME = "the time is missing or not understood"
+OTHER_MEASURE = "a measure other than heart rate"
 
 _BPM = re.compile(r"([+-]?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?) ?(?:bpm|(?:beats|count|b|1)?/min)?")
 BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"}

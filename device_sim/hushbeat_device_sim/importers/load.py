@@ -10,7 +10,7 @@ from typing import IO
 
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import archives, formats
-from hushbeat_device_sim.importers.batch import Batch
+from hushbeat_device_sim.importers.batch import OTHER_MEASURE, Batch
 from hushbeat_device_sim.importers.containers import avro, json_tables, parquet, sqlite
 from hushbeat_device_sim.importers.containers.arrow import Table, table_sheet
 from hushbeat_device_sim.importers.containers.workbooks import worksheets
@@ -216,7 +216,7 @@ def _why_empty(batch: Batch) -> str:
     reason, count = batch.skipped.most_common(1)[0]
     line = batch.first_skipped_line[reason]
     where = f", from {batch.line_word} {line}" if line else ""
-    return (
-        f"{start}. In {count:,} row{'s' * (count > 1)}{where}: "
-        f"{reason}. Mend those rows, or export it again with heart rate included."
-    )
+    remedy = "Mend those rows, or export it again with heart rate included."
+    if reason == OTHER_MEASURE:
+        remedy = "Export it again with heart rate included, or give each daily signal a column."
+    return f"{start}. In {count:,} row{'s' * (count > 1)}{where}: {reason}. {remedy}"

@@ -70,7 +70,15 @@ def read_beside_heart_rates(sheet: Sheet, bpm: int, batch: Batch) -> None:
         layout = find_signal_layout(sheet, batch.options, bpm)
     except NotReadingsError:
         return
-    if not (layout and layout.signals and layout.daily and _is_wanted(sheet, layout, batch)):
+    if layout is None:
+        return
+    once_a_day = [name for name in layout.signals.values() if BUILT_IN[name].daily]
+    if once_a_day and not layout.daily and sheet.source.chosen:
+        batch.remarks.append(
+            f"Left out {', '.join(once_a_day)}, since the rows are not days. For daily signals, "
+            "give it one row a day, and a column `date` with no time of day."
+        )
+    if not (layout.signals and layout.daily and _is_wanted(sheet, layout, batch)):
         return
 
     def passing(rows: Iterator[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:

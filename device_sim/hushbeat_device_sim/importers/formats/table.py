@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hushbeat_core.times import DAY
-from hushbeat_device_sim.importers.batch import Batch, parse_bpm, person_name
+from hushbeat_device_sim.importers.batch import OTHER_MEASURE, Batch, parse_bpm, person_name
 from hushbeat_device_sim.importers.formats import signal_table
 from hushbeat_device_sim.importers.problems import (
     DamagedError,
@@ -70,7 +70,7 @@ def read_rows(sheet: Sheet, layout: Layout, batch: Batch) -> None:
         if layout.kind is not None:
             is_heart_rate, is_average = _row_kind(cell(row, layout.kind), layout.any_measure)
             if not is_heart_rate:
-                batch.skip("a measure other than heart rate")
+                batch.skip(OTHER_MEASURE)
                 continue
             batch.averaged = layout.averaged or is_average
         if layout.person is not None and not (person := person_name(cell(row, layout.person))):

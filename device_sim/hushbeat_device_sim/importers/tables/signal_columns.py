@@ -25,7 +25,7 @@ _HEADINGS = {
     STEPS.name: r"(total)?steps?(count|total|taken)?|schritte|pasos|stappen",
     HRV_MS.name: r"((hrv|heartratevariability)(rmssd)?|rmssd(hrv)?)(ms|milli)?",
     SPO2_PERCENT.name: r"(spo2|bloodoxygen(saturation)?|oxygensaturation)(percent(age)?|pct)?",
-    SLEEP_MINUTES.name: rf"(total)?({_TIME_UNIT}|time)?(a?sleep|slept)(duration|time)?"
+    SLEEP_MINUTES.name: rf"(total)?({_TIME_UNIT}|time)?(a?sleep|sleeping|slept)(duration|time)?"
     rf"{_TIME_UNIT}?",
 }
 _NUMBER = re.compile(r"([+-]?[\d.,' ]*\d(?:e[+-]?\d+)?) ?(?:%|bpm|ms|min|steps)?")

@@ -1,5 +1,6 @@
 """Finds the header, the dates and the persons of a table of signals."""
 
+import re
 from dataclasses import dataclass
 
 from hushbeat_device_sim.importers.options import ReadOptions
@@ -14,6 +15,7 @@ from hushbeat_device_sim.importers.tables.time_columns import TimeColumns, find_
 from hushbeat_device_sim.importers.timestamps import is_midnight, kind_of_cell
 
 _TIMES_OF_DAY = {"time", "timestamp", "datetime", "date time", "hour", "minute"}
+_DATE = re.compile(r"\d[-/. ]\w+[-/. ]\d")  # a large number could pass for a date too
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def find_signal_layout(
     add_partition_columns(sheet, index)
     header, data = sheet.head[index], sheet.head[index + 1 :]
     remarks: list[str] = []
-    signals = _signal_columns(header, remarks)
+    signals = _signal_columns(header, data, remarks)
     free = [i for i in range(len(header)) if i not in signals and i != bpm]
     if asked := options.person_column:
         person = None if asked.lower() == "none" else asked_column(header, asked, "--person-column")
@@ -73,11 +75,13 @@ def _weight(row: Row) -> tuple[bool, bool]:
     return any(map(signal_named, names)), timed and any(map(headers.person_rank, names))
 
 
-def _signal_columns(header: Row, remarks: list[str]) -> dict[int, str]:
+def _signal_columns(header: Row, data: list[Row], remarks: list[str]) -> dict[int, str]:
     """One column for each signal: that of its own name, or else the first."""
     found: dict[str, int] = {}
     for column, name in enumerate(header):
-        if (signal := signal_named(name)) and (signal not in found or column_key(name) == signal):
+        if not (signal := signal_named(name)) or _holds_dates(data, column):
+            continue
+        if signal not in found or column_key(name) == signal:
             found[signal] = column
     if renamed := [
         f"{printable(header[column], 40)!r} for {signal}"
@@ -86,6 +90,15 @@ def _signal_columns(header: Row, remarks: list[str]) -> dict[int, str]:
     ]:
         remarks.append(f"Took {', '.join(renamed)}.")
     return {column: signal for signal, column in found.items()}
+
+
+def _holds_dates(data: list[Row], column: int) -> bool:
+    """Whether a column named like a signal gives its days, as Fitabase's `SleepDay` does."""
+    texts = [text for row in data if (text := cell(row, column))]
+    dates = sum(
+        kind_of_cell(text) in ("date", "instant") and bool(_DATE.search(text)) for text in texts
+    )
+    return 2 * dates > len(texts)
 
 
 def _time_columns(
