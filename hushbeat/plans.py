@@ -7,6 +7,7 @@ from pathlib import Path
 from hushbeat_privacy.capacity import load_warnings
 from hushbeat_privacy.caps import cap_warnings
 from hushbeat_privacy.clock_warnings import clock_warnings
+from hushbeat_privacy.measurement_warnings import measurement_warnings
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.secure.stand_ins import has_stand_in
 from hushbeat_privacy.spend import Spend
@@ -31,9 +32,10 @@ def lock_of(path: File) -> Lock:
 
 
 def plan_warnings(plan: Plan) -> list[str]:
-    """Of weak budgets, of times that may not mean what their author thinks, and of missing keys."""
+    """Of weak budgets, of missing keys, and of times and limits that may be mistaken."""
     stand_ins = [_STAND_IN_KEYS] if has_stand_in(plan.secure) else []
-    return [*plan.warnings(), *clock_warnings(plan, int(time.time())), *stand_ins]
+    doubts = [*clock_warnings(plan, int(time.time())), *measurement_warnings(plan)]
+    return [*plan.warnings(), *doubts, *stand_ins]
 
 
 def warn_about(plan: Plan) -> None:

@@ -107,8 +107,7 @@ class Measurement(Section):
         share = signal.share_with_value or share_worn
         days = span_seconds / DAY
         if self.baseline_days:
-            change = signal.daily_change or signal.spread / 3
-            signal = replace(signal, typical=0, spread=change, normal=True)
+            signal = replace(signal, typical=0, spread=signal.usual_change, normal=True)
             share *= _SHARE_WITH_BASELINE
         elif self.reduce == "sum" and not signal.additive:
             signal = replace(signal, spread=0)
@@ -133,6 +132,8 @@ class Measurement(Section):
             words = f"percentile {adjective[1:]} of the {span}'s {self.signal.title}"
         else:
             words = f"the {span}'s {adjective} {self.signal.title}"
+        if self.signal.additive and not self.signal.daily and self.reduce not in ("mean", "sum"):
+            words += " in a minute"
         return words + self.qualifier
 
     @property

@@ -34,6 +34,11 @@ class Signal:
     additive: bool = False  # readings add up to a day's total, as steps do. The prior is of a day
     daily: bool = False  # wearables give one reading a day
 
+    @property
+    def usual_change(self) -> float:
+        """`daily_change`, or what is assumed without one."""
+        return self.daily_change or self.spread / 3
+
     def is_reading(self, values: NDArray[Any]) -> Bools:
         """Which values count: not NaN, not a fault, and not a zero that means no reading."""
         within = (values >= self.limits[0]) & (values <= self.limits[1])

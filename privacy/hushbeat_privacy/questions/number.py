@@ -131,7 +131,7 @@ class NumberSpec(MeasurementKeys, QuestionSpec):
 
 
 def check_range(key: str, bounds: tuple[float, float]) -> None:
-    if bounds[1] - bounds[0] < _NARROWEST_RANGE:
+    if round(bounds[1] - bounds[0], 9) < _NARROWEST_RANGE:
         raise ValueError(
             f"`{key}` must rise by {_NARROWEST_RANGE} or more, as in [40, 100]. "
             "For smaller numbers, record the signal in a smaller unit"
