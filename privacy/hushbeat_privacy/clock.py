@@ -39,6 +39,11 @@ class Time(Section):
             raise ValueError("`window`, `period` and `grace` must each be 1s or longer")
         if max(self.period, self.clock_tolerance, *self.allowances) > 366 * DAY:
             raise ValueError("no length can exceed 366d")
+        if self.period < self.window:
+            raise ValueError(
+                '`period`, which is "1d" unless set, must be a whole number of windows. '
+                "Make it as long as `window`, or longer"
+            )
         if self.period % self.window:
             raise ValueError("`period` must be a whole number of windows. Change one of the two")
         if self.windows > MAX_WINDOWS:

@@ -20,6 +20,7 @@ from hushbeat_privacy.fields import Label, Section
 
 FLEET, ANY, SEPARATOR = "", "*", "/"
 MAX_CELLS, MAX_DIMENSIONS = 10_000, 5
+_VALUES_LISTED = 8
 
 
 class Dimension(Section):
@@ -92,6 +93,11 @@ class Cells:
         names = [dimension.name for dimension in self.dimensions]
         if isinstance(cohort, str) and len(values := self._split(cohort)) == len(names):
             cohort = dict(zip(names, values, strict=True))
+        if not isinstance(cohort, Mapping) and len(names) > 1:
+            raise UserError(
+                f"The plan has no cohort {cohort!r}. Give a wearer's {' and '.join(names)}, "
+                f"as in {_nearest(cohort, self.names)!r}."
+            )
         if not isinstance(cohort, Mapping) or not names:
             raise self._unknown(cohort)
         if extra := next((key for key in cohort if key not in names), None):
@@ -100,10 +106,7 @@ class Cells:
         for dimension, index_of in zip(self.dimensions, self._indexes, strict=True):
             value = cohort.get(dimension.name)
             if value not in index_of and dimension.catch_all is None:
-                raise UserError(
-                    f"The plan has no {dimension.name} {value!r}, and no catch-all for it. "
-                    f"Did you mean {_nearest(value, dimension.values)!r}?"
-                )
+                raise _unlisted(dimension, value)
             indexes.append(index_of[str(value if value in index_of else dimension.catch_all)])
         return int(np.ravel_multi_index(indexes, self.shape))
 
@@ -157,6 +160,21 @@ class Cells:
     def _unknown(self, name: object) -> UserError:
         nearest = _nearest(name, (*self.names, *self.roll_ups))
         return UserError(f"The plan has no cohort {name!r}. Did you mean {nearest!r}?")
+
+
+def _unlisted(dimension: Dimension, value: object) -> UserError:
+    """A far-fetched guess could put a wearer in the wrong cell, so only a close one is offered."""
+    values = dimension.values
+    listed = ", ".join(map(repr, values[:_VALUES_LISTED])) + ", ..." * (
+        len(values) > _VALUES_LISTED
+    )
+    if value is None:
+        return UserError(f"The cohort has no {dimension.name}. Give one of {listed}.")
+    close = difflib.get_close_matches(str(value)[:200], values, n=1)
+    remedy = f"Did you mean {close[0]!r}?" if close else f"Give one of {listed}."
+    return UserError(
+        f"The plan has no {dimension.name} {value!r}, and no catch-all for it. {remedy}"
+    )
 
 
 def _nearest(name: object, known: Sequence[str]) -> str:

@@ -95,9 +95,12 @@ class Plan(Section):
         for spec in self.specs:
             for name in spec.signal_names:
                 if name not in known:
-                    nearest = difflib.get_close_matches(name[:200], known, n=1, cutoff=0)[0]
+                    close = difflib.get_close_matches(name[:200], known, n=1)
+                    hint = (
+                        f"Did you mean {close[0]!r}?" if close else f"There are {', '.join(known)}."
+                    )
                     raise ValueError(
-                        f"there is no signal {name!r:.60}. Did you mean {nearest!r}? "
+                        f"there is no signal {name!r:.60}. {hint} "
                         "Declare one of your own in a table `[signals.NAME]`"
                     )
             try:

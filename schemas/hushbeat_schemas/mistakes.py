@@ -153,6 +153,12 @@ def _suggest(location: list[int | str], model: type[BaseModel], kind: str | None
     best = max(known, key=likeness)
     if kind and spelling(best) < 0.75:
         return f"It takes {', '.join(f'`{path[-1]}`' for path in known)}."
+    if (
+        len(names) == 3
+        and best[:-1] == (names[0],)
+        and names[1] not in {path[-1] for path in known}
+    ):
+        best = (*names[:-1], best[-1])  # a table that the user names, such as [signals.NAME]
     return f"Did you mean `{'.'.join(best)}`?"
 
 

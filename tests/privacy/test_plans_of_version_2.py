@@ -66,6 +66,19 @@ def test_a_catch_all_takes_the_values_that_the_plan_lacks():
         cells.members("west/*")
 
 
+@pytest.mark.parametrize(
+    ("cohort", "message"),
+    [
+        ("north", "Give a wearer's region and age, as in 'north/old'."),
+        ({"region": "north"}, "The cohort has no age. Give one of 'young', 'old'."),
+        ({"region": "north", "age": 70}, "no catch-all for it. Give one of 'young', 'old'."),
+    ],
+)
+def test_a_wearer_is_pointed_to_no_roll_up_and_no_far_fetched_cell(cohort, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        daily().cells.place_of(cohort)
+
+
 @pytest.mark.parametrize("origin", ["2026-01-05", "2026-01-05T00:00:00Z", "2026-01-05 00:00"])
 @pytest.mark.parametrize("quote", ['"', ""])
 def test_an_origin_is_read_with_or_without_quotes(tmp_path, origin, quote):
@@ -105,6 +118,9 @@ def test_a_least_change_is_read_with_or_without_quotes():
         ({"version": 1}, "Set `version = 2`"),
         ({"question": []}, "asks nothing"),
         (asking(RESTING, signal="resting"), "no signal 'resting'. Did you mean 'resting_bpm'"),
+        (asking(RESTING, signal="skin_temp"), "no signal 'skin_temp'. There are heart_rate, "),
+        ({"signals": {"steps": {"spred": 1}}}, "Did you mean `signals.steps.spread`"),
+        ({"time__window": "7d"}, "as long as `window`"),
         (asking(RESTING, range=[100, 40]), "`range` must rise"),
         (asking(RESTING, reduce="max"), '"greatest"'),
         (asking(RESTING, hours=[0, 6]), "one value a day, so it takes no `hours`"),
