@@ -1,5 +1,6 @@
 """The page that `hushbeat plan` prints, from the facts of `assess_plan`."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import accumulate, groupby
 from typing import Any
@@ -16,6 +17,7 @@ Facts = dict[str, Any]
 _GROUPS_A_TABLE = 4
 _SIZES_A_GROUPING = 3
 _NAMES_LISTED = 6
+_QUANTILE = re.compile(r"(^|\.)p\d[\d.]*(_bpm)?$")
 
 
 def report(facts: Facts) -> Iterator[RenderableType]:
@@ -39,6 +41,8 @@ def report(facts: Facts) -> Iterator[RenderableType]:
         f"A 95% interval spans about two of these either way. {to_date}"
         "Each revision adds as much release noise again."
     )
+    if any(_QUANTILE.search(error["statistic"]) for error in errors):
+        yield "A quantile is read from the histogram, so it can be off by up to a bin's width more."
     if not all(error["shown"] for error in errors):
         yield "drowned: too noisy to tell, so most of its rows will be left empty."
     if by_group:

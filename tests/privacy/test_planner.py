@@ -162,3 +162,8 @@ def test_a_long_period_without_an_origin_has_already_begun():
     assert "began on 2025-09-09 and ends on 2026-03-08" in warning
     assert parse_time("2025-09-09") % (180 * DAY) == 0
     assert clock_warnings(make_plan(**long, time__origin="2026-01-01"), now) == []
+
+
+def test_the_page_says_what_the_error_of_a_quantile_leaves_out(tmp_path):
+    asked = {"question": [STEPS | {"statistics": ["quantiles"], "histogram_bins": 2}]}
+    assert "up to a bin's width" in page(assessed(tmp_path, asked))
