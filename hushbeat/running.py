@@ -11,6 +11,7 @@ from hushbeat.secure import Choices, Leader, run_leader
 from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_core.times import Instant, parse_optional_time
 from hushbeat_pipelines import metrics
+from hushbeat_pipelines.beam_import import import_beam
 from hushbeat_pipelines.following import Watcher
 from hushbeat_pipelines.job import Job
 from hushbeat_pipelines.startup import start_job
@@ -92,12 +93,14 @@ def _is_replay(source: Log, replay: bool, *, is_live_run: bool) -> bool:
 def driver(beam_options: Sequence[str]) -> Callable[[Job, Watcher | None], None]:
     """What runs a job: passes, or with options a streaming runner. Bad options are refused now."""
     if beam_options:
+        import_beam()
         from hushbeat_pipelines.streaming import run_streaming, streaming_options
 
         options = streaming_options(beam_options)
         return lambda job, watch: run_streaming(job, options, watch)
 
     def in_passes(job: Job, watch: Watcher | None) -> None:
+        import_beam()
         from hushbeat_pipelines.passes import run_passes
 
         run_passes(job, watch)

@@ -74,6 +74,9 @@ def run_leader(
     watch: "Watcher | None",
 ) -> None:
     """The leader's part of `run`."""
+    from hushbeat_pipelines.beam_import import import_beam
+
+    import_beam()
     from hushbeat_pipelines.secure.helper_client import HelperClient
     from hushbeat_pipelines.secure.leading import lead, start_leader
     from hushbeat_privacy.secure.verification import Verifier

@@ -15,6 +15,7 @@ from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_device_sim.importers import Input, Readings, ReadOptions
 from hushbeat_device_sim.people import load_scenario, populate
+from hushbeat_device_sim.people.scenario import Scenario
 from hushbeat_device_sim.simulation import Simulation, Watcher
 from hushbeat_device_sim.truth import TruthWriter
 from hushbeat_privacy.clock import Time
@@ -109,9 +110,12 @@ def simulate(
         scenario=story,
         local_clock=clock.clock == "local",
         signals={one.name: one for question in lock.questions for one in question.signals},
+        share_with_value=lock.plan.expected_share_worn,
     )
     fleet = Fleet(lock, people)
     _check_zones(fleet, start, end or start)
+    if story is not None:
+        _warn_of_missed_events(story, start, end)
 
     with ExitStack() as stack:
         sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)), lock)
@@ -124,6 +128,18 @@ def simulate(
         else:
             simulation.live(end, stop, watch)
     return simulation.reports
+
+
+def _warn_of_missed_events(scenario: Scenario, start: int, end: int | None) -> None:
+    """An event before the start is not missed, since it can move the baselines."""
+    for number, event in enumerate(scenario.events, 1):
+        if end is not None and (since := event.since.at(start)) >= end:
+            _LOGGER.warning(
+                "The event %s begins at %s, when the simulation is over.%s",
+                event.name or number,
+                format_time(since),
+                " Its times count from the simulation's start." * event.since.relative,
+            )
 
 
 def _from_origin(clock: Time, start: int, end: int | None) -> int:

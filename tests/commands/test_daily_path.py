@@ -1,6 +1,8 @@
 """Plans of version 2, from `simulate` to exports."""
 
 import csv
+import subprocess
+import sys
 from datetime import date, timedelta
 
 import pytest
@@ -146,3 +148,40 @@ def test_a_slope_in_bpm_per_step_keeps_its_digits(tmp_path):
     assert "fit.slope,-0.00012\n" in truth.read_text()
     assert row["low"] < row["value"] < row["high"]
     assert row["value"] == pytest.approx(-0.00012, abs=2 * (row["high"] - row["low"]))
+
+
+def test_an_event_that_the_simulation_never_reaches_gets_a_warning(tmp_path, caplog):
+    event = "[[events]]\nname = '{}'\nsince = '{}'\nuntil = '21d'\nbpm = 8\n"
+    story = event.format("early", "1h") + event.format("late", "14d")
+    simulate(tmp_path, "2026-03-07", "2026-03-08", story)
+    assert "The event late begins at 2026-03-21" in caplog.text
+    assert "The event early" not in caplog.text
+
+
+def test_a_declared_signal_is_simulated_as_the_planner_expects(tmp_path):
+    asked = {"name": "q", "kind": "number", "signal": "own", "range": [-9, 9]}
+    questions = [
+        asked | {"statistics": ["share_with_value"]},
+        asked | {"name": "change", "baseline": "28d", "statistics": ["sd"]},
+    ]
+    signals = {"own": {"unit": "x", "daily": True, "mean": 0, "spread": 3}}
+    changes = {"question": questions, "signals": signals, "expected_share_worn": 0.6}
+    plan = write_plan(tmp_path / "plan.toml", **LOCAL | changes)
+    lock = hushbeat.init(plan, tmp_path / "db")
+    day = {"since": "2026-03-07", "until": "2026-03-08", "truth": tmp_path / "truth.csv"}
+    hushbeat.simulate(plan, log=tmp_path / "log", devices=5000, seed=1, **day)
+    with day["truth"].open() as file:
+        fleet = {
+            row["statistic"]: row["value"] for row in csv.DictReader(file) if not row["cohort"]
+        }
+    level, change = (question.grid.signal for question in lock.questions)
+    assert float(fleet["q.share_with_value"]) == pytest.approx(level.share_with_value, abs=0.04)
+    assert float(fleet["change.sd"]) == pytest.approx(change.spread, rel=0.1)
+
+
+@pytest.mark.slow
+def test_a_run_from_python_prints_nothing(tmp_path):
+    simulate(tmp_path, "2026-03-07", "2026-03-08")
+    program = "import hushbeat; hushbeat.run('plan.toml', log='log', store='db')"
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")

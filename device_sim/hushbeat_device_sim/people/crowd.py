@@ -43,19 +43,31 @@ def populate(
     scenario: Scenario | None = None,
     local_clock: bool = False,
     signals: Mapping[str, Signal] | None = None,
+    share_with_value: float = 1.0,
 ) -> Population:
     """People for a fleet whose simulation begins at `start` on the plan's clock.
 
     They live the days in `readings`, or else the built-in model. `signals` are those that the plan
-    asks about. The seed fixes the people only. A scenario's events, delays and growth leave the
-    rest of a seed's people as they were.
+    asks about, and `share_with_value` is for a declared one that gives none. The seed fixes the
+    people only. A scenario's events, delays and growth leave the rest of a seed's people as they
+    were.
     """
     scenario, signals = scenario or Scenario(), signals or {}
     if not 1 <= devices <= MAX_DEVICES:
         raise UserError(f"Cannot simulate {devices:,} devices. Ask for 1 to {MAX_DEVICES:,}.")
     _check(scenario, signals, start)
     cells = cohorts if isinstance(cohorts, Cells) else Cells(tuple(cohorts))
-    return _Crowd(cells, devices, start, Draws(seed), readings, scenario, local_clock, signals)
+    return _Crowd(
+        cells,
+        devices,
+        start,
+        Draws(seed),
+        readings,
+        scenario,
+        local_clock,
+        signals,
+        share_with_value,
+    )
 
 
 def _check(scenario: Scenario, signals: Collection[str], start: int) -> None:
@@ -87,6 +99,7 @@ class _Crowd:
         scenario: Scenario,
         local_clock: bool,
         signals: Mapping[str, Signal],
+        share_with_value: float,
     ) -> None:
         cohorts = Cohorts(cells, scenario)
         # A plain list of cohorts with heart rate alone is drawn group by group. Other plans may
@@ -116,7 +129,9 @@ class _Crowd:
         else:
             lives = ModelledLives(fitted(), self._traits["age"], workouts, draws)
             level = fitted().levels.resting_bpm
-            self._days_of = DailyModel((lives.resting_bpm - level.mean) / level.sd, draws).days
+            self._days_of = DailyModel(
+                (lives.resting_bpm - level.mean) / level.sd, draws, share_with_value
+            ).days
         self._traits["resting_bpm"] = lives.resting_bpm + self._shift_bpm
         for shared in self.profile_of_device, self.cohort_of_profile, *self._traits.values():
             shared.flags.writeable = False

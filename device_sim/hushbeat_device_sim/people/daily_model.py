@@ -15,18 +15,18 @@ from hushbeat_privacy.signals import Signal
 
 _MEMORY_DAYS = 48
 # Assumed for a signal that a plan declares.
-_DECLARED_DAILY_PART, _DECLARED_KEPT, _DECLARED_SHARE_WITH_VALUE = 0.5, 0.8, 0.75
+_DECLARED_KEPT = 0.8
 
 
 class DailyModel:
     """Makes each signal's days. `resting` is each profile's heart-rate level, as a normal score."""
 
-    def __init__(self, resting: Floats, draws: Draws) -> None:
-        self._resting, self._draws = resting, draws
+    def __init__(self, resting: Floats, draws: Draws, share_with_value: float) -> None:
+        self._resting, self._draws, self._share_with_value = resting, draws, share_with_value
         self._wear = _Swing(fitted_days().wear_kept, len(resting), draws, "daily wear")
 
     def days(self, signal: Signal) -> "ModelledDays":
-        model = fitted_days().signals.get(signal.name) or _declared(signal)
+        model = fitted_days().signals.get(signal.name) or _declared(signal, self._share_with_value)
         return ModelledDays(signal, model, self._resting, self._wear, self._draws)
 
 
@@ -82,14 +82,14 @@ class _Swing:
         return total
 
 
-def _declared(signal: Signal) -> DailySignal:
+def _declared(signal: Signal, share_with_value: float) -> DailySignal:
     if not signal.spread:
         raise UserError(
             f"The built-in people have no {signal.name}. Give `mean` and `spread` in the plan's "
             f"[signals.{signal.name}], or a table with that column in --readings."
         )
     middle, spread = signal.typical, signal.spread
-    part = min(signal.daily_change / spread, 1) if signal.daily_change else _DECLARED_DAILY_PART
+    part = min(signal.usual_change / spread, 1)
     if not signal.normal:
         middle, spread = math.log(middle), spread / middle
     return DailySignal.model_validate(
@@ -102,6 +102,6 @@ def _declared(signal: Signal) -> DailySignal:
             "kept": _DECLARED_KEPT,
             "day_sd": spread * part / math.sqrt(2),
             "log_unrest_sd": 0,
-            "shares_with_value": [signal.share_with_value or _DECLARED_SHARE_WITH_VALUE] * 2,
+            "shares_with_value": [signal.share_with_value or share_with_value] * 2,
         }
     )
