@@ -93,6 +93,9 @@ def test_a_follower_waits_out_its_target(postgres, postgres_url, feed, caplog):
     [
         ("", {}, "is empty"),
         ("out.db", {}, "has no scheme"),
+        ("publisher:secret@127.0.0.1/releases", {}, "has no scheme"),
+        ("publisher@127.0.0.1:5432/releases", {}, "has no scheme"),
+        ("host=127.0.0.1 password=secret", {}, "has no scheme"),
         ("sqlite://out.db", {}, "not understood"),
         ("sqlite:///store.db", {}, "the store itself"),
         ("sqlite:///notes.txt", {}, "not a database"),

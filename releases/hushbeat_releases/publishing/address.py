@@ -11,8 +11,9 @@ from hushbeat_releases.chain import Chain
 from hushbeat_releases.publishing.target import Target
 
 _FORMS = "Give postgresql://…, sqlite:///FILE, kafka://host:port/topic or a folder."
+# A file, an address that lacks its scheme, or libpq's keywords. `C:` is a drive.
 _NO_FOLDER = re.compile(
-    r".*\.(db|sqlite3?|parquet|csv)|(kafka|sqlite|postgres\w*):.*|[\w.-]+:\d+.*"
+    r".*\.(db|sqlite3?|parquet|csv)|[\w.-]{2,}:.*|[\w.:-]+@.*|.*\b(host|dbname|password) *=.*"
 )
 _LOGGER = logging.getLogger(__name__)
 
