@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 
 import hushbeat
+from hushbeat_releases.publishing import folder
+from hushbeat_releases.store import Store
 from support.chains import DAY, HOUR, fever
 from support.kafka import stored_batches
 from support.plans import DAY_ONE, RESTING, make_lock
 from support.publishing import COLUMNS, Feed, exported, published, published_flags, query
+from support.secure import secure_lock
 
 PLAN = {
     "version": 2,
@@ -62,6 +65,23 @@ def test_the_target_is_the_same_however_the_job_cut_its_work(kind, new_target, t
         assert kind in ("folder", "kafka") or published_flags(target)
         found.append(traces(target, request))
     assert found[0] and found[0] == found[1]
+
+
+def test_a_days_folder_is_not_dated_by_the_last_round(feed, tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "_ROWS_A_FILE", 1)
+    for hours in (26, 30):
+        hushbeat.publish(feed.until(DAY_ONE + hours * HOUR + 60).address, tmp_path / "often")
+    hushbeat.publish(feed.address, tmp_path / "once")
+    for lake in ("often", "once"):
+        day = tmp_path / lake / "date=2026-03-01"
+        assert day.stat().st_mtime == max(file.stat().st_mtime for file in day.iterdir())
+
+
+def test_a_share_store_is_refused_before_the_target_is_made(tmp_path):
+    Store.create(tmp_path / "shares.db", secure_lock().shares).close()
+    with pytest.raises(hushbeat.UserError, match="an aggregator's shares"):
+        hushbeat.publish(tmp_path / "shares.db", tmp_path / "lake")
+    assert not (tmp_path / "lake").exists()
 
 
 def test_a_deadline_waits_for_every_series_and_says_so(feed, new_target, caplog):

@@ -71,7 +71,8 @@ class FolderTarget:
                         file.write(json.dumps(_guarantee(step.lock), indent=2).encode())
                 for name, rows in _by_file(step):
                     changed[self._folder / name].append((step, rows))
-            for path, parts in changed.items():
+            # In order of deadline, since a day's folder keeps the date of the last one written.
+            for path, parts in sorted(changed.items(), key=lambda one: one[1][-1][0].clock):
                 self._merge(path, parts[-1][0], [rows for _, rows in parts])
             self._keep(steps[-1].place, steps[-1].clock)
 
