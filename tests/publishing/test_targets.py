@@ -63,6 +63,21 @@ def test_one_table_runs_across_a_plan_with_a_dimension_and_a_question_more(tmp_p
         hushbeat.publish(stores, target)
 
 
+def test_an_old_store_that_is_left_out_too_early_is_missed(feed, tmp_path, caplog):
+    lake, lock = str(tmp_path / "lake"), make_lock(name="new", time__window="6h")
+    new = Feed(create_successor(feed.store, tmp_path / "new.db", lock, DAY_ONE + DAY))
+    hushbeat.publish(feed.until(DAY_ONE + 25 * HOUR).address, lake)
+    feed.until(DAY_ONE + 3 * DAY)
+    hushbeat.publish(new.until(DAY_ONE + 3 * DAY).address, lake)
+    assert "lacks releases or revisions of the plan 'test'" in caplog.text
+
+    hushbeat.publish([feed.address, new.address], lake)
+    caplog.clear()
+    hushbeat.publish(new.until(DAY_ONE + 4 * DAY).address, lake)
+    assert caplog.text == ""
+    assert published(lake) == exported([feed.address, new.address])
+
+
 def test_another_series_and_a_second_publisher_are_refused(feed, target, tmp_path):
     hushbeat.publish(feed.until(DAY_ONE + DAY).address, target)
     before = published(target)

@@ -34,7 +34,7 @@ class SeriesPlace(_Frozen):
 class StorePlace(_Frozen):
     plan: str  # its name, for messages
     since: int | None
-    retired_at: int | None
+    until: int | None  # where its releases end, once it has a successor
     successor_id: str | None
     clock: int  # the latest deadline that is published
     series: tuple[SeriesPlace, ...]
@@ -109,6 +109,16 @@ def check_noise(store: Store, now: Progress, seen: StorePlace, target: str) -> N
 def has_lost_rows(now: Progress, seen: StorePlace) -> bool:
     """Whether the store, since restored, has given up spans that are published."""
     return any(one.digest and gap_at(now, one.key, one.next_span - 1) for one in seen.series)
+
+
+def left_unfinished(place: Place, chain: Chain) -> list[StorePlace]:
+    """The retired stores that the chain leaves out, although the target lacks some of theirs."""
+    given = {store.store_id for store in chain.stores}
+    return [
+        seen
+        for store_id, seen in place.stores.items()
+        if store_id not in given and any(one.next_span < (seen.until or 0) for one in seen.series)
+    ]
 
 
 def gap_at(now: Progress, series: SeriesKey, time: int) -> Gap | None:

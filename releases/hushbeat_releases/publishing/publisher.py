@@ -8,7 +8,13 @@ from hushbeat_core.times import format_time
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.publishing.flagging import with_flags
-from hushbeat_releases.publishing.place import Place, check_noise, check_series, has_lost_rows
+from hushbeat_releases.publishing.place import (
+    Place,
+    check_noise,
+    check_series,
+    has_lost_rows,
+    left_unfinished,
+)
 from hushbeat_releases.publishing.steps import describing_steps, releasing_steps
 from hushbeat_releases.publishing.target import Step, Target
 
@@ -47,6 +53,11 @@ class Publisher:
                         f"The store {store.address} has given up releases that it once had. "
                         f"{target.address} keeps their rows as they stood."
                     )
+        for seen in left_unfinished(place, chain):
+            self._tell(
+                f"{target.address} lacks releases or revisions of the plan {seen.plan!r}. "
+                "Give that plan's store too, until its job has ended."
+            )
         steps = describing_steps(chain, progress, place)
         if not steps:
             steps = releasing_steps(chain, progress, place)

@@ -38,14 +38,14 @@ def describing_steps(chain: Chain, progress: Sequence[Progress], place: Place) -
         own = StorePlace(
             plan=store.lock.plan.name,
             since=now.since,
-            retired_at=now.retired_at,
+            until=None if now.retired_at is None else now.stop,
             successor_id=now.successor_id,
             clock=(seen and seen.clock) or now.since or 0,
             series=seen.series if seen and seen.series else at_start,
         )
         place = place.with_store(store.store_id, own)
         notes = list(changes_between(chain.locks[index - 1], store.lock)) if index else None
-        description = Description(now.since, now.retired_at, notes)
+        description = Description(own.since, own.until, notes)
         steps.append(Step(store.lock, own.clock, place, description=description))
     return steps
 
