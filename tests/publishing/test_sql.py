@@ -15,7 +15,16 @@ from hushbeat_releases.publishing.publisher import Publisher
 from hushbeat_releases.succession import create_successor
 from support.chains import AT, DAY, GROWN, HOUR, OLD, fever
 from support.plans import DAY_ONE, make_lock
-from support.publishing import Feed, exported, listed_flags, published, published_flags, query
+from support.publishing import (
+    COLUMNS,
+    Feed,
+    exported,
+    in_order,
+    listed_flags,
+    published,
+    published_flags,
+    query,
+)
 
 each_database = pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 
@@ -49,6 +58,20 @@ def test_dimensions_plans_and_gaps_have_their_columns_and_tables(kind, new_targe
     assert facts == hushbeat.status(new.address)["guarantee"]
     gaps = query(target, "SELECT * FROM release_gaps WHERE statistic = 'mean_bpm'")
     assert gaps == [("mean_bpm", *days[2:], 0)]
+
+
+@each_database
+def test_a_dimension_keeps_its_column_when_a_namesake_comes_before_it(kind, new_target, tmp_path):
+    base, target = {"version": 2, "time__window": "1d"}, new_target(kind)
+    old = Feed.create(tmp_path / "old.db", make_lock(**base, cohorts={"zone": ["north"]}))
+    hushbeat.publish(old.end_log(DAY_ONE + DAY).address, target)
+    lock = make_lock(**base, name="new", cohorts={"Zone": ["rest"], "zone": ["north"]})
+    new = Feed(create_successor(old.store, tmp_path / "new.db", lock, DAY_ONE + DAY))
+    for days in (2, 3):
+        hushbeat.publish([old.address, new.end_log(DAY_ONE + days * DAY).address], target)
+    found = query(target, "SELECT cohort, zone, zone_ FROM releases WHERE cohort <> ''")
+    assert set(found) == {("north", "north", None), ("rest/north", "north", "rest")}
+    assert dict(query(target, "SELECT * FROM dimensions")) == {"zone": "zone", "Zone": "zone_"}
 
 
 @pytest.mark.parametrize(
@@ -90,6 +113,17 @@ def test_tables_of_others_are_left_alone(kind, new_target, feed):
     with pytest.raises(hushbeat.UserError, match="has a table `flags` that is not"):
         hushbeat.publish(feed.address, target)
     assert query(target, "SELECT mine FROM flags") == []
+
+
+def test_a_users_own_schema_takes_a_second_series(postgres_url, feed, tmp_path):
+    hushbeat.publish(feed.until(DAY_ONE + DAY).address, postgres_url)
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("CREATE SCHEMA AUTHORIZATION CURRENT_USER")
+    other = Feed.create(tmp_path / "other.db", feed.store.lock, seed=2).until(DAY_ONE + 2 * DAY)
+    hushbeat.publish(other.address, postgres_url)
+    assert published(postgres_url) == exported(other.address)
+    first = query(postgres_url, f"SELECT {COLUMNS} FROM public.releases")
+    assert in_order(first) == exported(feed.address)
 
 
 def test_a_publisher_that_lost_its_lock_cannot_repeat_a_step(postgres_url, feed):

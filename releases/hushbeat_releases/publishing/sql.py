@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from sqlalchemy import Connection, inspect, select, text, update
 
@@ -15,7 +15,7 @@ from hushbeat_releases.groups import fixed_values
 from hushbeat_releases.publishing import sql_tables as tables
 from hushbeat_releases.publishing.place import Place
 from hushbeat_releases.publishing.sql_database import TargetDatabase
-from hushbeat_releases.publishing.sql_tables import PLACE, dimension_columns, quoted, upsert
+from hushbeat_releases.publishing.sql_tables import PLACE, upsert
 from hushbeat_releases.publishing.target import (
     Description,
     Flags,
@@ -40,7 +40,7 @@ class SqlTarget:
             kept = self._kept_place()
             if kept is None:
                 with database.creation() as connection:
-                    tables.METADATA.create_all(connection)
+                    tables.METADATA.create_all(connection, checkfirst=False)
                     upsert(connection, PLACE, PLACE.c.keys(), [(1, "")])
             self._kept = kept or ""
             self.place = Place.parse(kept, self.address) if kept else None
@@ -51,10 +51,12 @@ class SqlTarget:
         if self._database.file is not None and not self._database.file.path.exists():
             return None
         with self._database.transaction() as connection:
-            found = inspect(connection)
-            if found.has_table(PLACE.name):
+            # Only in the current schema: a later one in the search path may hold another series.
+            inspector = inspect(connection)
+            has_table = partial(inspector.has_table, schema=inspector.default_schema_name)
+            if has_table(PLACE.name):
                 return connection.scalar(select(PLACE.c.place)) or self._empty(connection)
-            if taken := next(filter(found.has_table, tables.METADATA.tables), None):
+            if taken := next(filter(has_table, tables.METADATA.tables), None):
                 raise UserError(
                     f"{self.address} has a table `{taken}` that is not this publisher's. "
                     "Use a new database, or another schema."
@@ -91,11 +93,7 @@ class SqlTarget:
 
 def _describe(connection: Connection, step: Step, description: Description) -> None:
     lock, facts = step.lock, guarantee(step.lock)
-    for table in tables.WITH_DIMENSIONS:
-        present = {column["name"] for column in inspect(connection).get_columns(table.name)}
-        for name in dimension_columns(lock.plan.cells).values():
-            if name not in present:
-                connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD {quoted(name)} TEXT")
+    tables.add_dimensions(connection, lock.plan.cells)
     plan = {
         "fingerprint": lock.fingerprint,
         "name": lock.plan.name,
@@ -120,7 +118,8 @@ def _describe(connection: Connection, step: Step, description: Description) -> N
 
 def _write_rows(connection: Connection, step: Step) -> None:
     cells = step.lock.plan.cells
-    columns = [*SCHEMA.names, *dimension_columns(cells).values()]
+    column_of = tables.dimension_columns(connection) if cells.dimensions else {}
+    columns = [*SCHEMA.names, *(column_of[one.name] for one in cells.dimensions)]
     for first in range(0, len(step.rows), _ROWS_A_SLICE):
         some = rows_of(step.rows.slice(first, _ROWS_A_SLICE))
         rows = [(*row, *_dimension_values(cells, row[0])) for row in some]

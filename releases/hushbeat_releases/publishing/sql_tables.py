@@ -18,6 +18,7 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     Text,
+    select,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
@@ -83,6 +84,12 @@ COHORTS = Table(
     Column("fingerprint", Text, primary_key=True),
     Column("cohort", Text, primary_key=True),
 )
+DIMENSIONS = Table(
+    "dimensions",
+    METADATA,
+    Column("dimension", Text, primary_key=True),
+    _required("column_name", Text),
+)
 STATISTICS = Table(
     "statistics",
     METADATA,
@@ -108,15 +115,22 @@ PLACE = Table(
 WITH_DIMENSIONS = (RELEASES, HISTORY)
 
 
-def dimension_columns(cells: Cells) -> dict[str, str]:
-    """Each dimension's column: in lower case, with `_` for `-`, and `_` after a name in use."""
-    columns: dict[str, str] = {}
-    for dimension in cells.dimensions:
-        name = dimension.name.lower().replace("-", "_")
+def dimension_columns(connection: Connection) -> dict[str, str]:
+    """The column of each dimension that any published plan has."""
+    return {row.dimension: row.column_name for row in connection.execute(select(DIMENSIONS))}
+
+
+def add_dimensions(connection: Connection, cells: Cells) -> None:
+    """A column for each new one: in lower case, with `_` for `-`, and `_` after a name in use."""
+    columns = dimension_columns(connection)
+    for dimension in (one.name for one in cells.dimensions if one.name not in columns):
+        name = dimension.lower().replace("-", "_")
         while name in (*SCHEMA.names, *_SYSTEM_COLUMNS, *columns.values()):
             name += "_"
-        columns[dimension.name] = name
-    return columns
+        columns[dimension] = name
+        for table in WITH_DIMENSIONS:
+            connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD {quoted(name)} TEXT")
+        upsert(connection, DIMENSIONS, DIMENSIONS.c.keys(), [(dimension, name)])
 
 
 def quoted(name: str) -> str:
