@@ -11,6 +11,7 @@ from hushbeat_releases.chain import Chain
 from hushbeat_releases.publishing import lease
 from hushbeat_releases.publishing.address import open_target
 from hushbeat_releases.publishing.publisher import Publisher
+from hushbeat_releases.store import Store
 from support.chains import DAY
 from support.kafka import admin, create, own_settings, produce
 from support.plans import DAY_ONE, make_lock
@@ -60,6 +61,18 @@ def test_a_topic_for_something_else_is_refused(settings, refusal, broker, kafka_
     with pytest.raises(hushbeat.UserError, match=refusal):
         hushbeat.publish(feed.until(DAY_ONE + DAY).address, kafka_log)
     assert len(kafka_records(kafka_log)) == 1
+
+
+def test_a_topic_that_rejects_a_deadline_still_to_come_is_given_its_remedy(
+    broker, kafka_log, tmp_path
+):
+    """The end of a log releases revisions early, and Kafka 4 takes stamps up to an hour ahead."""
+    create(broker, topic_of(kafka_log), {"cleanup.policy": "compact"})
+    store = Store.create(tmp_path / "s.db", make_lock(time__window="6h", time__revisions=["1d"]))
+    store.begin(yesterday := int(time.time()) - DAY)
+    Feed(store).end_log(yesterday + DAY)
+    with pytest.raises(hushbeat.UserError, match=r"add-config message\.timestamp\.after\.max\.ms"):
+        hushbeat.publish(store.address, kafka_log)
 
 
 def test_a_stalled_publisher_is_replaced_and_its_records_are_not_sent_again(

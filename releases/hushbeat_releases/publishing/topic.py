@@ -24,7 +24,11 @@ from hushbeat_transport.kafka.creation import create_topic
 from hushbeat_transport.kafka.failures import TransientError
 from hushbeat_transport.kafka.pool import borrowed
 from hushbeat_transport.kafka.security import load_security
-from hushbeat_transport.kafka.settings import RELEASES_SETTINGS, check_releases_settings
+from hushbeat_transport.kafka.settings import (
+    RELEASES_SETTINGS,
+    check_releases_settings,
+    check_stamp,
+)
 from hushbeat_transport.kafka.side_topics import scan
 
 DEFAULT_TOPIC = "hushbeat-releases"
@@ -53,7 +57,8 @@ class TopicTarget:
         self._topic, self._codec, self.address = topic, codec, topic.address
         if topic.retrying(topic.find) is None:
             create_topic(topic, 1, RELEASES_SETTINGS)
-        check_releases_settings(topic, topic.retrying(topic.settings))
+        self._settings = topic.retrying(topic.settings)
+        check_releases_settings(topic, self._settings)
         self._layout = topic.retrying(topic.layout)
         self._lease, self._settled = Lease(topic), True
         self.place: Place | None = None
@@ -123,6 +128,7 @@ class TopicTarget:
     def _send(self, step: Step) -> None:
         """Flushes, so that no stored batch spans two steps. It never tries a record again."""
         topic, futures = self._topic, []
+        check_stamp(topic, self._settings, 1000 * step.clock)
         open_producer = partial(topic.cluster.producer, resend=False)
         try:
             with topic.using("Write"), borrowed((topic, self._layout), open_producer) as producer:

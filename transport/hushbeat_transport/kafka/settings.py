@@ -1,5 +1,6 @@
 """The settings that each kind of topic is created with, and those it must have."""
 
+import time
 from collections.abc import Mapping
 
 from hushbeat_core.errors import UserError
@@ -92,6 +93,14 @@ def check_releases_settings(topic: Topic, actual: Mapping[str, str]) -> None:
     exact = ("cleanup.policy", "message.timestamp.type", *_NO_LOST_WRITES)
     wrong = [name for name in exact if actual.get(name, wanted[name]) != wanted[name]]
     _refuse(topic, "published releases", actual, {name: wanted[name] for name in wrong})
+
+
+def check_stamp(topic: Topic, actual: Mapping[str, str], stamp_ms: int) -> None:
+    """Refuses a topic whose broker would reject a record with this timestamp."""
+    ahead_ms = stamp_ms - 1000 * time.time()
+    distances = zip(_STAMP_LIMITS, (-ahead_ms, ahead_ms), strict=True)
+    wrong = [name for name, ms in distances if int(actual.get(name, _ANY_TIME)) < ms]
+    _refuse(topic, "rows stamped with their deadline", actual, dict.fromkeys(wrong, _ANY_TIME))
 
 
 def _refuse(topic: Topic, role: str, actual: Mapping[str, str], changes: Mapping[str, str]) -> None:
