@@ -30,4 +30,9 @@ GRANT USAGE ON SCHEMA public TO hushbeat_publisher, hushbeat_analyst;
 GRANT CREATE ON SCHEMA public TO hushbeat_publisher;
 ALTER DEFAULT PRIVILEGES FOR ROLE hushbeat_publisher IN SCHEMA public
     GRANT SELECT ON TABLES TO hushbeat_analyst;
+
+-- By default any login may store large objects, and take the lock that admits one publisher.
+SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure)
+FROM pg_proc WHERE proname ~ '^(lo_creat|lo_from_bytea|pg_(try_)?advisory_(xact_)?lock)' \gexec
+GRANT EXECUTE ON FUNCTION pg_try_advisory_xact_lock(int, int) TO hushbeat_publisher;
 COMMIT;

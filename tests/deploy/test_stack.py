@@ -128,6 +128,9 @@ def test_an_analyst_reads_what_is_published_and_nothing_else(
             "UPDATE publisher_place SET place = ''",
             "LOCK TABLE releases",
             "CREATE TABLE mine ()",
+            "SELECT lo_from_bytea(0, 'mine')",
+            "SELECT pg_try_advisory_lock(1, 1)",
+            "SELECT pg_try_advisory_xact_lock(1, 1)",
         ):
             with pytest.raises(psycopg.errors.InsufficientPrivilege), analyst.transaction():
                 analyst.execute(statement)
