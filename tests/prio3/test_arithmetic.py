@@ -104,7 +104,8 @@ def test_transform_is_exact_up_to_its_limit(field):
 
 def test_any_int64_can_be_added(field):
     values, noise = elements(field, 30, len(INT64)), np.tile(INT64, (30, 1))
-    result = decoded(field, totals.add_signed(field, encoded(field, values), noise))
+    terms = encoded(field, values), totals.from_signed(field, noise)
+    result = decoded(field, totals.add(field, *terms))
     assert (result == (values + noise.astype(object)) % field.modulus).all()
 
 
@@ -134,8 +135,8 @@ def test_a_total_out_of_the_field_is_unreadable(field):
         (lambda f, rows: totals.transform(f, rows, np.array([[2**40], [-1]])), "add up"),
         (lambda f, rows: totals.transform(f, rows, np.array([[-(2**63)], [0]])), "add up"),
         (lambda f, rows: totals.transform(f, rows, np.ones((3, 1), int)), "row for each"),
-        (lambda f, rows: totals.add_signed(f, rows, np.ones((2, 2))), "signed integers"),
-        (lambda f, rows: totals.add_signed(f, rows, np.ones((1, 2), int)), "same shape"),
+        (lambda f, rows: totals.from_signed(f, np.ones((2, 2))), "signed integers"),
+        (lambda f, rows: totals.add(f, rows, rows[:1]), "same shape"),
         (lambda f, rows: f.in_range(rows[:, 1:]), "rows of bytes"),
     ],
 )

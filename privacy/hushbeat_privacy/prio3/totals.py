@@ -62,11 +62,6 @@ def add(field: Field, first: Bytes, second: Bytes) -> Bytes:
     return math.encode(math.add(math.decode(first), math.decode(second)))
 
 
-def add_signed(field: Field, rows: Bytes, values: Ints) -> Bytes:
-    """Adds a signed integer, such as noise, to each element."""
-    return add(field, rows, from_signed(field, values))
-
-
 def unshard(field: Field, leader: Bytes, helper: Bytes) -> tuple[Ints, Bools]:
     """The sums of two sides' totals as signed integers, and for each row whether it is readable.
 
