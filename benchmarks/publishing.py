@@ -127,18 +127,22 @@ def kills(bench: Bench, options: argparse.Namespace) -> bool:
                     time.sleep(random.expovariate(1 / 0.03))
         hushbeat.publish(feed.end_log(clock).address, target)
         rows = read.published(target)
-        good = rows == read.exported(feed.address)
+        equal, doubled, lacking = rows == read.exported(feed.address), 0, 0
         if kind != "Parquet":
-            good &= set(read.history(target)) == set(read.every_revision(feed.address, 2))
-        if kind == "Kafka":
+            kept, due = set(read.history(target)), set(read.every_revision(feed.address, 2))
+            equal, lacking = equal and kept <= due, len(due - kept)
+        if kind.startswith("Kafka"):
             values = [record.value for record in read.kafka_records(target)]
-            good &= len(set(values)) == len(values)
-        print(f"| {kind} | {options.kills} | {len(rows):,} | {'yes' if good else 'NO'} |")
-        return good
+            doubled = len(values) - len(set(values))
+        cells = kind, options.kills, f"{len(rows):,}", "yes" if equal else "NO", doubled, lacking
+        print("|", " | ".join(map(str, cells)), "|")
+        return equal and not doubled and (kind == "Kafka" or not lacking)
 
-    print("| target | kills | rows | equals `export`, none doubled |\n|---|--:|--:|---|")
+    targets = bench.targets() | {"Kafka, never compacted": read.uncompacted_topic(bench.broker)}
+    print("| target | kills | rows | equals `export` | doubled | older revisions gone |")
+    print("|---|--:|--:|---|--:|--:|")
     with ThreadPoolExecutor() as pool:
-        return all(list(pool.map(trial, KINDS, bench.targets().values())))
+        return all(list(pool.map(trial, targets, targets.values())))
 
 
 def latency(bench: Bench, _: argparse.Namespace) -> bool:

@@ -2,7 +2,7 @@ import pytest
 
 from support.kafka import fresh_topic
 from support.plans import make_lock
-from support.publishing import HOSTILE, Feed
+from support.publishing import HOSTILE, Feed, uncompacted_topic
 
 REVISED = {"cohorts": HOSTILE, "time__window": "6h", "time__revisions": ["7h", "1d"]}
 
@@ -20,7 +20,7 @@ def new_target(request, tmp_path):
         if kind == "postgres":
             return request.getfixturevalue("postgres").create_database()
         if kind == "kafka":
-            return f"{request.getfixturevalue('broker').address}/{name}"
+            return uncompacted_topic(request.getfixturevalue("broker"))
         return f"sqlite:///{tmp_path / name}.db" if kind == "sqlite" else str(tmp_path / name)
 
     return make

@@ -22,6 +22,7 @@ from hushbeat_releases.rows import SCHEMA
 from hushbeat_releases.store import Level, Store
 from hushbeat_schemas.avro_codec import load_schema
 from support.chains import _symbol_shares, steady
+from support.kafka import create, fresh_topic
 from support.plans import DAY_ONE
 
 HOSTILE = ["=1+1", "a/b", "'; drop table releases; --", '../"é %s :x']
@@ -100,6 +101,13 @@ def query(target, statement):
         connection = psycopg.connect(target)
     with closing(connection):
         return [_plain(row) for row in connection.execute(statement).fetchall()]
+
+
+def uncompacted_topic(broker):
+    """Records are stamped with past deadlines, so the broker would soon drop older revisions."""
+    topic, century_ms = fresh_topic(), 100 * 365 * 86_400_000
+    create(broker, topic, {"cleanup.policy": "compact", "min.compaction.lag.ms": str(century_ms)})
+    return f"{broker.address}/{topic}"
 
 
 def kafka_records(target):
