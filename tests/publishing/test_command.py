@@ -3,10 +3,10 @@
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from threading import Event
 
-import httpx
 import psycopg
 import pytest
 
@@ -15,9 +15,10 @@ from hushbeat.broker import free_port
 from hushbeat_releases.store import Store
 from support import commands
 from support.chains import DAY, HOUR
+from support.kafka import stored_batches
 from support.plans import DAY_ONE, RESTING, write_plan
 from support.processes import Command, wait_for
-from support.publishing import every_revision, exported, history, published
+from support.publishing import every_revision, exported, history, published, query
 
 
 def caught_up(target, feed):
@@ -42,24 +43,30 @@ def test_what_a_real_job_released_is_published_mid_log_and_at_its_end(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["postgres", "kafka"])
-def test_kills_with_revisions_arriving_lose_and_double_nothing(kind, new_target, feed):
+def test_kills_with_revisions_arriving_lose_and_double_nothing(kind, new_target, feed, request):
     target, port = new_target(kind), free_port()
 
+    def size():
+        if kind == "kafka":
+            return len(stored_batches(request.getfixturevalue("broker"), target.split("/")[-1]))
+        return query(target, "SELECT count(*) FROM release_history")[0][0]
+
     def rows_given():
-        with suppress(httpx.HTTPError):
-            lines = httpx.get(f"http://127.0.0.1:{port}", trust_env=False).text.splitlines()
+        with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as metrics:
+            metrics.request("GET", "/metrics")
+            lines = metrics.getresponse().read().decode().splitlines()
             return next(
                 float(x.split()[1]) for x in lines if x.startswith("hushbeat_publish_rows_t")
             )
 
     follow = "publish", feed.address, "--to", target, "--follow", "--metrics-port", port
     hushbeat.publish(feed.address, target)
-    for days in (10, 20):
-        before = len(history(target))
+    for days in (3, 6):
+        before = size()
         feed.until(DAY_ONE + days * DAY)
         with Command(*follow) as publisher:
-            publisher.wait_for(lambda: len(history(target)) > before, "a step")  # noqa: B023
-    feed.until(DAY_ONE + 21 * DAY)
+            publisher.wait_for(lambda: size() > before, "a step")  # noqa: B023
+    feed.until(DAY_ONE + 7 * DAY)
     with Command(*follow) as publisher:
         publisher.wait_for(rows_given, "a round")
         publisher.wait_for(lambda: caught_up(target, feed), "catching up")
