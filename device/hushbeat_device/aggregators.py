@@ -5,17 +5,22 @@ from importlib import import_module
 
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.secure.aggregators import Aggregators
+from hushbeat_privacy.secure.aggregators import SECRET_PREFIX, Aggregators
 
 KeyPair = Sequence[str]  # the leader's public key, then the helper's
 
 
 class NamedAggregators:
     def __init__(self, pairs: KeyPair | Sequence[KeyPair]) -> None:
+        if SECRET_PREFIX in repr(pairs):
+            raise UserError(
+                "`aggregators` holds a secret key, which an app would give to everyone. Have its "
+                "operator make a new one, and name only public keys."
+            )
         try:
             listed = [pairs] if pairs and isinstance(pairs[0], str) else pairs
             self._pairs = [
-                Aggregators.model_validate({"leader_key": leader, "helper_key": helper})
+                Aggregators(leader_key=str(leader).strip(), helper_key=str(helper).strip())
                 for leader, helper in listed
             ]
         except (ValueError, TypeError, LookupError):

@@ -96,7 +96,8 @@ def test_reports_have_one_size_and_a_retry_sends_the_same_bytes(ledger):
         (set(PAIR), "takes"),
         (True, "takes"),
         ((PAIR[0], PAIR[0]), "two different"),
-        ((PAIR[0], HELPER_KEY.reveal()), "public keys"),
+        ((PAIR[0], HELPER_KEY.reveal()), "holds a secret key"),
+        ((PAIR[0], None), "takes"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
@@ -104,6 +105,11 @@ def test_a_lock_alone_cannot_choose_the_aggregators(ledger, device, named, messa
     with pytest.raises(UserError, match=message) as refusal:
         watch(secure_lock(device=device), ledger, aggregators=named)
     assert "SECRET" not in str(refusal.value) and not ledger.exists()
+
+
+def test_keys_read_from_saved_output_may_keep_their_line_ends(ledger):
+    named = [f"{key}\n" for key in PAIR]
+    assert watch(secure_lock(), ledger, aggregators=named).reports(DAY_ONE + DAY)
 
 
 def test_a_lock_cannot_drop_its_local_noise_in_any_other_way(ledger):

@@ -10,6 +10,7 @@ from hushbeat_privacy.fields import Section
 from hushbeat_privacy.prio3 import Role
 
 _PUBLIC_PREFIX = "hushbeat-public-"
+SECRET_PREFIX = "HUSHBEAT-SECRET-"
 KEY_BYTES = 32
 
 
@@ -33,8 +34,18 @@ def read_public_key(text: str) -> tuple[bytes, bytes]:
     """The error never repeats the text, which may be a secret key given by mistake."""
     if keys := read_keys(_PUBLIC_PREFIX, text):
         return keys
+    if SECRET_PREFIX in text:
+        raise ValueError(
+            "that is no public key, but a secret one. If anyone else may have seen it here, make "
+            "a new key. Give the line that `hushbeat keygen` prints"
+        )
+    if text.startswith(_PUBLIC_PREFIX):
+        raise ValueError(
+            "that public key is cut short or damaged. Copy it again, whole and with nothing added"
+        )
     raise ValueError(
-        f"that is no public key. Give the line from `hushbeat keygen` that starts {_PUBLIC_PREFIX}"
+        "that is no public key. Give the line that `hushbeat keygen FILE` prints, "
+        f"`{_PUBLIC_PREFIX}…`. That file's first line repeats it"
     )
 
 

@@ -11,14 +11,13 @@ from hushbeat_core.errors import UserError
 from hushbeat_privacy.prio3 import Role
 from hushbeat_privacy.secure.aggregators import (
     KEY_BYTES,
+    SECRET_PREFIX,
     Aggregators,
     read_keys,
     read_public_key,
     spell_keys,
     spell_public_key,
 )
-
-_SECRET_PREFIX = "HUSHBEAT-SECRET-"
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,12 @@ class SecretKey:
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        keys = read_keys(_SECRET_PREFIX, text)
+        keys = read_keys(SECRET_PREFIX, text)
         return cls(*map(X25519PrivateKey.from_private_bytes, keys)) if keys else None
 
     def reveal(self) -> str:
         keys = self.sealing.private_bytes_raw() + self.agreement.private_bytes_raw()
-        return spell_keys(_SECRET_PREFIX, keys)
+        return spell_keys(SECRET_PREFIX, keys)
 
     @property
     def public(self) -> str:
