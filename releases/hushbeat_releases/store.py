@@ -119,9 +119,11 @@ class Store:
     def require(self, lock: Lock) -> None:
         if lock.plan == self.lock.plan and lock.holds_shares != self.lock.holds_shares:
             kinds = ("releases", "an aggregator's shares")
+            flag = "with" if lock.holds_shares else "without"
             raise UserError(
                 f"The store {self.address} is for {kinds[self.lock.holds_shares]}, not for "
-                f"{kinds[lock.holds_shares]}. `hushbeat init` makes a share store with --shares."
+                f"{kinds[lock.holds_shares]}. Give another, made by `hushbeat init` {flag} "
+                "--shares."
             )
         if lock.fingerprint != self.lock.fingerprint:
             raise UserError(

@@ -1,12 +1,17 @@
 """An operator's mistakes: each is refused with its cause, and with no secret."""
 
+from contextlib import closing
 from dataclasses import replace
+from threading import Event
 
 import pytest
+from fastapi import FastAPI
 
 import hushbeat
+from hushbeat_core.errors import UnavailableError
 from hushbeat_pipelines.secure.helper_client import HelperClient
 from hushbeat_schemas.v2.helper import HelperState, Mark
+from hushbeat_services.server import listen, serving
 from hushbeat_transport.address import open_log
 from support.crashing import run_to_end
 from support.kafka import make_certificate
@@ -30,7 +35,7 @@ def test_a_leader_that_is_set_up_wrongly_is_refused_and_loses_nothing(turn, tmp_
         ("404", {"helper": f"{trial.url}/elsewhere"}),
         ("is the log of the reports", {"share_log": trial.log}),
         ("Another store has claimed", {"share_log": trial.helper_log}),
-        ("is for releases", {"share_store": trial.store}),
+        ("is for releases.* Give another.* with --shares", {"share_store": trial.store}),
         ("is the helper's share store", {"share_store": trial.helper_store}),
         ("no share store", {"share_store": tmp_path / "missing.db"}),
     ):
@@ -53,6 +58,19 @@ def test_plain_http_is_for_this_machine_only(shared, monkeypatch):
     own = {"share_log": shared.helper_log, "share_store": shared.helper_store, "port": 0}
     with pytest.raises(hushbeat.UserError, match="Give --tls-cert and --tls-key"):
         hushbeat.run_helper(shared.plan, key=shared.helper_key, **own)
+
+
+def test_an_address_with_the_wrong_scheme_is_explained(shared):
+    stop = Event()
+    stop.set()
+    with listen("127.0.0.1", 0) as listener, serving(FastAPI(), listener, None) as plain:
+        for url, hint in (
+            (shared.url.replace("https", "http"), "give an https:// address"),
+            (plain.replace("http", "https"), "without --tls-cert"),
+        ):
+            client = HelperClient(url, shared.lock, "token", None, stop)
+            with closing(client), pytest.raises(UnavailableError, match=hint):
+                client.state()
 
 
 def test_the_command_gives_status_2_and_one_message(shared):

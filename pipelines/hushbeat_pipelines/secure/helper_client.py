@@ -118,13 +118,23 @@ class HelperClient:
                     "Check the address, or give its authority with --helper-ca."
                 ) from None
             cause = str(error).rstrip(".") or "it timed out"
-            raise UnavailableError(f"The helper at {self.address} is away: {cause}.") from None
+            raise UnavailableError(
+                f"The helper at {self.address} is away: {cause}.{self._scheme_hint(error)}"
+            ) from None
         if response.status_code == 200:
             return bytes(body)
         passing = response.status_code in _PASSING or response.is_server_error
         raise (UnavailableError if passing else UserError)(
             f"The helper at {self.address} answers {response.status_code}: {_detail(body)}"
         )
+
+    def _scheme_hint(self, error: httpx.HTTPError) -> str:
+        """A helper that is stopping can fail in the same ways, so the leader still waits."""
+        if self.address.startswith("https:"):
+            plain = "WRONG_VERSION_NUMBER" in str(error) or "record layer failure" in str(error)
+            return " It seems to be running without --tls-cert." * plain
+        hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
+        return " If it serves TLS, give an https:// address." * hung_up
 
     def _no_helper(self) -> UserError:
         return UserError(
