@@ -84,7 +84,7 @@ def _secure_parties(facts: dict[str, Any], period: str) -> dict[str, str]:
         "local": (
             "On the device: each report is split into two sealed shares. They go to two "
             "aggregators, the leader and the helper, who must not collude. If they do, or anyone "
-            f"gets the secret key or the shares of each, {left}. The gateway and readers of the "
+            f"gets from each its secret key or its shares, {left}. The relay and readers of the "
             "report log see only a report's question, cohort and window, and when and from where "
             "it arrives. "
             "This cryptography has had no outside review, and is not constant-time."

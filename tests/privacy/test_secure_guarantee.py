@@ -39,10 +39,10 @@ def test_one_aggregator_costs_four_times_rho():
 
 def test_the_words_say_who_must_not_collude_and_what_each_sees():
     words = guarantee(make_lock(**NO_TABLE))["words"]
-    for phrase in ("must not collude", "nothing protects", "gateway", "no outside review"):
+    for phrase in ("must not collude", "nothing protects", "relay", "no outside review"):
         assert phrase in words["local"]
     assert "not constant-time" in words["local"]
-    assert "the secret key or the shares of each" in words["local"], "shares add up with no key"
+    assert "from each its secret key or its shares" in words["local"], "shares add up with no key"
     assert "does not hide who took part" in words["aggregator"]
     assert "exact counts" in words["aggregator"]
 
