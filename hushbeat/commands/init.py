@@ -29,6 +29,11 @@ def init(
     words = guarantee(lock)["words"]
     print(f"Locked {lock.plan.name} in {lock_path(plan)}, fingerprint {lock.fingerprint}.")
     parties = (words[key] for key in ("local", "aggregator", "release") if key in words)
-    print("The store is ready.", *parties, sep="\n\n")
+    ready = "The store is ready."
+    if shares:
+        ready = "The share store is ready. Give it to one aggregator, as --share-store."
+    elif lock.plan.secure:
+        ready = "The release store is ready. Each aggregator also needs one made with --shares."
+    print(ready, *parties, sep="\n\n")
     if lock.plan.device.lifetime_epsilon or lock.plan.release.lifetime_epsilon:
         print(f"\n{words['totals']}")

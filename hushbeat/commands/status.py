@@ -31,9 +31,10 @@ def _in_words(facts: dict[str, Any]) -> str:
     from hushbeat_privacy.guarantee_words import format_epsilon
 
     spent, newest = facts["budget_spent"], facts["newest_window_start"]
+    job = "`hushbeat run`" + " or `hushbeat helper`" * facts.get("holds_shares", False)
     lines = [
         ("Plan", f"{facts['plan']} ({facts['fingerprint']})"),
-        ("Since", facts["since"] or "not started; run `hushbeat run`"),
+        ("Since", facts["since"] or f"not started; run {job}"),
         ("Newest window", f"{newest} to {facts['newest_window_end']}" if newest else "none yet"),
     ]
     for number, plan in enumerate(facts.get("plans", ())):
@@ -42,6 +43,9 @@ def _in_words(facts: dict[str, Any]) -> str:
         lines.insert(1 + number, ("" if number else "Chain", row))
     if facts["clock"] == "local":
         lines.insert(1, ("Clock", "each wearer's own; only the next release's time is in UTC"))
+    if facts.get("holds_shares"):
+        held = "one aggregator's shares. The fingerprint is the share lock's, not the plan's"
+        lines.insert(1, ("Holds", held))
     if due := facts["next_deadline"]:
         lines.append(
             ("Next release", f"due at {due}" + (" (overdue)" * bool(facts["overdue_seconds"])))

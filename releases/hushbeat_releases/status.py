@@ -40,6 +40,7 @@ def describe(progress: Progress, now: float) -> dict[str, Any]:
     return {
         "plan": lock.plan.name,
         "fingerprint": lock.fingerprint,
+        **({"holds_shares": True} if lock.holds_shares else {}),
         "clock": time.clock,
         "origin": instant(time.origin),
         "since": instant(progress.since),
