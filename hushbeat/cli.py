@@ -52,7 +52,7 @@ COMMANDS = (
 )
 
 app = typer.Typer(
-    help="Live heart-rate statistics for a fleet of wearables, while nobody holds a raw reading.",
+    help="Live statistics for a fleet of wearables, while nobody holds a raw reading.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode="markdown",  # Rich's own markup would take [/topic] for a tag

@@ -1,4 +1,4 @@
-# For the Compose stack, whose windows last seconds.
+# For a job alone, in a trial whose windows last seconds. The Compose stack has its own.
 global:
   scrape_interval: 2s
   evaluation_interval: 2s

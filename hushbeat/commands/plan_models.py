@@ -24,7 +24,7 @@ def trust_models(facts: Facts, figure: Callable[[float], str]) -> Iterator[Rende
     yield f"{verb} {_NAMES[models['recommended']]}. {models['reason']}"
     if (models["current"], models["recommended"]) == ("local", "secure"):
         yield (
-            "To do so, set version = 2, add [secure] with both keys, and leave only "
+            "To do so, in a plan of version 2, add [secure] with both keys, and leave only "
             f"reports_per_period = {models['secure']['reports_per_period']} in [device]. Its "
             "cryptography has had no outside review."
         )
