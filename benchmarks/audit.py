@@ -13,29 +13,26 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
 from hushbeat.audit.findings import run_audit
 from hushbeat.audit.page import render
 from hushbeat.plans import lock_of
 from hushbeat_privacy.guarantee_words import format_epsilon
-from hushbeat_privacy.secure.keys import SecretKey
-from hushbeat_privacy.trust_models import PLACEHOLDER_KEYS
 from hushbeat_schemas.locks import Lock
+from support.examples import EXAMPLE_PLANS, copy_with_keys
+from support.secure import KEYS
 
 MOST_SECONDS = 60
 LEAST_SHARE = 0.9
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "plans"
 
 
 def lock_with_keys(plan: Path) -> Lock:
-    """The secure example holds no keys."""
-    text = original = plan.read_text(encoding="utf-8")
-    for _, placeholder in PLACEHOLDER_KEYS:
-        text = text.replace(placeholder, SecretKey.generate().public)
-    if text == original:
+    """An example that holds no keys gets some."""
+    if plan.resolve() not in EXAMPLE_PLANS:
         return lock_of(plan)
     with TemporaryDirectory() as folder:
-        (copy := Path(folder) / plan.name).write_text(text, encoding="utf-8")
-        return lock_of(copy)
+        return lock_of(copy_with_keys(plan, Path(folder), KEYS))
 
 
 def measure(plan: Path) -> bool:
@@ -58,7 +55,7 @@ def measure(plan: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("plans", nargs="*", type=Path, default=sorted(EXAMPLES.glob("*.toml")))
+    parser.add_argument("plans", nargs="*", type=Path, default=EXAMPLE_PLANS)
     plans = parser.parse_args().plans
     print("| plan | verdict | local ε | one aggregator's ε | release ε | seconds |")
     print("|---|---|---|---|---|---|", flush=True)

@@ -6,8 +6,7 @@ import tomlkit
 
 from hushbeat_privacy.caps import describe_date
 from hushbeat_privacy.plan import Plan
-from hushbeat_privacy.secure.stand_ins import STAND_INS, has_stand_in
-from hushbeat_privacy.trust_models import PLACEHOLDER_KEYS
+from hushbeat_privacy.secure.stand_ins import has_stand_in
 from hushbeat_schemas.v2.plan import LockedPlanV2
 
 _FIRST = ("version", "name", "cohorts", "expected_devices", "expected_share_worn", "catch_all")
@@ -20,8 +19,6 @@ _KEYS_NOTE = (
 
 
 def plan_text(plan: Plan) -> str:
-    if plan.secure == PLACEHOLDER_KEYS:
-        plan = plan.model_copy(update={"secure": STAND_INS})
     frozen = LockedPlanV2.of(plan)
     keys, whole = (frozen.model_dump(mode="json", exclude_defaults=way) for way in (True, False))
     keys["time"] = {

@@ -19,7 +19,7 @@ from hushbeat_privacy.forecast import errors_of
 from hushbeat_privacy.plan import WEAK_EPSILON, Plan
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.statistics import Statistic
-from hushbeat_privacy.trust_models import MOST_REPORTS, validate_plan
+from hushbeat_privacy.trust_models import MOST_REPORTS
 
 Choice = TypeVar("Choice")
 
@@ -95,7 +95,7 @@ class Change:
         if self.doubled_weight is not None:
             tables = [table for table in (document["heart_rate"], *document["question"]) if table]
             tables[self.doubled_weight]["weight"] *= 2
-        return validate_plan(document)
+        return Plan.model_validate(document)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from typing import Any, Literal
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_privacy.plan import DeviceBudget, Plan
-from hushbeat_privacy.secure.aggregators import Aggregators
 from hushbeat_privacy.secure.stand_ins import STAND_INS
 
 TrustModel = Literal["local", "secure"]
@@ -13,20 +12,6 @@ TrustModel = Literal["local", "secure"]
 USUAL_LOCAL_EPSILON = 4.0  # per device per period
 _USUAL_MOST_REPORTS_A_DAY = 96
 MOST_REPORTS = 1440
-
-# These are no keys, so a plan file that has them does not load, and no lock can hold them.
-PLACEHOLDER_KEYS = Aggregators.model_construct(
-    leader_key="the leader's line from hushbeat keygen",
-    helper_key="the helper's line from hushbeat keygen",
-)
-
-
-def validate_plan(document: dict[str, Any]) -> Plan:
-    """`Plan.model_validate` for a changed copy of a plan, which may be a twin."""
-    if dict(document["secure"] or {}) != dict(PLACEHOLDER_KEYS):
-        return Plan.model_validate(document)
-    plan = Plan.model_validate({**document, "secure": STAND_INS})
-    return plan.model_copy(update={"secure": PLACEHOLDER_KEYS})
 
 
 def trust_model(plan: Plan) -> TrustModel:
@@ -51,9 +36,9 @@ def usual_shared_reports(plan: Plan) -> int:
 def twin(plan: Plan, reports_per_period: int | None = None) -> Plan:
     """The same questions, cohorts, times and release budget under the other trust model.
 
-    A secure twin has no local noise, and `usual_shared_reports` unless told otherwise. It can be
-    derived and forecast, but never locked. A local twin keeps the plan's local ε if it has one and
-    otherwise takes the usual one, and spends it on one report.
+    A secure twin has stand-ins for keys, no local noise, and `usual_shared_reports` unless told
+    otherwise. A local twin keeps the plan's local ε if it has one and otherwise takes the usual
+    one, and spends it on one report.
 
     Raises `UserError` if the plan has `obstacles_to_sharing`.
     """
@@ -63,15 +48,15 @@ def twin(plan: Plan, reports_per_period: int | None = None) -> Plan:
             "epsilon_per_period": plan.device.epsilon_per_period or USUAL_LOCAL_EPSILON,
             "reports_per_period": reports_per_period or 1,
         }
-        return validate_plan({**_fields(plan), "secure": None, "device": device})
+        return Plan.model_validate({**_fields(plan), "secure": None, "device": device})
     if obstacles := obstacles_to_sharing(plan):
         raise UserError(
             f"Secure aggregation cannot serve this plan: {' and '.join(obstacles)}. "
             "Keep to the local model, or ask that in a plan of its own."
         )
     budget = DeviceBudget(reports_per_period=reports_per_period or usual_shared_reports(plan))
-    changes = {"version": max(2, plan.version), "secure": PLACEHOLDER_KEYS, "device": budget}
-    return validate_plan({**_fields(plan), **changes})
+    changes = {"version": max(2, plan.version), "secure": STAND_INS, "device": budget}
+    return Plan.model_validate({**_fields(plan), **changes})
 
 
 def _fields(plan: Plan) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from hushbeat_core.times import DAY
 from hushbeat_privacy.accounting import epsilon_of_rho
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.guarantee import guarantee
-from hushbeat_privacy.trust_models import PLACEHOLDER_KEYS, twin
+from hushbeat_privacy.secure.stand_ins import STAND_INS
+from hushbeat_privacy.trust_models import twin
 from hushbeat_releases.store import Store
 from hushbeat_schemas.locks import Lock
 from support.browser import release
@@ -99,12 +100,17 @@ def test_twins_differ_only_in_what_the_device_does():
     assert twin(make_plan(**SHARED, device__epsilon_per_period=2)).device.epsilon_per_period == 2
 
 
-def test_a_secure_twin_can_be_derived_but_never_locked(tmp_path):
-    design = derive(twin(make_plan(time__window="6h")))
-    assert guarantee(design)["trust_model"] == "secure"
-    with pytest.raises(UserError):
-        Lock.of(design)
-    path = write_plan(tmp_path / "plan.toml", **{**NO_TABLE, "secure": dict(PLACEHOLDER_KEYS)})
+def test_a_secure_twin_has_stand_ins_that_no_real_app_accepts(tmp_path):
+    lock = Lock.of(derive(twin(make_plan(time__window="6h"))))
+    assert (guarantee(lock)["trust_model"], lock.plan.secure) == ("secure", STAND_INS)
+    for named in (None, (KEYS["leader_key"], KEYS["helper_key"])):
+        with pytest.raises(UserError, match="aggregators"):
+            hushbeat.Device(lock, "a", tmp_path / "ledger", aggregators=named)
+
+
+def test_words_in_place_of_keys_do_not_load(tmp_path):
+    words = {"leader_key": "the leader's line", "helper_key": "the helper's line"}
+    path = write_plan(tmp_path / "plan.toml", **{**NO_TABLE, "secure": words})
     with pytest.raises(UserError, match="hushbeat keygen"):
         hushbeat.init(path, tmp_path / "store.db")
 

@@ -1,8 +1,7 @@
 """The example plans, ready to load."""
 
+import re
 from pathlib import Path
-
-from hushbeat_privacy.trust_models import PLACEHOLDER_KEYS
 
 EXAMPLE_PLANS = sorted((Path(__file__).parents[2] / "examples" / "plans").glob("*.toml"))
 
@@ -10,8 +9,8 @@ EXAMPLE_PLANS = sorted((Path(__file__).parents[2] / "examples" / "plans").glob("
 def copy_with_keys(example, folder, keys):
     """A secure example holds no keys, and does not load until it is given some."""
     text = example.read_text(encoding="utf-8")
-    for name, placeholder in PLACEHOLDER_KEYS:
-        text = text.replace(placeholder, keys[name])
+    for name in ("leader_key", "helper_key"):
+        text = re.sub(rf"(?m)^{name} = .*", f'{name} = "{keys[name]}"', text)
     copy = folder / example.name
     copy.write_text(text, encoding="utf-8")
     return copy

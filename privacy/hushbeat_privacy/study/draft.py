@@ -9,7 +9,6 @@ from hushbeat_privacy.design import Design
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.questions.number import Number, NumberSpec
-from hushbeat_privacy.trust_models import validate_plan
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Draft:
         adds_sd = _lacks_sd(plan, focus)
         if adds_sd:
             tables[focus.question]["statistics"].append("sd")
-        as_written = validate_plan(document)
+        as_written = Plan.model_validate(document)
         moved = [tables[n] for n in {*kept, focus.question} if plan.specs[n].covers == "period"]
         lengths = set(kept.values())
         if len(lengths) > 1 or not all("span" in table for table in moved):
@@ -50,7 +49,7 @@ class Draft:
         document["time"]["window"] = f"{window or time.period}s"
         document["device"]["reports_per_period"] = 1
         try:
-            return cls(validate_plan(document), window, None, adds_sd)
+            return cls(Plan.model_validate(document), window, None, adds_sd)
         except ValueError:
             return cls(as_written, time.window, time.period, adds_sd)
 
@@ -58,7 +57,8 @@ class Draft:
 def with_changes(plan: Plan, **tables: dict[str, Any]) -> Plan:
     """The plan with some keys of its tables replaced. Raises `ValueError` if that is not valid."""
     document = plan.model_dump(mode="json")
-    return validate_plan(document | {name: document[name] | keys for name, keys in tables.items()})
+    changed = {name: document[name] | keys for name, keys in tables.items()}
+    return Plan.model_validate(document | changed)
 
 
 def _depends_on_length(question: Question, seconds: int) -> bool:
