@@ -48,6 +48,13 @@ class StudyFacts:
         return not (self.duration or self.device_cap or self.release_cap)
 
     @property
+    def outlasts_figures(self) -> bool:
+        """Whether the caps would let some ε grow beyond the one that is given."""
+        # The release cap does not stop devices, so it bounds no local ε.
+        caps = [self.device_cap] if self.local else [self.device_cap, self.release_cap]
+        return not any(cap and cap <= self.periods for cap in caps)
+
+    @property
     def periods(self) -> int:
         """Those that the figures cover: the study's, or else the caps', or else a year's."""
         time = self.plan.time

@@ -26,10 +26,10 @@ def caps(facts: StudyFacts) -> str:
     if facts.release_cap:
         end = earliest_end(time, facts.release_cap)
         results = (
-            f"No results are made beyond {describe_length(facts.release_cap * time.period)}"
-            f"{f', which end on {end}' if end else ''}. That is the cap of "
-            f"ε = {plan.release.lifetime_epsilon:g} for readers"
+            f"No results are made beyond {describe_length(facts.release_cap * time.period)}. "
+            f"That is the cap of ε = {plan.release.lifetime_epsilon:g} for readers"
             + (", and each organisation enforces it." if plan.secure else ".")
+            + (f" If the study starts on time, they end on {end}." if end else "")
         )
     else:
         results = "The plan sets no cap on results. They go on until the operator stops them" + (

@@ -50,6 +50,11 @@ def _cautions(facts: StudyFacts, locked: bool) -> Iterator[str]:
             "The plan sets no end, and none was given. The figures are for the first "
             f"{describe_length(facts.seconds)}, and protection weakens for as long as it runs."
         )
+    elif facts.outlasts_figures:
+        yield (
+            f"The plan does not itself stop after {describe_length(facts.seconds)}. The figures "
+            "hold only if the study's app stops every device by then."
+        )
 
 
 def _consent(facts: StudyFacts) -> str:

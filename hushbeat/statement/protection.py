@@ -10,6 +10,7 @@ from hushbeat_privacy.caps import describe_length
 from hushbeat_privacy.guarantee_words import format_epsilon
 
 _ROOM_FOR_QUESTIONS = 700  # characters
+_NO_READING = "Having no reading is an answer too."
 
 
 def measures(facts: StudyFacts) -> str:
@@ -102,7 +103,7 @@ def what_leaves(facts: StudyFacts) -> str:
         paragraph(schedule),
         points(
             [
-                ("One answer, disguised.", f"{_questions(facts)} {' '.join(hidden)}"),
+                ("One answer, disguised.", " ".join([_questions(facts), _NO_READING, *hidden])),
                 ("Labels, not disguised.", labels),
             ]
         ),

@@ -52,7 +52,7 @@ def test_a_capped_plan_is_described_up_to_its_caps(tmp_path):
     words = statement(tmp_path, CAPPED)
     assert "the plan in plan.toml, as it is written, over 180 days from 2026-03-01" in words
     assert "|The operator|their readings|8|97%|99.97%|" in words
-    assert "at most 2 in 180 days" in words and "end on 2026-08-28" in words
+    assert "at most 2 in 180 days" in words and "on time, they end on 2026-08-28" in words
     assert "Draft" in words
     lock = hushbeat.init(tmp_path / "plan.toml", tmp_path / "store.db")
     final = statement(tmp_path, CAPPED, duration="900d")
@@ -67,6 +67,21 @@ def test_a_plan_with_no_end_gets_no_comfort(tmp_path):
     assert "|their readings|1,460|" in words
     month = statement(tmp_path, {}, duration="30d")
     assert "|whether they took part|6.2|" in month and "|their readings|120|" in month
+
+
+@pytest.mark.parametrize(
+    ("changes", "duration", "warned"),
+    [
+        ({}, "30d", True),
+        (CAPPED, "90d", True),
+        (CAPPED, None, False),
+        ({"release__lifetime_epsilon": 6.2}, None, True),
+        ({"device__lifetime_epsilon": 8}, "30d", False),
+        ({**SECURE, "release__lifetime_epsilon": 6.2}, None, False),
+    ],
+)
+def test_it_says_when_only_the_app_keeps_the_figures_true(tmp_path, changes, duration, warned):
+    assert ("does not itself stop" in statement(tmp_path, changes, duration=duration)) == warned
 
 
 def test_periods_from_1970_count_the_one_in_which_a_study_starts(tmp_path):
