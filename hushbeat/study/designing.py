@@ -2,17 +2,15 @@
 
 import math
 import time
-from collections.abc import Iterator
 from typing import Any
 
-from hushbeat.plans import plan_warnings
+from hushbeat.study.notes import notes, warnings
 from hushbeat.study.plan_text import plan_text
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy import advice
-from hushbeat_privacy.caps import describe_date, describe_length
-from hushbeat_privacy.forecast import generic_priors
-from hushbeat_privacy.plan import MAX_EPSILON, WEAK_EPSILON, Plan
+from hushbeat_privacy.caps import describe_date
+from hushbeat_privacy.plan import MAX_EPSILON, Plan
 from hushbeat_privacy.spend import Spend
 from hushbeat_privacy.study.brief import Brief, Calendar, check_duration, choose_arms
 from hushbeat_privacy.study.draft import Draft
@@ -54,7 +52,8 @@ def design_study(
     focus = advice.leading(rough) if statistic is None else advice.focus_on(rough, statistic)
     if focus is None:
         raise UserError("The plan releases no mean or share. Choose with --statistic NAME.")
-    draft = Draft.of(given, rough, focus, origin=(int(time.time()) // DAY + 1) * DAY)
+    today = int(time.time()) // DAY * DAY
+    draft = Draft.of(given, rough, focus, origin=today + DAY)
     step = None if every is None else parse_duration(every)
     kept = draft.period if draft.plan.specs[focus.question].covers == "period" else None
     device, release = given.device, given.release
@@ -91,8 +90,8 @@ def design_study(
         "designs": designs,
         "chosen": found.index(chosen),
         "plan": designs[found.index(chosen)]["plan"],
-        "notes": list(_notes(given, draft, chosen)),
-        "warnings": _warnings(chosen),
+        "notes": list(notes(given, draft, chosen, today)),
+        "warnings": warnings(chosen),
     }
 
 
@@ -150,52 +149,3 @@ def _described(outlook: Outlook, power: float, difference: float | None) -> dict
         ),
         "plan": plan_text(plan),
     }
-
-
-def _notes(given: Plan, draft: Draft, chosen: Outlook) -> Iterator[str]:
-    plan, calendar = chosen.design.plan, chosen.brief.calendar
-    question = chosen.design.questions[chosen.focus.question]
-    if len(chosen.brief.arms) < 2:
-        yield "The plan has one cohort. For a detectable difference, list two arms in `cohorts`."
-    if obstacles := obstacles_to_sharing(given):
-        yield f"No design is secure, because {' and '.join(obstacles)}."
-    if given.secure and given.device.epsilon_per_period:
-        yield "Secure designs keep the plan's local noise underneath. Without it they err less."
-    if draft.window:
-        yield (
-            f"Every design keeps the {format_duration(draft.window)} window"
-            f"{' and the period' if draft.period else ''}: another length would change what a "
-            "question asks."
-        )
-    if draft.adds_sd:
-        yield "The designs also release `sd`, which a comparison needs for a narrow interval."
-    has_sd = any(one.measure == "sd" for one in question.collector.statistics)
-    if chosen.can_compare and chosen.spread and not has_sd:
-        yield (
-            "With no `sd`, a comparison assumes the widest spread that the range allows. A "
-            '[[question]] of kind "number", under the optimal mechanism, can release one.'
-        )
-    for name, keys in generic_priors(chosen.design).items():
-        yield f"The figures rest on a generic prior. Give [signals.{name}] {', '.join(keys)}."
-    if over := -calendar.duration % plan.time.period:
-        yield (
-            f"The last period ends {describe_length(over)} after the study. The budgets cover that."
-        )
-    if not given.time.origin:
-        yield "The origin is tomorrow. Set it to the day on which the first person starts."
-
-
-def _warnings(chosen: Outlook) -> list[str]:
-    budgets = {"local": chosen.brief.local_epsilon, "release": chosen.brief.release_epsilon}
-    weak = [
-        f"A lifetime {which} ε of {epsilon:g} is above {WEAK_EPSILON}, and promises next to "
-        "nothing over the whole study."
-        for which, epsilon in budgets.items()
-        if epsilon > WEAK_EPSILON
-    ]
-    drowned = "Even this design is too noisy to show. Lengthen --every, or enrol more people."
-    return [
-        *weak,
-        *plan_warnings(chosen.design.plan),
-        *([] if chosen.error(chosen.step).shown else [drowned]),
-    ]

@@ -1,5 +1,6 @@
 """The search for a study's design: what it prints keeps the budgets, on real devices too."""
 
+import json
 import math
 import tomllib
 
@@ -139,6 +140,20 @@ def test_a_plan_keeps_its_keys_its_mechanism_and_its_caps(tmp_path):
     assert (study["lifetime_epsilon"], study["lifetime_release_epsilon"]) == (6, 2)
     printed = tomllib.loads(study["plan"])
     assert (printed["secure"], printed["device"]["mechanism"]) == (KEYS, "randomized-response")
+
+
+def test_notes_tell_what_changes_for_a_plan_of_version_1(study, tmp_path):
+    old = hushbeat.design_study(write_plan(tmp_path / "p.toml"), "2d", trust="local")
+    assert json.loads(locked(old["plan"]).text)["format"] == 2
+    notes = " ".join(old["notes"])
+    assert "locks of format 2" in notes and "their mean over 1 day" in notes
+    assert "format 2" not in " ".join(study["notes"])
+
+
+@pytest.mark.parametrize(("origin", "passed"), [("2020-01-01", True), ("2100-01-01", False)])
+def test_an_origin_that_has_passed_is_pointed_out(tmp_path, origin, passed):
+    notes = design(tmp_path, "2d", {"time__origin": origin})["notes"]
+    assert any("has passed" in note for note in notes) == passed
 
 
 def test_arms_are_the_dimension_arm_and_one_cohort_has_none(tmp_path):
