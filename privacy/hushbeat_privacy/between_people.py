@@ -26,6 +26,11 @@ def variance_between_people(spread: float, people: float) -> float:
     return spread**2 / max(people, 1)
 
 
+def cautious_spread(sd: float, high: float) -> float:
+    """About one standard error above a released `sd`, whose 95% interval reaches up to `high`."""
+    return math.sqrt((sd**2 + high**2) / 2)
+
+
 def widest_spread(limits: tuple[float, float], mean: float | None = None) -> float:
     """The largest standard deviation of values within these limits (Bhatia and Davis, 2000).
 

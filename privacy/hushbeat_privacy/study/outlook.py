@@ -14,7 +14,7 @@ import numpy as np
 
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy.advice import Focus, focus_on
-from hushbeat_privacy.between_people import variance_between_people, widest_spread
+from hushbeat_privacy.between_people import cautious_spread, variance_between_people, widest_spread
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.estimates import Z_95, Totals
 from hushbeat_privacy.forecast import Error, errors_of
@@ -29,9 +29,9 @@ _SIZES = [digits * 10**power for power in range(8) for digits in range(10, 100)]
 
 @dataclass(frozen=True)
 class Stretch:
-    """Some of a study's time, as one cell sees it."""
+    """A part of a study's time, such as one step or all of it, for one cell."""
 
-    spans: float
+    spans: float  # how many of the question's spans it holds
     enrolled: float  # the mean share of the study's people who report in them
     noise: float  # the release noise's variance in their sum
 
@@ -53,13 +53,13 @@ class Outlook:
         return Stretch(calendar.step / self._span, 1, noise)
 
     def until(self, end: int) -> Stretch:
-        """From the origin. A device reports on each span that ends after it has enrolled."""
+        """From the origin to `end`. A device reports on each span that ends after it enrols."""
         ends = range(self._span, end + self._span, self._span)
         enrolled = sum(map(self.brief.calendar.share_enrolled, ends)) / len(ends)
         return Stretch(len(ends), enrolled, self._noise(ends[-1], ends[-1]))
 
     def error(self, stretch: Stretch) -> Error:
-        """Of the noisier arm's value, against that of the very people in it."""
+        """The error of the noisier arm's value, against the truth for the people in that arm."""
         plan, number = self.design.plan, self.focus.question
         totals = self._totals(stretch, plan.expected_devices)
         reports = self._people(stretch, plan.expected_devices) * self._reports_a_person(stretch)
@@ -102,13 +102,13 @@ class Outlook:
         for arm, people in enumerate(self._people(stretch, devices) * self._share_with_value):
             assumed = widest_spread(statistic.limits or SHARE_LIMITS, estimate.value[arm])
             if sds and sds[0].clarity[arm] >= 1:
-                assumed = min(assumed, math.hypot(sds[0].value[arm], sds[0].high[arm]) / 2**0.5)
+                assumed = min(assumed, cautious_spread(sds[0].value[arm], sds[0].high[arm]))
             stated += variance_between_people(assumed, people)
             true += variance_between_people(self.spread or assumed, people)
         return Z_95 * math.sqrt(stated) + NormalDist().inv_cdf(power) * math.sqrt(true)
 
     def devices_for(self, difference: float, stretch: Stretch, power: float) -> int | None:
-        """In the whole study, to two figures. A table solved for that size may need fewer."""
+        """The study's size that detects a difference, to two figures, with the present table."""
         index = bisect.bisect_left(
             _SIZES, True, key=lambda size: self.detectable(stretch, power, size) <= difference
         )

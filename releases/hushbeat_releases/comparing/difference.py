@@ -56,8 +56,8 @@ def _numbers(statistic: Statistic, terms: Sequence[Term], people: Sequence[Peopl
     noise, between = noise_variance(terms), sum(one.variance for one in sources)
     error = math.sqrt(noise + between)
     # Welch and Satterthwaite's degrees of freedom, since few people tell little of their spread.
-    doubt = sum(one.variance**2 / one.freedom for one in sources)
-    margin = error * stdtrit(error**4 / doubt if doubt else math.inf, 0.975)
+    of_variance = sum(one.variance**2 / one.freedom for one in sources)
+    margin = error * stdtrit(error**4 / of_variance if of_variance else math.inf, 0.975)
     difference = sum(term.sign * term.shown.value[0] for term in terms)
     unclipped = sum(term.sign * term.estimate.value[0] for term in terms)
     least, most = statistic.limits or (-math.inf, math.inf)

@@ -53,7 +53,10 @@ def _overlap(one: Part, other: Part) -> Part | None:
 
 
 def _release_covariance(one: Part, other: Part) -> float:
-    """In one cell and feature. Ranges in one period share noise even if they do not meet."""
+    """The covariance of two parts' release noise, in one feature of one cell.
+
+    Ranges in one period are read from the same nodes, so they covary even if they do not overlap.
+    """
     lock, number = one.side.reader.store.lock, one.side.reader.question
     ours, theirs = _by_period(one), _by_period(other)
     pairs = Counter(

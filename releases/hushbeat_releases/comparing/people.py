@@ -8,7 +8,12 @@ from typing import Literal, Self
 import numpy as np
 
 from hushbeat_core.arrays import Ints
-from hushbeat_privacy.between_people import people_behind, variance_between_people, widest_spread
+from hushbeat_privacy.between_people import (
+    cautious_spread,
+    people_behind,
+    variance_between_people,
+    widest_spread,
+)
 from hushbeat_privacy.ratios import pooled
 from hushbeat_releases.comparing.selection import Part
 from hushbeat_releases.comparing.terms import Term
@@ -56,9 +61,9 @@ class People:
         bound = widest_spread(limits, inward)
         for statistic, sd in part.side.collector.estimate(totals).items() if is_mean else ():
             if statistic.measure == "sd" and sd.clarity[0] >= 1 and count >= 2:
-                # About one standard error above the estimate, and with Bessel's correction.
-                squared = (sd.value[0] ** 2 + sd.high[0] ** 2) / 2 * count / (count - 1)
-                return cls(count, mean, min(math.sqrt(squared), bound), "released")
+                bessel = math.sqrt(count / (count - 1))
+                spread = bessel * cautious_spread(sd.value[0], sd.high[0])
+                return cls(count, mean, min(spread, bound), "released")
         return cls(count, mean, bound, "bound" if is_mean else "share")
 
     @classmethod
@@ -68,7 +73,7 @@ class People:
 
 @dataclass(frozen=True)
 class Contribution:
-    """What some people, who are in no other contribution of their span, add to the variance."""
+    """The variance that one set of people adds to a difference. A span's sets do not overlap."""
 
     variance: float
     freedom: float  # the degrees of freedom of its estimate
@@ -79,7 +84,11 @@ class Contribution:
 
 
 def contributions(terms: Sequence[Term], people: Sequence[People]) -> list[Contribution]:
-    """For the one or two terms of one span. Someone who is in both groups partly cancels."""
+    """The variance between people in one span's terms, of which there are one or two.
+
+    Groups that overlap are split into those only in the first, only in the second, and in both.
+    The last count with both signs, so they partly cancel.
+    """
     cells = [[part.cells(term.group) for part in term.parts] for term in terms]
     shared = list(map(np.intersect1d, *cells)) if len(terms) == 2 else []
     if not any(map(len, shared)):

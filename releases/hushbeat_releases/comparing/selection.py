@@ -78,7 +78,11 @@ def select(chain: Chain, comparison: Comparison) -> tuple[Statistic, list[list[P
 
 
 def _sides(chain: Chain, comparison: Comparison) -> tuple[Statistic, list[Side]]:
-    """From the newest plan in the spans that has these names, back for as long as they go on."""
+    """The statistic, and a side for each store that has it for the groups, oldest first.
+
+    The names are those of the newest plan that has them and begins before the spans end. Earlier
+    plans count as far back as the names keep their meaning.
+    """
     names, locks, progress = comparison.cohorts, chain.locks, chain.progress()
     chain_groups(chain, names)
     if comparison.statistic is not None:

@@ -22,7 +22,7 @@ class Term:
 
     @cached_property
     def noise(self) -> list[RatioNoise]:
-        """For each part."""
+        """The ratio and its sources of noise, for each part."""
         return [
             RatioNoise.of(part.side.question, part.totals(part.cells(self.group)))[part.statistic]
             for part in self.parts

@@ -45,7 +45,7 @@ class Evidence:
         return cls(zeros, zeros, zeros, zeros + np.inf, zeros, zeros > 0)
 
     def among(self, rows: Ints, groups: int) -> Self:
-        """The same as some rows of more groups, with no evidence for the others."""
+        """This evidence in the given `rows` of a table of `groups`, whose other rows have none."""
         wider = self.none(groups, self.top.shape[1])
         columns = [getattr(wider, one.name).copy() for one in fields(self)]
         for column, one in zip(columns, fields(self), strict=True):

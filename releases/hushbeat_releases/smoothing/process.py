@@ -134,11 +134,11 @@ class Process:
             freedom[:, one] += np.einsum("sbij,sbij->s", inverse, bridge)
         energy[:, Component.FRESH] = (fresh * pull**2).sum(axis=(1, 2))
         freedom[:, Component.FRESH] = (fresh * inverse[..., diagonal, diagonal]).sum(axis=(1, 2))
-        doubt = noise[..., diagonal, diagonal] - np.vecdot(noise @ inverse, noise)
+        errors = noise[..., diagonal, diagonal] - np.vecdot(noise @ inverse, noise)
         quick = parts[Component.QUICK] + _times(design[..., -2:], local[..., -2:])
-        mean, doubt, quick = (x[:, self._real] for x in (y - _times(noise, pull), doubt, quick))
+        mean, errors, quick = (x[:, self._real] for x in (y - _times(noise, pull), errors, quick))
         information = (inverse[..., diagonal, diagonal][:, self._real] ** 2).sum(axis=1) / 2
-        return Posterior(mean, np.maximum(doubt, 0), quick, energy, freedom, information)
+        return Posterior(mean, np.maximum(errors, 0), quick, energy, freedom, information)
 
 
 def _inverse(matrices: Floats) -> Floats:

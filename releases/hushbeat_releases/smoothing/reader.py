@@ -128,7 +128,10 @@ class SmoothingReader:
 def smoothing_readers(
     plans: Sequence[Sequence[ChainReader]], names: Sequence[str]
 ) -> list[list[SmoothingReader]]:
-    """In place of each plan's readers that have a mean or a share, as each of `names` must be."""
+    """For each plan, a smoothing reader for each plain one that has a mean or a share.
+
+    Refuses `names` that are neither, and more values than one fit may hold.
+    """
     readers = [[x for x in map(SmoothingReader, plain) if x.statistics] for plain in plans]
     smoothed = {one.name for plan in readers for reader in plan for one in reader.statistics}
     for name in names:

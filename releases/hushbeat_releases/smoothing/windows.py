@@ -20,9 +20,9 @@ _LONGEST_RUN, _MOST_WINDOWS = 96, 4096
 
 @dataclass(frozen=True)
 class Windows:
-    """They come in *runs*: neighbours at one revision, under one node or in one period.
+    """Windows in *runs*: neighbours at one revision, under one node or in one period.
 
-    Each uses every node that was due by its run's end, where an exported window uses only those
+    A window uses every node that was due by its run's end, where an exported one uses only those
     due by its own. Runs share no noise, except through nodes longer than `_LONGEST_RUN` spans.
     What those add to the accuracy is not counted.
     """
