@@ -1,4 +1,4 @@
-"""Live heart-rate statistics for a fleet of wearables, while nobody holds a raw reading.
+"""Live statistics for a fleet of wearables, while nobody holds a raw reading.
 
 This is the only public Python API. Each name is imported on first use, so that a device does not
 load Beam and `hushbeat --help` loads neither.
