@@ -8,9 +8,8 @@ from hushbeat.plans import lock_of
 from hushbeat.statement.facts import StudyFacts
 from hushbeat.statement.page import statement_page
 from hushbeat_core.errors import UserError
-from hushbeat_core.times import parse_duration
 from hushbeat_privacy.derive import derive
-from hushbeat_privacy.study.brief import check_duration
+from hushbeat_privacy.study.brief import parse_study_duration
 from hushbeat_schemas.files import File, lock_path
 from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.plans import parse_plan
@@ -30,9 +29,7 @@ def write_statement(plan: File | dict[str, Any], out: File, *, duration: str | N
     else:
         lock, locked = lock_of(plan), lock_path(plan).exists()
         subject = f"the plan in {Path(plan).name}, as it is written"
-    seconds = None if duration is None else parse_duration(duration)
-    if seconds is not None:
-        check_duration(seconds)
+    seconds = None if duration is None else parse_study_duration(duration)
     lock.check_local()
     lock.check_release()
     page = statement_page(StudyFacts(lock, seconds), subject, locked=locked)
@@ -43,8 +40,13 @@ def write_statement(plan: File | dict[str, Any], out: File, *, duration: str | N
 
 
 def _check_place(out: File) -> None:
-    """Refuse to replace a plan, a lock or a store by a slip of the hand."""
+    """Refuse to replace a plan, a lock or a store, or to pass a page off as a document."""
     path = Path(out)
+    if path.suffix.lower() in (".pdf", ".doc", ".docx", ".odt"):
+        raise UserError(
+            f"The statement is a web page, and would not open as {path.name}. Give a name that "
+            "ends in .html, and print that to PDF from a browser."
+        )
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
         with path.open("rb") as file:
             if not file.read(20).lower().startswith(b"<!doctype html"):

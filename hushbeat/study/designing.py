@@ -12,7 +12,7 @@ from hushbeat_privacy import advice
 from hushbeat_privacy.caps import describe_date
 from hushbeat_privacy.plan import MAX_EPSILON, Plan
 from hushbeat_privacy.spend import Spend
-from hushbeat_privacy.study.brief import Brief, Calendar, check_duration, choose_arms
+from hushbeat_privacy.study.brief import Brief, Calendar, choose_arms, parse_study_duration
 from hushbeat_privacy.study.draft import Draft
 from hushbeat_privacy.study.outlook import Outlook
 from hushbeat_privacy.study.search import rough_design, search
@@ -44,8 +44,7 @@ def design_study(
     A budget that is not given is the plan's lifetime cap, or else its ε for one period, which must
     then last the whole study. `trust` chooses the best `local` or the best `secure` design.
     """
-    seconds = parse_duration(duration)
-    check_duration(seconds)
+    seconds = parse_study_duration(duration)
     _check_options(lifetime_epsilon, lifetime_release_epsilon, trust, difference, power)
     given = load_lock(plan).plan if is_lock_file(plan) else load_plan(plan)
     rough = rough_design(given.model_copy(update={"version": 2}))
@@ -90,7 +89,7 @@ def design_study(
         "designs": designs,
         "chosen": found.index(chosen),
         "plan": designs[found.index(chosen)]["plan"],
-        "notes": list(notes(given, draft, chosen, today)),
+        "notes": list(notes(given, draft, chosen, today, named_arms=cohort is not None)),
         "warnings": warnings(chosen),
     }
 

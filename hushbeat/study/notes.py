@@ -12,13 +12,20 @@ from hushbeat_privacy.study.outlook import Outlook
 from hushbeat_privacy.trust_models import obstacles_to_sharing
 
 
-def notes(given: Plan, draft: Draft, chosen: Outlook, today: int) -> Iterator[str]:
+def notes(
+    given: Plan, draft: Draft, chosen: Outlook, today: int, *, named_arms: bool
+) -> Iterator[str]:
     plan, calendar = chosen.design.plan, chosen.brief.calendar
     number = chosen.focus.question
     question = chosen.design.questions[number]
     given_span = given.time.period if given.specs[number].covers == "period" else given.time.window
     if len(chosen.brief.arms) < 2:
         yield "The plan has one cohort. For a detectable difference, list two arms in `cohorts`."
+    if len(plan.cells.names) > 2 and not named_arms:
+        yield (
+            f"The arms were taken to be {' and '.join(chosen.brief.arms)}. If they are others, "
+            "name them with --cohort and --against."
+        )
     if obstacles := obstacles_to_sharing(given):
         yield f"No design is secure, because {' and '.join(obstacles)}."
     if given.secure and given.device.epsilon_per_period:
@@ -41,6 +48,11 @@ def notes(given: Plan, draft: Draft, chosen: Outlook, today: int) -> Iterator[st
         yield (
             "With no `sd`, a comparison assumes the widest spread that the range allows. A "
             '[[question]] of kind "number", under the optimal mechanism, can release one.'
+        )
+    if plan.secure and not given.secure:
+        yield (
+            "To rehearse with `simulate` and `run` alone, add `--trust local`. This plan also "
+            "needs two keys and a helper: see docs/secure.md."
         )
     for name, keys in generic_priors(chosen.design).items():
         yield f"The figures rest on a generic prior. Give [signals.{name}] {', '.join(keys)}."

@@ -185,7 +185,8 @@ def test_plan_text_says_all_of_a_plan():
 @pytest.mark.parametrize(
     ("duration", "options", "cause"),
     [
-        ("6 months", {}, "not a duration"),
+        ("6 months", {}, "--duration takes .* like 180d"),
+        ("180", {}, "--duration takes .* like 180d"),
         ("36h", {}, "whole days"),
         ("99999d", {}, "whole days"),
         ("30d", {"every": "60d"}, "--every"),
@@ -215,3 +216,12 @@ def test_what_the_command_prints_locks_as_it_is(tmp_path, caplog):
     lock = hushbeat.init(tmp_path / "best.toml", tmp_path / "store.db")
     assert lock.plan.time.origin and "stand-in" in caplog.text
     assert "--duration" in commands.hushbeat("plan", draft, "--power", 0.9, status=2).stderr
+
+
+def test_notes_tell_of_guessed_arms_and_of_what_a_secure_rehearsal_needs(study, tmp_path):
+    sites = {"cohorts": {"site": ["leeds", "york"], "group": ["drug", "placebo"]}}
+    guessed = " ".join(design(tmp_path, "1d", sites, trust="local")["notes"])
+    named = " ".join(design(tmp_path, "1d", sites, cohort="*/drug", against="*/placebo")["notes"])
+    usual = " ".join(study["notes"])
+    assert "taken to be leeds/* and york/*" in guessed and "taken to be" not in named + usual
+    assert "rehearse" in usual and "rehearse" not in guessed

@@ -141,3 +141,9 @@ def test_it_prints_on_two_or_three_sides_and_text_stays_text(browser, tmp_path, 
     assert len(requests) == 1 and not page.locator("script, img, p b").count()
     if changes is CROWDED:
         assert page.inner_text("body").count(SCRIPT) == 2 and SCRIPT in page.title()
+
+
+def test_it_is_not_written_under_the_name_of_a_pdf(tmp_path):
+    with pytest.raises(hushbeat.UserError, match="print that to PDF"):
+        hushbeat.write_statement(write_plan(tmp_path / "plan.toml"), tmp_path / "board.pdf")
+    assert not (tmp_path / "board.pdf").exists()

@@ -1,11 +1,12 @@
 """What a study asks of a design: how long it runs, what it may spend, and what it will read."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from hushbeat_core.errors import UserError
-from hushbeat_core.times import DAY
+from hushbeat_core.times import DAY, parse_duration
 from hushbeat_privacy.cohorts import Cells
 from hushbeat_privacy.plan import Plan
 
@@ -65,9 +66,12 @@ class Brief:
     arms: tuple[str, ...]  # two groups, or a plan's only cohort
 
 
-def check_duration(duration: int) -> None:
-    if duration % DAY or not DAY <= duration <= MAX_DAYS * DAY:
-        raise UserError(f"--duration takes 1 to {MAX_DAYS:,} whole days. Write it like 180d.")
+def parse_study_duration(text: str) -> int:
+    with suppress(UserError):
+        seconds = parse_duration(text)
+        if not seconds % DAY and DAY <= seconds <= MAX_DAYS * DAY:
+            return seconds
+    raise UserError(f"--duration takes 1 to {MAX_DAYS:,} whole days. Write it like 180d.")
 
 
 def choose_arms(plan: Plan, cohort: str | None, against: str | None) -> tuple[str, ...]:
