@@ -1,7 +1,7 @@
 """Durations and instants as people write them. Inside Hushbeat both are whole seconds, in UTC."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from hushbeat_core.errors import UserError
 
@@ -9,7 +9,7 @@ DAY = 86_400
 _UNITS = {"d": DAY, "h": 3600, "m": 60, "s": 1}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-Instant = datetime | str | float
+Instant = datetime | date | str | float
 
 
 def parse_duration(text: str) -> int:
@@ -33,7 +33,7 @@ def describe_duration(seconds: int) -> str:
 
 
 def parse_time(instant: Instant) -> int:
-    """Unix seconds of an ISO 8601 text, a datetime or a number. No zone means UTC."""
+    """Unix seconds of an ISO 8601 text, a date, a datetime or a number. No zone means UTC."""
     if isinstance(instant, str):
         try:
             instant = datetime.fromisoformat(instant.strip())
@@ -44,6 +44,8 @@ def parse_time(instant: Instant) -> int:
             ) from None
     if isinstance(instant, datetime):
         instant = (instant if instant.tzinfo else instant.replace(tzinfo=UTC)).timestamp()
+    elif isinstance(instant, date):
+        instant = (instant - _EPOCH.date()).days * DAY
     if not 0 <= instant < 2**32:
         raise UserError("That time is out of range. Give one between the years 1970 and 2105.")
     return int(instant)

@@ -77,6 +77,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         difference, low, high = (amount(report[key], "+") for key in ("difference", "low", "high"))
         yield f"{report['statistic']}: {difference}, with a 95% interval from {low} to {high}."
         yield "That is more than chance explains." if found else "Chance could explain that."
+    yield from report["notes"]
     yield ""
     names = [term["cohort"] or "the whole fleet" for term in terms]
     for name, term in zip(names, terms, strict=True):

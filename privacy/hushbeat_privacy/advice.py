@@ -1,7 +1,6 @@
 """What would make one statistic more accurate, and what a target needs."""
 
 import bisect
-import difflib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from hushbeat_privacy.design import Design
 from hushbeat_privacy.forecast import errors_of
 from hushbeat_privacy.plan import WEAK_EPSILON, Plan
 from hushbeat_privacy.questions.number import Number
-from hushbeat_privacy.statistics import Statistic
+from hushbeat_privacy.statistics import Statistic, nearest_statistic
 from hushbeat_privacy.trust_models import MOST_REPORTS
 
 Choice = TypeVar("Choice")
@@ -133,7 +132,7 @@ def leading(design: Design, unit: str | None = None) -> Focus | None:
 def focus_on(design: Design, name: str) -> Focus:
     by_name = {one.statistic.name: one for one in _choices(design)}
     if name not in by_name:
-        nearest = difflib.get_close_matches(name[:200], by_name, n=1, cutoff=0)[0]
+        nearest = nearest_statistic(name, by_name)
         raise UserError(f"The plan releases no statistic {name!r:.60}. Did you mean {nearest!r}?")
     return by_name[name]
 

@@ -1,5 +1,7 @@
 """What a released row measures. Code goes by these records, and never parses a name."""
 
+import difflib
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,3 +38,10 @@ class Statistic:
 
 
 SHARE_LIMITS = (0.0, 1.0)
+
+
+def nearest_statistic(name: str, known: Collection[str]) -> str:
+    """What a user may have meant. A question's name alone stands for its mean."""
+    if (mean := f"{name}.mean") in known:
+        return mean
+    return difflib.get_close_matches(str(name)[:200], known, n=1, cutoff=0)[0]

@@ -1,6 +1,5 @@
 """Queries on a store or a chain, and the Arrow rows that answer them: all post-processing."""
 
-import difflib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ from hushbeat_privacy.cohorts import FLEET as FLEET
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.roles import Collector
 from hushbeat_privacy.statistics import DECIMALS as DECIMALS
-from hushbeat_privacy.statistics import Measure, Statistic
+from hushbeat_privacy.statistics import Measure, Statistic, nearest_statistic
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.chain_reader import ChainReader, Reading
 from hushbeat_releases.groups import Groups
@@ -183,7 +182,7 @@ def check_span(since: int | None, until: int | None) -> None:
 def check_statistics(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            nearest = difflib.get_close_matches(str(name)[:200], known, n=1, cutoff=0)[0]
+            nearest = nearest_statistic(name, known)
             raise UserError(f"The plan has no statistic {name!r}. Did you mean {nearest!r}?")
 
 

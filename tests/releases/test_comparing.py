@@ -1,6 +1,7 @@
 """Comparisons: what they take away from what, and whether their errors are the real ones."""
 
 import json
+from datetime import date
 from functools import partial
 
 import numpy as np
@@ -176,7 +177,8 @@ def test_a_suppressed_group_gives_no_difference(tmp_path):
         report = compared(empty, "a/*", "b/*")
     assert report["suppressed"]
     assert (report["difference"], report["low"], report["high"]) == (None, None, None)
-    assert "drowns" in commands.hushbeat("compare", empty.address, "--against", "b/*").stdout
+    words = commands.hushbeat("compare", empty.address, "--against", "b/*").stdout
+    assert "drowns" in words and "share people" in words
 
 
 def test_spans_wait_equally_long_for_late_reports(tmp_path):
@@ -211,6 +213,8 @@ def test_it_crosses_a_change_of_plan(tmp_path):
         ({"against": "a/*", "statistic": "resting.maen"}, "Did you mean 'resting.mean'"),
         ({"against": "a/*", "since": day(2), "until": day(1)}, "span is empty"),
         ({"against": "a/*", "since": day(20)}, "Nothing is released"),
+        ({"against": "a/*", "since": day(9.5)}, "Begin it where that does, at 2026-03-10T00"),
+        ({"against": "a/*", "statistic": "resting"}, "Did you mean 'resting.mean'"),
         ({"baseline_since": day(1)}, "baseline has no end"),
         ({"baseline_since": day(2), "since": day(1)}, "baseline is empty"),
         ({"since": day(0), "baseline_until": day(30)}, "same windows"),
@@ -228,3 +232,28 @@ def test_the_command_prints_what_python_gives(store):
     words = commands.hushbeat(*arguments, "--baseline-until", "2026-03-06").stdout
     assert "more than chance explains" in words
     assert words.count("(released)") == 4
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "expected"),
+    [
+        (("a/*", "b/*"), {"since": day(-1.5), "until": day(30.5)}, []),
+        (("a/*", "b/*"), {"baseline_until": day(5)}, []),
+        (
+            ("a/*",),
+            {"baseline_until": day(4.25)},
+            ["span starts at 2026-03-06T00:00:00Z, not 2026-03-05T06", "baseline ends at"],
+        ),
+        (("", "b/*"), {}, ["share people"]),
+        (("a/*",), {"since": day(1), "baseline_until": day(5)}, ["overlap"]),
+    ],
+)
+def test_notes_tell_of_moved_times_and_of_overlaps(store, names, options, expected):
+    notes = compared(store, *names, **options)["notes"]
+    assert len(notes) == len(expected)
+    assert all(words in note for words, note in zip(expected, notes, strict=True))
+
+
+def test_python_takes_a_date_for_a_time(store):
+    report = hushbeat.compare(store.address, "a/*", baseline_until=date(2026, 3, 6))
+    assert report == compared(store, "a/*", baseline_until=day(5))

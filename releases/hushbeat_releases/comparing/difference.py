@@ -11,6 +11,7 @@ from hushbeat_core.times import format_time
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.comparing.noise import noise_variance
+from hushbeat_releases.comparing.notes import notes
 from hushbeat_releases.comparing.people import People, contributions
 from hushbeat_releases.comparing.request import Comparison
 from hushbeat_releases.comparing.selection import select
@@ -43,6 +44,7 @@ def comparison_report(source: Store | Chain, comparison: Comparison) -> dict[str
         "final": all(part.side.reader.final(part.ranges).all() for part in parts),
         "clock": parts[0].side.reader.store.lock.plan.time.clock,
         "terms": [_described(names[t.group], t, p) for t, p in zip(terms, people, strict=True)],
+        "notes": list(notes(comparison, spans)),
     }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from hushbeat_core.arrays import Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
+from hushbeat_privacy.caps import describe_length
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.blocks import question_of
@@ -64,11 +65,11 @@ def select(chain: Chain, comparison: Comparison) -> tuple[Statistic, list[list[P
         if not np.setxor1d(side.reader.groups[:1].places, side.reader.groups[1:].places).size:
             raise UserError("Both groups hold the same cells. Give another with `--against`.")
     spans = [list(_released(sides, bounds)) for bounds in comparison.spans]
-    for parts, what in zip(spans, ("span", "baseline"), strict=False):
+    for parts, bounds, what in zip(spans, comparison.spans, ("span", "baseline"), strict=False):
         if not parts:
             raise UserError(
                 f"Nothing is released of {statistic.name} for these groups in the {what}. "
-                + _remedy(sides)
+                + _remedy(sides, bounds[0])
             )
     edges = [[(*one.ranges.starts, *one.ranges.stops) for one in parts] for parts in spans]
     if edges[1:] == edges[:1]:
@@ -132,10 +133,18 @@ def _released(sides: Iterable[Side], bounds: Bounds) -> Iterator[Part]:
             yield Part(side, ranges)
 
 
-def _remedy(sides: Sequence[Side]) -> str:
+def _remedy(sides: Sequence[Side], asked: int | None) -> str:
     parts = list(_released(sides, (None, None)))
     if not parts:
         return "See `hushbeat status`."
+    for part in parts:
+        ranges, reader = part.ranges, part.side.reader
+        if asked is not None and ((ranges.starts <= asked) & (asked < ranges.stops)).any():
+            start = reader.progress.lock.plan.time.floor(asked, reader.grain_seconds)
+            return (
+                f"It lies inside one value of {describe_length(reader.grain_seconds)}, which "
+                f"cannot be split. Begin it where that does, at {format_time(start)}."
+            )
     since, until = parts[0].ranges.starts[0], parts[-1].ranges.stops[-1]
     return f"Choose other times: releases run from {format_time(since)} to {format_time(until)}."
 
