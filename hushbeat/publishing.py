@@ -14,6 +14,7 @@ from hushbeat_core.retry import retry_until_stopped
 from hushbeat_releases.chain import Addresses, Chain
 from hushbeat_releases.publishing.address import open_target
 from hushbeat_releases.publishing.publisher import Publisher, refuse_shares
+from hushbeat_releases.publishing.target import TargetTakenError
 from hushbeat_releases.store import StoreChangedError
 
 _POLL_SECONDS = 0.25
@@ -48,10 +49,19 @@ def publish(
         target = open_target(os.fspath(to), chain, config, schema_id)
         return Publisher(chain, held.enter_context(closing(target)), roll_ups=roll_ups)
 
+    def reconnect() -> Publisher:
+        try:
+            return connect()
+        except TargetTakenError:
+            raise UnavailableError(
+                "The target is still locked, by the connection that was lost or by another "
+                "publisher."
+            ) from None
+
     def take_round() -> bool:
         nonlocal publisher, rows
         try:
-            publisher = publisher or connect()
+            publisher = publisher or reconnect()
             steps = publisher.round()
         except (UnavailableError, StoreChangedError) as error:
             publisher = None

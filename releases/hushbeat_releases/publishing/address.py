@@ -49,7 +49,7 @@ def open_target(
         return SqlTarget(str(file))
     if scheme not in ("postgresql", "postgres"):
         raise UserError(f"The target's address is not understood. {_FORMS}")
-    target = SqlTarget(f"{scheme}://{rest}")
+    target = SqlTarget(f"{scheme}://{rest}", [store.address for store in chain.stores])
     if _server(target.address) in (_server(store.address) for store in chain.stores):
         _LOGGER.warning(
             "The target is on the store's own server, whose transaction ids and statistics show "

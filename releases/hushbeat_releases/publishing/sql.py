@@ -31,8 +31,9 @@ _ROWS_A_SLICE = 20_000
 class SqlTarget:
     takes_flags = True
 
-    def __init__(self, address: str) -> None:
-        self._database = database = TargetDatabase(address)
+    def __init__(self, address: str, stores: Sequence[str] = ()) -> None:
+        """`stores` are the addresses that it is published from, whose password it must not get."""
+        self._database = database = TargetDatabase(address, stores)
         self.address = database.address
         with ExitStack() as held:
             held.callback(database.engine.dispose)

@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from sqlalchemy import event
+from sqlalchemy import event, make_url
 from sqlalchemy.exc import DBAPIError
 
 from hushbeat_core.errors import UnavailableError, UserError
@@ -27,12 +27,12 @@ SELECT pg_try_advisory_xact_lock(hashtext('hushbeat publish'), hashtext(current_
 
 
 class TargetDatabase(Database):
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, stores: Sequence[str]) -> None:
         try:
             super().__init__(address, writable=True)
         except UserError as error:
             raise UserError(str(error).replace("The store's", "The target's")) from None
-        if self.file is None and (password := os.environ.get(PASSWORD_VARIABLE)):
+        if self.file is None and (password := _password(self.address, stores)) is not None:
 
             @event.listens_for(self.engine, "do_connect")
             def log_in(_: Any, __: Any, ___: Any, parameters: dict[str, Any]) -> None:
@@ -65,6 +65,10 @@ class TargetDatabase(Database):
     def _explain(self, error: DBAPIError) -> UserError:
         cause = " ".join(str(error.orig).splitlines()[0].split()).rstrip(".")
         problem = f"Cannot publish to {self.address}: {cause}."
+        if self.file is None and "password" in cause:
+            return UnavailableError(
+                f"{problem} Put the target's password in {PASSWORD_VARIABLE}, or in PGPASSFILE."
+            )
         if isinstance(super()._explain(error), UnavailableError):
             check = "its disk and permissions" if self.file else "the server, address and password"
             return UnavailableError(f"{problem} Check {check}.")
@@ -72,3 +76,11 @@ class TargetDatabase(Database):
             f"{problem} Check that this user may create and write tables there, and that nobody "
             "has altered the published ones."
         )
+
+
+def _password(target: str, stores: Sequence[str]) -> str | None:
+    """None leaves it to libpq. An empty one makes libpq pass over PGPASSWORD, for its file."""
+    if password := os.environ.get(PASSWORD_VARIABLE):
+        return password
+    logins = {make_url(one)._replace(database=None) for one in (target, *stores) if "://" in one}
+    return "" if len(logins) > 1 and "PGPASSWORD" in os.environ else None

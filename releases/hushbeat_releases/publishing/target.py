@@ -66,8 +66,14 @@ def cohorts_of(lock: Lock, *, roll_ups: bool) -> list[str]:
     return [*cells.names, *(cells.roll_ups if roll_ups else ()), ""]
 
 
-def second_publisher(address: str) -> UserError:
-    return UserError(f"Another publisher is writing to {address}. Stop it, or use another target.")
+class TargetTakenError(UserError):
+    """Another publisher holds the target's lock or lease."""
+
+
+def second_publisher(address: str) -> TargetTakenError:
+    return TargetTakenError(
+        f"Another publisher is writing to {address}. Stop it, or use another target."
+    )
 
 
 def changed_meanwhile(address: str) -> UnavailableError:
