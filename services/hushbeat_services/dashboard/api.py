@@ -7,13 +7,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from hushbeat_core.times import format_time
+from hushbeat_core.times import format_time, parse_optional_time
 from hushbeat_privacy.plan import Plan
 from hushbeat_releases.chain_notes import chain_guarantee
+from hushbeat_releases.comparing.request import Comparison
 from hushbeat_releases.export import write_csv
 from hushbeat_releases.rows import FLEET, chain_groups, check_statistics, groups_of
 from hushbeat_releases.rows import Query as RowQuery
-from hushbeat_releases.views import views_of
+from hushbeat_releases.views import SMOOTHED, views_of
 from hushbeat_services.dashboard import parameters
 from hushbeat_services.dashboard.board_rows import cohorts_on_chart, read_tables
 from hushbeat_services.dashboard.data import DashboardData, read_data
@@ -23,10 +24,12 @@ from hushbeat_services.dashboard.description import (
     describe_plan,
     describe_status,
 )
+from hushbeat_services.dashboard.differences import Difference, bad_comparison, read_difference
 from hushbeat_services.dashboard.flags import Flags, chosen_statistics, find_board_flags, find_flags
 from hushbeat_services.dashboard.paging import Page, parse_cursor, read_page
-from hushbeat_services.dashboard.parameters import bad_request, check_length, parse_span
+from hushbeat_services.dashboard.parameters import bad_request, check_length, parse_span, windows_of
 from hushbeat_services.dashboard.selection import Selection, select
+from hushbeat_services.dashboard.smoothed import Curves, check_smoothable, read_curves
 from hushbeat_services.dashboard.source import Follower, Source
 
 ViewName = Annotated[str, Query(description="window, to-date, trailing:1h or every:1d.")]
@@ -37,6 +40,7 @@ Range = Annotated[
 ]
 FleetName = Annotated[str, Query(description="The cohort of the fleet's rows; empty by default.")]
 Names = Annotated[list[str] | None, Query(description="May be repeated; all by default.")]
+Cohort = Annotated[str, Query(description="A cell, a roll-up, or empty for all.")]
 Cohorts = Annotated[
     list[str] | None,
     Query(description="Cells or roll-ups such as north/*. By default all cells and the fleet."),
@@ -53,7 +57,7 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
 
     def selection(
         source: Annotated[Source, current],
-        cohort: Annotated[str, Query(description="A cell, a roll-up, or empty for all.")] = FLEET,
+        cohort: Cohort = FLEET,
         by: Annotated[str, Query(description="The dimension to compare, or * for none.")] = "",
         view: ViewName = "window",
         length: Range = None,
@@ -81,7 +85,9 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
     @router.get("/series")
     def get_series(
         source: Annotated[Source, current],
-        view: ViewName = "window",
+        view: Annotated[
+            str, Query(description="window, to-date, trailing:1h, every:1d or smoothed.")
+        ] = "window",
         since: Since = None,
         until: Until = None,
         cohort: Cohorts = None,
@@ -96,9 +102,12 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
     ) -> Page:
         """The rows of `hushbeat export`, a page at a time."""
         with bad_request():
-            for era, fitted in zip(source.eras, views_of(source.chain, view), strict=True):
+            views = views_of(source.chain, windows_of(view))
+            for era, fitted in zip(source.eras, views, strict=True):
                 check_length(fitted.seconds if fitted else 0, era.time)
             check_statistics(statistic or (), [x for era in source.eras for x in era.question_of])
+            if view == SMOOTHED:
+                check_smoothable(source, statistic or ())
             span = parse_span(since, until)
             query = RowQuery(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
             chain_groups(source.chain, cohort, by or (), fleet_name)
@@ -124,6 +133,39 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
             statistics = chosen_statistics(source, statistic)
             groups = groups_of(source.lock, RowQuery(cohorts=cohort, by=by or ()))
         return find_flags(source, statistics, groups, chosen.since, chosen.until)
+
+    @router.get("/compare")
+    def get_compare(
+        source: Annotated[Source, current],
+        cohort: Cohort = FLEET,
+        against: Annotated[
+            str | None, Query(description="The group to take away. Empty is the fleet.")
+        ] = None,
+        statistic: Annotated[str | None, Query(description="One mean or share.")] = None,
+        since: Since = None,
+        until: Until = None,
+        baseline_since: Annotated[str | None, Query(description="Of a span to take away.")] = None,
+        baseline_until: Annotated[str | None, Query(description="Of a span to take away.")] = None,
+        revision: Annotated[int | None, Query(ge=0, description="Use none newer.")] = None,
+    ) -> Difference:
+        """What `hushbeat compare --json` prints: of two groups, two spans, or both."""
+        with bad_comparison():
+            span = parse_span(since, until)
+            baseline = parse_optional_time(baseline_since), parse_optional_time(baseline_until)
+            asked = Comparison(cohort, against, statistic, *span, *baseline, revision)
+        return read_difference(source, asked)
+
+    @router.get("/board/smoothed", response_model=Curves)
+    def get_board_smoothed(
+        source: Annotated[Source, current], chosen: Annotated[Selection, Depends(selection)]
+    ) -> Response:
+        """Estimates of a board's means and shares, fitted anew after every release."""
+        progress = source.progress()
+        text = source.once(
+            (SMOOTHED, source.version(progress), chosen),
+            lambda: read_curves(source, progress, chosen).model_dump_json(),
+        )
+        return Response(text, media_type="application/json")
 
     @router.get("/board/flags")
     def get_board_flags(

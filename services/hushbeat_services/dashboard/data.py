@@ -97,7 +97,7 @@ class DashboardData(BaseModel):
 
 def read_data(source: Source, progress: Progress, chosen: Selection) -> DashboardData:
     lock, rows = source.lock, read_tables(source, progress, chosen)
-    main, series, truth = rows.frames[lock.leading_question], _columns(rows.series), None
+    main, series, truth = rows.frames[lock.leading_question], as_columns(rows.series), None
     if simulated := source.simulated:
         cohorts, spans = {one.cohort for one in series}, rows.frames[0].ends
         truth = {name: [simulated.mean(name, *span) for span in spans] for name in cohorts}
@@ -114,8 +114,8 @@ def read_data(source: Source, progress: Progress, chosen: Selection) -> Dashboar
         ends=[end for _, end in main.ends],
         partial_blocks=main.partial_blocks,
         series=series,
-        latest=_columns(rows.latest),
-        questions=_columns(rows.questions),
+        latest=as_columns(rows.latest),
+        questions=as_columns(rows.questions),
         question_views={
             question.name: QuestionView(
                 view=frame.chosen.view,
@@ -137,7 +137,7 @@ def read_data(source: Source, progress: Progress, chosen: Selection) -> Dashboar
     )
 
 
-def _columns(table: pa.Table) -> list[StatisticSeries]:
+def as_columns(table: pa.Table) -> list[StatisticSeries]:
     for name in ("start", "end"):
         table = table.append_column(name, table[f"window_{name}"].cast(pa.int64()))
     keys = ["cohort", "statistic"]

@@ -10,6 +10,7 @@ from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.questions.regression import Regression
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.chain_notes import changes_between
+from hushbeat_releases.comparing.selection import comparable_statistics
 from hushbeat_releases.status import describe_chain, newest_window_end
 from hushbeat_services.dashboard import parameters
 from hushbeat_services.dashboard.flags import FlagMethod
@@ -78,6 +79,9 @@ class Description(BaseModel):
     questions: list[QuestionDescription]
     guarantee: dict[str, Any]
     flags: FlagMethod
+    means_and_shares: list[str] = Field(
+        description="The statistics that can be smoothed and compared. /compare takes the first."
+    )
     limits: dict[str, int]
     simulated: bool
     hand_overs: list[HandOver] = Field(description="From earlier plans to this one, oldest first.")
@@ -158,11 +162,13 @@ def describe_plan(source: Source) -> Description:
         questions=[_describe_question(source, number) for number in range(len(lock.questions))],
         guarantee=guarantee(lock),
         flags=FlagMethod.of(source),
+        means_and_shares=[one.name for one in comparable_statistics(lock)],
         limits={
             "flag_means": parameters.MAX_FLAG_MEANS,
             "numbers": parameters.MAX_NUMBERS,
             "page_rows": parameters.MAX_PAGE_ROWS,
             "points": parameters.MAX_POINTS,
+            "smoothed_values": parameters.MAX_SMOOTHED_VALUES,
             "windows": parameters.MAX_WINDOWS,
         },
         simulated=source.simulated is not None,

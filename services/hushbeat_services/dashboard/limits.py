@@ -1,17 +1,27 @@
 """How much of the store one request may read, worked out before anything is read."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from hushbeat_core.errors import UserError
 from hushbeat_releases.changes import Method
 from hushbeat_releases.groups import Groups, has_group
 from hushbeat_releases.progress import Progress
+from hushbeat_releases.ratio_noise import means_and_shares
 from hushbeat_releases.rows import FLEET, Query
+from hushbeat_releases.smoothing.timescales import Timescales
 from hushbeat_releases.sums import finest_level
-from hushbeat_releases.views import View, views_of
+from hushbeat_releases.views import SMOOTHED, View, views_of
 from hushbeat_schemas.locks import Lock
 from hushbeat_services.dashboard.eras import Era
-from hushbeat_services.dashboard.parameters import MAX_FLAG_MEANS, MAX_NUMBERS, MAX_POINTS
+from hushbeat_services.dashboard.parameters import (
+    MAX_FLAG_MEANS,
+    MAX_NUMBERS,
+    MAX_POINTS,
+    MAX_SMOOTHED_VALUES,
+)
 from hushbeat_services.dashboard.source import Source
 
 # Two days to search, and the week that they are compared with.
@@ -19,9 +29,12 @@ _FEWEST_CYCLES = 9
 
 
 class ReadTooLargeError(UserError):
-    def __init__(self) -> None:
+    def __init__(self, view: str = "window") -> None:
         super().__init__(
-            f"That reads over {MAX_NUMBERS:,} stored numbers. Ask for a shorter view or span, "
+            f"That smooths over {MAX_SMOOTHED_VALUES:,} values, or reads over {MAX_NUMBERS:,} "
+            "stored numbers. Choose fewer with `cohort` and `statistic`, or use `hushbeat export`."
+            if view == SMOOTHED
+            else f"That reads over {MAX_NUMBERS:,} stored numbers. Ask for a shorter view or span, "
             "for `every:` in place of `trailing:`, or for single cohorts without the fleet. "
             "`hushbeat export` has no limit."
         )
@@ -35,6 +48,10 @@ def within_limit(
     One chart of single windows always passes, so that the largest plan still has its page. A
     `thinned` view reads more than a chart's worth, and is always counted.
     """
+    if query.view == SMOOTHED:
+        fits = list(_fits(source, progress, query))
+        numbers = sum(numbers for _, numbers in fits)
+        return sum(values for values, _ in fits) <= MAX_SMOOTHED_VALUES and numbers <= MAX_NUMBERS
     stores, views = [*source.earlier_progress(), progress], views_of(source.chain, query.view)
     numbers, newest = 0, max(progress.next_span.values(), default=0)
     end = min(newest, 2**32 if query.until is None else query.until)
@@ -50,14 +67,54 @@ def within_limit(
     return numbers <= MAX_NUMBERS
 
 
-def _numbers(era: Era, query: Query, view: View, seconds: int) -> int:
+def smoothed_values(source: Source, progress: Progress, query: Query) -> int:
+    """Groups times statistics times the windows that are fitted for a smoothed query."""
+    return sum(values for values, _ in _fits(source, progress, query))
+
+
+def _fits(source: Source, progress: Progress, query: Query) -> Iterator[tuple[int, int]]:
+    """For each plan and question, the values that are fitted and the stored numbers under them.
+
+    However few rows are asked for, each stretch that they touch is fitted whole, and it may reach
+    back into earlier plans.
+    """
+    stores = [*source.earlier_progress(), progress]
+    for index, (era, now) in enumerate(zip(source.eras, stores, strict=True)):
+        groups, wanted = _groups(era, query), _wanted(era, query)
+        for number, question in enumerate(era.lock.questions):
+            names = [one.name for one in means_and_shares(question)]
+            names = [name for name in names if query.statistics is None or name in wanted]
+            newest, begun = now.next_span.get((number, 0), 0), now.since or 0
+            since = max(begun, query.since or 0)
+            until = min(newest, 2**32 if query.until is None else query.until)
+            if since >= until or not names or not groups:
+                continue
+            scales = Timescales(era.lock.span_seconds(number))
+            own = replace(query, cohorts=groups.names, statistics=names, by=())
+            for stretch in range(since - (since - begun) % scales.stretch, until, scales.stretch):
+                start, stop = scales.fitted(stretch, newest)
+                start, numbers = max(start, source.since or 0), 0
+                for read in source.eras[: index + 1]:
+                    seconds = min(stop, read.until) - max(start, read.since)
+                    numbers += _numbers(read, own, View("window"), seconds) if seconds > 0 else 0
+                yield (stop - start) // scales.span * len(names) * len(groups), numbers
+
+
+def _groups(era: Era, query: Query) -> Groups:
     """The query may use the page's names or the era's own, so both count."""
-    lock, cells, cohorts = era.lock, era.lock.plan.cells, None
+    cells, cohorts = era.lock.plan.cells, [FLEET] if query.by else None
     if query.cohorts is not None:
         asked = [FLEET if name == query.fleet_name else name for name in query.cohorts]
         cohorts = [one for one in (*asked, *era.groups(asked).values()) if has_group(cells, one)]
-    read = _cells_read(Groups.chosen(cells, cohorts))
-    wanted = {own for name in query.statistics or () for own in (name, era.names.get(name))}
+    return Groups.chosen(cells, cohorts, [x.name for x in cells.dimensions if x.name in query.by])
+
+
+def _wanted(era: Era, query: Query) -> set[str | None]:
+    return {own for name in query.statistics or () for own in (name, era.names.get(name))}
+
+
+def _numbers(era: Era, query: Query, view: View, seconds: int) -> int:
+    lock, read, wanted = era.lock, _cells_read(_groups(era, query)), _wanted(era, query)
     revisions = len(era.time.delays[: None if query.revision is None else query.revision + 1])
     numbers = 0
     for number, names in enumerate(era.statistic_names):

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 
 from hushbeat_core.errors import UserError
 from hushbeat_releases.rows import Query, chain_groups, read_rows
-from hushbeat_releases.views import views_of
+from hushbeat_releases.views import SMOOTHED, SMOOTHED_NOTE, views_of
 from hushbeat_services.dashboard.eras import Era
 from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
-from hushbeat_services.dashboard.parameters import MAX_WINDOWS
+from hushbeat_services.dashboard.parameters import MAX_WINDOWS, windows_of
 from hushbeat_services.dashboard.source import Source
 
 
@@ -32,6 +32,11 @@ class Row(BaseModel):
 class Page(BaseModel):
     rows: list[Row]
     next: str | None = Field(description="Send it as `cursor`, with all else the same, until null.")
+    note: str | None = Field(
+        default=None,
+        description="Only smoothed rows have one, which says that they are estimates.",
+        exclude_if=lambda note: note is None,
+    )
 
 
 def parse_cursor(cursor: str | None) -> tuple[int, int]:
@@ -42,13 +47,13 @@ def parse_cursor(cursor: str | None) -> tuple[int, int]:
 
 
 def read_page(source: Source, query: Query, limit: int, cursor: tuple[int, int]) -> Page:
-    progress = source.progress()
+    progress, note = source.progress(), SMOOTHED_NOTE if query.view == SMOOTHED else None
     if progress.since is None:
-        return Page(rows=[], next=None)
+        return Page(rows=[], next=None, note=note)
     start, sent = max(cursor[0], query.since or 0, source.since or 0), cursor[1]
     end = min(max(progress.next_span.values()), 2**32 if query.until is None else query.until)
     if start >= end:
-        return Page(rows=[], next=None)
+        return Page(rows=[], next=None, note=note)
     era = source.era_at(start)
     edge = min(end, era.later.since) if era.later else end
     steps, step = _stretch(source, era, query, limit) or (1, edge - start)
@@ -56,20 +61,21 @@ def read_page(source: Source, query: Query, limit: int, cursor: tuple[int, int])
         source, progress, replace(query, since=start, until=min(edge, start + steps * step))
     ):
         if steps == 1:
-            raise ReadTooLargeError
+            raise ReadTooLargeError(query.view)
         steps //= 2
     stop = min(edge, start + steps * step)
     table = read_rows(source.chain, replace(query, since=start, until=stop))
     following = f"{stop}-0" if stop < end else None
     if len(table) > sent + limit:
         following = f"{start}-{sent + limit}"
-    return Page.model_validate({"rows": table.slice(sent, limit).to_pylist(), "next": following})
+    rows = table.slice(sent, limit).to_pylist()
+    return Page.model_validate({"rows": rows, "next": following, "note": note})
 
 
 def _stretch(source: Source, era: Era, query: Query, limit: int) -> tuple[int, int] | None:
     """About how many steps of time fill one page, and the seconds of a step. None for no rows."""
     lock, index = era.lock, source.eras.index(era)
-    view = views_of(source.chain, query.view)[index]
+    view = views_of(source.chain, windows_of(query.view))[index]
     cohorts = len(chain_groups(source.chain, query.cohorts, query.by, query.fleet_name)[index])
     if view is None or not cohorts:
         return None

@@ -8,13 +8,14 @@ from fastapi import HTTPException
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import parse_optional_time
 from hushbeat_privacy.clock import Time
-from hushbeat_releases.views import View
+from hushbeat_releases.views import SMOOTHED, View
 
 DEFAULT_PAGE_ROWS = 5_000
 MAX_FLAG_MEANS = 1_000_000
 MAX_NUMBERS = 100_000_000
 MAX_PAGE_ROWS = 20_000
 MAX_POINTS = 720
+MAX_SMOOTHED_VALUES = 100_000
 MAX_WINDOWS = 600_000
 
 
@@ -31,6 +32,11 @@ def parse_view(text: str, time: Time) -> View:
     view = View.parse(text, time)
     check_length(view.seconds, time)
     return view
+
+
+def windows_of(view: str) -> str:
+    """The view whose rows these are: the smoothed one has those of single windows."""
+    return "window" if view == SMOOTHED else view
 
 
 def check_length(seconds: int, time: Time) -> None:

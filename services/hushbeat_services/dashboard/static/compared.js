@@ -7,6 +7,7 @@ import { cohortLabel, dimensionLabel } from "./groups.js";
 import { handOversIn } from "./hand-overs.js";
 import { SERIES_COLOURS, cohortColour, colour, faded } from "./palette.js";
 import { headlineOf, overTime } from "./series.js";
+import { curveLegend, withCurve } from "./smoothed.js";
 import { choice } from "./state.js";
 import { column, drawTimeline, lineTraces } from "./timeline.js";
 
@@ -18,7 +19,7 @@ const FAINT = { faint: true, width: 1, shade: 0.06 };
 export function showCompared(panel, answers) {
   const { comparison, question } = answers;
   const statistic = headlineOf(answers);
-  const line = (cohort, style) => ({
+  const plain = (cohort, style) => ({
     cohort,
     statistic: statistic.name,
     label: cohortLabel(cohort),
@@ -26,6 +27,7 @@ export function showCompared(panel, answers) {
     points: overTime(answers, statistic.name, cohort),
     ...style,
   });
+  const line = (cohort, style) => withCurve(answers, plain(cohort, style));
   const chosen = line(answers.cohort, { width: 2.5 });
   const others = comparison.lines.filter((cohort) => cohort !== answers.cohort);
   const lines = [chosen, ...others.map((cohort) => line(cohort, { width: 1.5, shade: others.length > 3 ? 0.05 : 0.12 }))];
@@ -34,7 +36,7 @@ export function showCompared(panel, answers) {
   const alone = isAllSuppressed(chosen);
   if (comparison.whole !== answers.cohort) lines.push(line(comparison.whole, alone ? {} : { band: false, width: 1 }));
   const grey = faded(colour("quiet"), 0.35);
-  const backdrop = question.featured ? comparison.backdrop.map((cohort) => line(cohort, { band: false, width: 1, colour: grey })) : [];
+  const backdrop = question.featured ? comparison.backdrop.map((cohort) => plain(cohort, { band: false, width: 1, colour: grey })) : [];
   const truths = choice("truth") && answers.truth ? lines.map((one) => truthOf(one, answers)) : [];
   const flags = flagsOn(answers, [statistic.name]);
   const kind = kindOf(statistic);
@@ -42,6 +44,7 @@ export function showCompared(panel, answers) {
 
   fill(panel.legend, [
     ...lines.map((one) => legendItem(one.colour, one.label)),
+    ...curveLegend(lines),
     backdrop.length && legendItem(grey, "Other cohorts"),
     truths.length && legendItem(colour("ink"), "The simulation’s truth, which no real fleet has", "truth"),
     handOversIn(answers).length && legendItem(colour("quiet"), "Change of plan", "hand-over"),
@@ -58,7 +61,7 @@ export function showCompared(panel, answers) {
   const drawn = comparison.lines.length + backdrop.length;
   const whole = comparison.whole ? `that of ${cohortLabel(comparison.whole)}` : "the whole fleet’s";
   return [
-    answers.cohort !== comparison.whole && alone && `This cohort is suppressed throughout: ${others.length ? "the lines here are others’" : `any line here is ${whole}`}.`,
+    answers.cohort !== comparison.whole && alone && !chosen.curve && `This cohort is suppressed throughout: ${others.length ? "the lines here are others’" : `any line here is ${whole}`}.`,
     question.featured && drawn < comparison.count && comparison.count > SERIES_COLOURS && boundText(comparison, drawn),
     lines.some((one) => one.points.some((point) => point.state === "suppressed")) &&
       `Dots mark suppressed windows: ${question.featured ? "earlier windows or the plan forecast too few readings to rise above the noise, or far fewer came than forecast" : "the noise would drown them"}. A longer view may show them.`,
@@ -78,8 +81,8 @@ function intervalWidth({ points }) {
 
 /** Every value and interval, and never so narrow that noise looks like news. */
 function rangeOf(lines, withZero, { unit, limits }) {
-  const ends = (line) => line.points.filter(hasValue).flatMap(({ value, low, high }) => (line.band === false ? [value] : [low ?? value, high ?? value]));
-  const values = lines.flatMap(ends);
+  const ends = (points, band) => points.filter(hasValue).flatMap(({ value, low, high }) => (band ? [low ?? value, high ?? value] : [value]));
+  const values = lines.flatMap(({ points, curve, band = true }) => [...ends(points, band && !curve), ...ends(curve ?? [], band)]);
   if (!values.length) return undefined;
   if (withZero) values.push(0);
   const [low, high] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
@@ -95,7 +98,7 @@ function isAllSuppressed({ points }) {
 
 function truthOf(line, answers) {
   const values = answers.truth[line.cohort] ?? [];
-  return { ...line, label: `${line.label}, truth`, points: line.points.map(({ x }, index) => ({ x, value: values[index] })) };
+  return { ...line, label: `${line.label}, truth`, curve: undefined, points: line.points.map(({ x }, index) => ({ x, value: values[index] })) };
 }
 
 function truthTrace({ cohort, points, colour: ink }) {

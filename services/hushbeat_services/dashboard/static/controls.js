@@ -7,6 +7,7 @@ import { byId, el } from "./dom.js";
 import { choice, choose, fixSpan, followNewest, isFixed, isoTime } from "./state.js";
 
 const LENGTHS = [60, 300, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
+const CHECKS = ["smooth", "truth"];
 let shown; // the span on screen, and the span that has releases
 
 export function makeControls(plan) {
@@ -28,7 +29,8 @@ export function makeControls(plan) {
     byId(name).addEventListener("change", (event) => choose({ [name]: event.target.value }));
   }
   byId("truth-control").hidden = !plan.simulated;
-  byId("truth").addEventListener("change", (event) => choose({ truth: event.target.checked && "1" }));
+  byId("smooth-control").hidden = !plan.means_and_shares.length;
+  for (const name of CHECKS) byId(name).addEventListener("change", (event) => choose({ [name]: event.target.checked && "1" }));
 
   const shorter = LENGTHS.filter((seconds) => seconds < usual && seconds >= 4 * window).slice(-1);
   const longer = LENGTHS.filter((seconds) => seconds > usual && seconds <= plan.limits.windows * window).slice(0, 3);
@@ -59,7 +61,7 @@ export function showChoices(plan) {
   byId("view").value = view;
   showDimensions();
   for (const name of ["zone", "theme"]) byId(name).value = choice(name);
-  byId("truth").checked = Boolean(choice("truth"));
+  for (const name of CHECKS) byId(name).checked = Boolean(choice(name));
   document.documentElement.dataset.theme = choice("theme");
   const range = choice("range") || durationCode(plan.default_range_seconds);
   for (const button of byId("ranges").children) button.ariaPressed = String(!isFixed() && button.value === range);

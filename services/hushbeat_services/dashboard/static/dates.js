@@ -7,20 +7,33 @@ import { fixSpan } from "./state.js";
 const LAST_DATE = "2105-01-01";
 const fields = () => [byId("since"), byId("until")];
 let byDay; // whether the fields hold dates
+let kind; // the attributes of such a field
 let shown; // the span on screen
 
 export function makeDates(plan) {
   byDay = plan.step_seconds % DAY === 0 && secondsOf(plan.origin) % DAY === 0;
   byId("utc-days").hidden = !byDay || plan.clock === "local";
-  const kind = byDay
+  kind = byDay
     ? { type: "date", max: LAST_DATE }
     : { type: "datetime-local", max: `${LAST_DATE}T00:00`, step: plan.step_seconds % 60 || secondsOf(plan.origin) % 60 ? 1 : 60 };
-  for (const field of fields()) Object.assign(field, kind).addEventListener("change", typeSpan);
+  for (const field of fields()) dateField(field).addEventListener("change", typeSpan);
+}
+
+export const dateField = (field) => Object.assign(field, kind);
+
+/** The start or end of a span that a field holds, or NaN. */
+export function timeIn(field, isEnd) {
+  const wall = field.valueAsNumber / 1000;
+  return byDay ? wall + isEnd * DAY : fromWall(wall);
+}
+
+/** What the reader is typing is left as it is. NaN empties the field. */
+export function showTime(field, time, isEnd) {
+  if (field !== document.activeElement) field.valueAsNumber = 1000 * (byDay ? time - isEnd * DAY : toWall(time));
 }
 
 function typeSpan() {
-  const [from, to] = fields().map((field) => field.valueAsNumber / 1000);
-  const [since, until] = byDay ? [from, to + DAY] : [fromWall(from), fromWall(to)];
+  const [since, until] = fields().map(timeIn);
   if (!(since >= 0 && until >= 0) || fields().some((field) => field.validity.rangeOverflow)) {
     complain("Fill in From and To, with years from 1970 to 2104.");
   } else if (since >= until) {
@@ -36,15 +49,11 @@ function complain(message) {
   for (const field of fields()) field.ariaInvalid = String(Boolean(message));
 }
 
-/** What the reader is typing, or has yet to correct, is left as it is. */
+/** What the reader has yet to correct is left as it is. */
 export function showDates(span = shown) {
   shown = span;
   if (!span || byId("span-problem").textContent) return;
-  const { since, until } = span;
-  const times = byDay ? [since, until - DAY] : [toWall(since), toWall(until)];
-  fields().forEach((field, index) => {
-    if (field !== document.activeElement) field.valueAsNumber = 1000 * times[index];
-  });
+  fields().forEach((field, isEnd) => showTime(field, isEnd ? span.until : span.since, isEnd));
 }
 
 export function resetDates() {

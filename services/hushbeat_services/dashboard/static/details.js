@@ -2,11 +2,13 @@
 
 import { flagsOn } from "./changes.js";
 import { showBins, showDistribution, showQuantiles } from "./distribution.js";
+import { fill } from "./dom.js";
 import { kindOf } from "./figures.js";
 import { cohortColour } from "./palette.js";
 import { showLatestShares } from "./question-category.js";
 import { showFit } from "./question-regression.js";
 import { overTime, statisticsOf } from "./series.js";
+import { curveLegend, withCurve } from "./smoothed.js";
 import { drawTimeline } from "./timeline.js";
 import { showZones } from "./zones.js";
 
@@ -38,7 +40,9 @@ function lineOf(answers, { name }) {
 
 const single = (statistic, yaxis = {}) => (panel, answers) => {
   const flags = flagsOn(answers, [statistic.name]);
-  drawTimeline(panel.chart, answers, { lines: [lineOf(answers, statistic)], kind: kindOf(statistic), flags, yaxis });
+  const lines = [withCurve(answers, lineOf(answers, statistic))];
+  fill(panel.legend, curveLegend(lines));
+  drawTimeline(panel.chart, answers, { lines, kind: kindOf(statistic), flags, yaxis });
 };
 
 function showReports(panel, answers) {

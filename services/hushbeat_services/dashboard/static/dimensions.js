@@ -6,19 +6,28 @@ import { makeSearch } from "./search.js";
 import { choice, choose } from "./state.js";
 
 const MAX_WITHOUT_SEARCH = 15;
-let pickers = [];
+let chosen; // the picker of the cohort on the charts
 
-export function makeDimensions(plan) {
+/** A field for each dimension. Together they set the URL's parameter of this name to a cell or a roll-up. */
+export function makeGroupPicker(plan, parameter) {
   const plain = !plan.dimensions.length;
   const dimensions = plain ? [{ name: "cohort", values: plan.cohorts }] : plan.dimensions;
-  pickers = dimensions.map(({ name, values }, index) => {
-    const id = plain ? "cohort" : `dimension-${index}`;
-    const pick = (value) => choose({ cohort: groupOf(valuesOf(choice("cohort")).with(index, value)) });
+  const fields = dimensions.map(({ name, values }, index) => {
+    const id = plain ? parameter : `${parameter === "cohort" ? "dimension" : parameter}-${index}`;
+    const pick = (value) => choose({ [parameter]: groupOf(valuesOf(choice(parameter)).with(index, value)) });
     const picker = values.length > MAX_WITHOUT_SEARCH ? makeSearch(id, values, pick) : makeSelect(id, values, pick, plain ? "All cohorts" : "All");
-    byId("compare").before(el("div.field", Object.assign(el("label", dimensionLabel(name)), { htmlFor: id }), picker.node));
-    return picker;
+    return { ...picker, node: el("div.field", Object.assign(el("label", dimensionLabel(name)), { htmlFor: id }), picker.node) };
   });
-  byId("compare").hidden = plain;
+  return {
+    nodes: fields.map(({ node }) => node),
+    show: () => valuesOf(choice(parameter)).forEach((value, index) => fields[index].show(value ?? "")),
+  };
+}
+
+export function makeDimensions(plan) {
+  chosen = makeGroupPicker(plan, "cohort");
+  byId("compare").before(...chosen.nodes);
+  byId("compare").hidden = !plan.dimensions.length;
   byId("by").append(...plan.dimensions.map(({ name }) => new Option(dimensionLabel(name), name)), new Option("nothing", ANY));
   byId("by").addEventListener("change", (event) => choose({ by: event.target.value }));
 }
@@ -30,7 +39,7 @@ function makeSelect(id, values, onChoose, all) {
 }
 
 export function showDimensions() {
-  valuesOf(choice("cohort")).forEach((value, index) => pickers[index].show(value ?? ""));
+  chosen.show();
   if (choice("by")) byId("by").value = choice("by");
 }
 

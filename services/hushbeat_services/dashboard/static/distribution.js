@@ -13,20 +13,23 @@ import { column, drawTimeline } from "./timeline.js";
 const MEDIAN = 0.5;
 const SHADES = 32;
 const middle = ({ between: [low, high] }) => (low + high) / 2;
+const stop = (x, line) => ({ x, describe: () => [el("ul", line())] });
+const quantileStop = (one) => stop(one.value, () => valueLine(colour("ink"), one.label, one, kindOf(one)));
 
-/** The latest histogram, with its quantiles on a strip below it. */
+/** The latest histogram, with its quantiles on a strip below it. Without a histogram they fill the chart. */
 export function showDistribution(panel, answers) {
   const { question } = answers;
   const read = (measure) => statisticsOf(question, measure).map((one) => ({ ...one, ...latest(answers, one.name), label: question.labels[one.name] }));
   const [bins, quantiles] = [read("bin"), read("quantile")];
   const any = bins[0] ?? quantiles[0];
   const { unit } = question.signals[0];
-  const range = bins.length ? [bins[0].between[0], bins.at(-1).between[1]] : any.limits;
-  panel.subject.textContent = hasValue(any) ? `${unit}, ${spanText(any.start, any.end)}` : absenceText(any);
+  panel.subject.textContent = hasValue(any) ? `${bins.length ? "" : "share below, by "}${unit}, ${spanText(any.start, any.end)}` : absenceText(any);
   const known = quantiles.filter(hasValue);
   panel.legend.className = "quantiles";
   fill(panel.legend, known.map((one) => el("li", `${one.label} `, el("b", kindOf(one).text(one.value)))));
+  if (!bins.length) return drawLadder(panel.chart, answers.cohort, known, any.limits);
 
+  const range = [bins[0].between[0], bins.at(-1).between[1]];
   const ink = colour("series-0");
   const histogram = {
     type: "bar",
@@ -53,7 +56,6 @@ export function showDistribution(panel, answers) {
     line: { color: colour("quiet"), width: 1 },
     marker: { color: colour("ink"), size: known.map((one) => (one.level === MEDIAN ? 9 : 5)), opacity: 1, line: { width: 0 } },
   };
-  const stop = (x, line) => ({ x, describe: () => [el("ul", line())] });
   draw(panel.chart, {
     traces: [histogram, strip],
     xaxis: { range, nticks: 8, zeroline: range[0] < 0, anchor: "y2" },
@@ -61,8 +63,31 @@ export function showDistribution(panel, answers) {
     layout: { yaxis2: { domain: [0, 0.09], range: [-1, 1], visible: false, fixedrange: true } },
     stops: [
       ...bins.map((bin) => stop(middle(bin), () => valueLine(ink, `${bin.label} ${unit}`, bin, SHARE))),
-      ...known.map((one) => stop(one.value, () => valueLine(colour("ink"), one.label, one, kindOf(one)))),
+      ...known.map(quantileStop),
     ].sort((a, b) => a.x - b.x),
+  });
+}
+
+/** Each quantile and its interval, at the height of the share of wearers below it. */
+function drawLadder(chart, cohort, quantiles, limits) {
+  const ink = colour("series-0");
+  const [low, high] = quantiles.length ? [Math.min(...column(quantiles, "low")), Math.max(...column(quantiles, "high"))] : limits;
+  const room = Math.max(0.08 * (high - low), (limits[1] - limits[0]) / 50);
+  const ladder = {
+    type: "scatter",
+    mode: "lines+markers",
+    meta: { role: "quantiles", cohort },
+    x: column(quantiles, "value"),
+    y: column(quantiles, "level"),
+    line: { color: faded(ink, 0.5), width: 1.5 },
+    marker: { color: ink, size: quantiles.map((one) => (one.level === MEDIAN ? 10 : 7)), opacity: 1, line: { width: 0 } },
+    error_x: { array: quantiles.map((one) => one.high - one.value), arrayminus: quantiles.map((one) => one.value - one.low), color: ink, thickness: 1.5, width: 3 },
+  };
+  draw(chart, {
+    traces: [ladder],
+    xaxis: { range: [low - room, high + room], nticks: 8, zeroline: low < 0 },
+    yaxis: { range: [0, 1.02], dtick: 0.25, tickformat: SHARE.tickformat, visible: quantiles.length > 0 },
+    stops: quantiles.map(quantileStop),
   });
 }
 

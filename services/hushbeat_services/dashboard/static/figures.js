@@ -34,6 +34,14 @@ export function changeText(change, statistic) {
   return `${kind.text(Math.abs(change))} ${kind === COUNT ? "reports" : kind.unit === "%" ? "points" : kind.unit}`;
 }
 
+/** How a difference is written: with its sign, to two digits of its standard error, and in points if it is of percentages. */
+export function differenceKind({ unit, standard_error: error }) {
+  const scale = unit ? 1 : 100;
+  const text = fixed(error ? Math.min(Math.max(1 - Math.floor(Math.log10(scale * error)), 0), 4) : 2);
+  const size = (value) => text(scale * value);
+  return { scale, size, text: (value) => (value > 0 ? "+" : "") + size(value), unit: unit && unit !== "%" ? unit : "points" };
+}
+
 /** The longer side of an interval. One that would round to nothing keeps a digit. */
 export function marginText({ value, low, high }, kind) {
   const margin = Math.max(high - value, value - low);

@@ -2,16 +2,17 @@
 
 import { secondsOf } from "./clock.js";
 import { showChoices } from "./controls.js";
+import { differenceQuery, showDifference } from "./difference.js";
 import { byId } from "./dom.js";
 import { showEmpty, showNotices } from "./notices.js";
 import { makePage, showData, withholdData } from "./page.js";
+import { RETRY_MS, get as getUnless, inBackground, pause } from "./requests.js";
+import { smoothingQuery } from "./smoothed.js";
 import { dataQuery, onChange } from "./state.js";
 import { showTrust } from "./trust.js";
 
 const POLL_MS = 500;
-const RETRY_MS = 2000;
 const SLOW_MS = 4000;
-const TIMEOUT_MS = 30000;
 
 let plan, status;
 let answer; // the newest for any query: its `version` and `query`, and `data` or a `mistake`
@@ -22,19 +23,9 @@ let dragging = false;
 let request = new AbortController();
 let wake = () => {};
 
-async function get(path) {
-  let response, body;
-  try {
-    // Without the user name and password that the page's own URL may hold, which fetch refuses.
-    const url = new URL(`api/v1/${path}`, location.origin + location.pathname);
-    response = await fetch(url, { signal: AbortSignal.any([request.signal, AbortSignal.timeout(TIMEOUT_MS)]) });
-    body = await response.json();
-  } catch {
-    throw new Error("The dashboard’s server does not answer.");
-  }
-  if (!response.ok) throw Object.assign(new Error(body.detail), { mistake: response.status === 400 });
-  return body;
-}
+const get = (path) => getUnless(path, request.signal);
+const smoothing = inBackground("board/smoothed", redraw);
+const difference = inBackground("compare", redraw);
 
 async function load() {
   if (!plan) {
@@ -72,7 +63,7 @@ async function searchSpan(own, version) {
   try {
     found = own.changes = await get(`board/flags?${own.query}`);
   } catch {
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    await pause(RETRY_MS);
   }
   own.running = false;
   if (answer?.query !== own.query || !answer.data) return;
@@ -98,7 +89,8 @@ function show() {
   } else if (stale && !dragging) {
     // Drawing would cut short a zoom that the reader is in the middle of.
     stale = false;
-    showData(plan, status, answer.data);
+    showData(plan, status, answer.data && { ...answer.data, smoothing: smoothing.answerTo(smoothingQuery()) });
+    if (answer.data) showDifference(plan, difference.answerTo(differenceQuery()));
   }
 }
 
@@ -121,7 +113,7 @@ for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type
 
 for (;;) {
   const woken = new Promise((resolve) => (wake = resolve));
-  let pause = document.hidden ? RETRY_MS : POLL_MS;
+  let wait = document.hidden ? RETRY_MS : POLL_MS;
   request = new AbortController();
   const slow = setTimeout(() => {
     outage ??= "The dashboard’s server is slow to answer.";
@@ -130,11 +122,15 @@ for (;;) {
   try {
     await load();
     outage = undefined;
+    if (answer.data && answer.query === dataQuery()) {
+      smoothing.keepUp(smoothingQuery(), status.version);
+      difference.keepUp(differenceQuery(), status.version);
+    }
   } catch (error) {
-    if (!request.signal.aborted) [outage, pause] = [error.message, RETRY_MS];
+    if (!request.signal.aborted) [outage, wait] = [error.message, RETRY_MS];
   }
   clearTimeout(slow);
   show();
-  setTimeout(wake, pause);
+  setTimeout(wake, wait);
   await woken;
 }

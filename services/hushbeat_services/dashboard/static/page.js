@@ -4,6 +4,7 @@ import { showChanges } from "./changes.js";
 import { setClock } from "./clock.js";
 import { showCohorts } from "./cohorts.js";
 import { makeControls, showSpan } from "./controls.js";
+import { makeDifference, suggestDifference } from "./difference.js";
 import { byId } from "./dom.js";
 import { setDimensions } from "./groups.js";
 import { setHandOvers, showHandOvers } from "./hand-overs.js";
@@ -22,6 +23,7 @@ export function makePage(plan) {
   makeQuestions(plan);
   byId("details-title").hidden = plan.questions.length === 1 || !byId("details").children.length;
   makeControls(plan);
+  makeDifference(plan);
 }
 
 /** The figures at hand answer other choices than the controls show. They fade, or go if no more can come. */
@@ -41,6 +43,7 @@ export function showData(plan, status, data) {
   showChanges(plan, data);
   showQuestions(plan, data);
   showHandOvers(plan);
+  suggestDifference(plan, status, data);
   fitCharts();
   byId("board").dataset.version = data.version;
 }

@@ -5,6 +5,7 @@ import { el, fill, legendItem } from "./dom.js";
 import { SHARE, absenceText, hasValue, intervalText } from "./figures.js";
 import { SERIES_COLOURS, colour, faded } from "./palette.js";
 import { latest, overTime, statisticsOf } from "./series.js";
+import { curveLegend, withCurve } from "./smoothed.js";
 import { drawTimeline, lineTraces } from "./timeline.js";
 
 const MAX_BARS = 100;
@@ -24,12 +25,12 @@ export function showShares(panel, answers) {
   const { cohort } = answers;
   const shares = sharesOf(answers);
   const sent = new Set(answers.series.map((one) => one.statistic));
-  const line = ({ name, label, ink }) => ({ cohort, statistic: name, label, colour: ink, points: overTime(answers, name), shade: 0.12 });
+  const line = ({ name, label, ink }) => withCurve(answers, { cohort, statistic: name, label, colour: ink, points: overTime(answers, name), shade: 0.12 });
   const lines = shares.filter((share) => share.ink).map(line);
   const grey = faded(colour("quiet"), 0.45);
   const rest = shares.filter((share) => !share.ink && sent.has(share.name)).map((share) => ({ ...line(share), colour: grey, width: 1 }));
   const flags = flagsOn(answers, shares.map((share) => share.name));
-  fill(panel.legend, [...lines.map((one) => legendItem(one.colour, one.label)), rest.length && legendItem(grey, rest.length > 1 ? "Others" : rest[0].label)]);
+  fill(panel.legend, [...lines.map((one) => legendItem(one.colour, one.label)), rest.length && legendItem(grey, rest.length > 1 ? "Others" : rest[0].label), ...curveLegend(lines)]);
   const traces = [...rest, ...lines].flatMap(lineTraces);
   drawTimeline(panel.chart, answers, { lines: [...lines, ...rest], traces, flags, kind: SHARE, yaxis: { rangemode: "tozero" } });
   return shares.some(hasValue) && lines.length + rest.length < shares.length ? [`The ${lines.length} largest of ${shares.length.toLocaleString()} shares are drawn.`] : [];

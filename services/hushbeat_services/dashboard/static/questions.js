@@ -9,6 +9,7 @@ import { showHeadline, viewRemarks } from "./headline.js";
 import { showShares } from "./question-category.js";
 import { showSalientPoints } from "./question-salient-points.js";
 import { answersTo } from "./series.js";
+import { smoothingRemarks } from "./smoothed.js";
 
 const MAIN_CHARTS = { category: showShares, "salient-points": showSalientPoints };
 const FLAGS_ON_A_CARD = 2;
@@ -28,7 +29,7 @@ export function showQuestions(plan, data) {
   }
   for (const [card, answers] of shown) {
     const remarks = (MAIN_CHARTS[answers.question.kind] ?? showCompared)(card, answers) ?? [];
-    card.note.textContent = [...viewRemarks(plan, answers), ...handOverRemarks(answers), ...remarks].filter(Boolean).join(" ");
+    card.note.textContent = [...viewRemarks(plan, answers), ...smoothingRemarks(plan, answers), ...handOverRemarks(answers), ...remarks].filter(Boolean).join(" ");
     for (const detail of card.details) detail.show(detail, answers);
   }
 }

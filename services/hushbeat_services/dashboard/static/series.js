@@ -14,19 +14,26 @@ export function released(list, cohort, statistic) {
   });
 }
 
+const planAt = (plans, end) => plans.findLast((one) => one.since < end);
+
+/** Whether a change of plan begins the series anew between the points with these ends. */
+export function isParted(plans, earlierEnd, end, statistic, cohort) {
+  const before = planAt(plans, earlierEnd);
+  return before !== planAt(plans, end) && (before?.parted.includes(statistic) || before?.parted_cohorts.includes(cohort));
+}
+
 /**
  * A point for each end, with the missing ones filled in. It is drawn amid what the span shows of its last step.
  * The first of a series that a change of plan begins anew is `parted` from the one before.
  */
 export function onGrid(points, { ends, step_seconds, since, until, plans = [] }, statistic, cohort) {
   const byEnd = new Map(points.map((point) => [point.end, point]));
-  const planOf = (end) => plans.findLast((one) => one.since < end);
   return ends.map((end, index) => {
-    const [plan, before] = [planOf(end), planOf(ends[index - 1])];
+    const plan = planAt(plans, end);
     const step = plan?.step_seconds ?? step_seconds;
     const absent = plan?.absent.includes(statistic) || plan?.absent_cohorts.includes(cohort);
     const state = absent ? "absent" : plan?.crossing.includes(end) ? "crossing" : "missing";
-    const parted = before !== plan && (before?.parted.includes(statistic) || before?.parted_cohorts.includes(cohort));
+    const parted = isParted(plans, ends[index - 1], end, statistic, cohort);
     const [left, right] = [Math.max(end - step, since), Math.min(end, until)];
     const point = byEnd.get(end) ?? { start: end - step, end, value: null, low: null, high: null, state };
     return { ...point, x: (left + right) / 2, width: right - left, step, parted };
@@ -43,6 +50,7 @@ export function answersTo(question, data) {
     series: question.featured ? data.series : data.questions,
     latest: data.latest,
     flags: data.all_changes.flags.filter((flag) => flag.question === question.name),
+    smoothing: data.smoothing,
     truth: question.featured ? data.truth : null,
   };
 }

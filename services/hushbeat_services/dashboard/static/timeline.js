@@ -11,20 +11,48 @@ import { runs } from "./series.js";
 import { fixSpan, followNewest } from "./state.js";
 
 const FEW_POINTS = 32;
+const MANY_POINTS = 200;
 export const column = (points, name) => points.map((point) => point[name]);
 
+const outline = (stretches, there, back) => stretches.flatMap((run) => [...column(run, there), ...column(run, back).reverse(), null]);
+
+function bandTrace(stretches, fillcolor, meta) {
+  return { type: "scatter", mode: "none", meta, x: outline(stretches, "x", "x"), y: outline(stretches, "low", "high"), fill: "toself", fillcolor };
+}
+
+export const lineTraces = (line) => (line.curve ? smoothedTraces(line) : releasedTraces(line));
+
+/** The estimate and its band, over the released values as points. Provisional ones are hollow. */
+function smoothedTraces({ points, curve: given, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17, faint = false }) {
+  const [meta, dots] = [(role) => ({ role, cohort, statistic }), points.filter(hasValue)];
+  const scatter = (role, own, more) => ({ type: "scatter", meta: meta(role), x: column(own, "x"), y: column(own, "value"), opacity: faint ? 0.5 : 1, ...more });
+  // A window with no neighbour would have no length.
+  const widened = (point) => [-1, 1].map((side) => ({ ...point, x: point.x + (side * (point.end - point.start)) / 4 }));
+  const lone = new Set(runs(given, hasValue).filter((run) => run.length === 1).flat());
+  const curve = given.flatMap((point) => (lone.has(point) ? widened(point) : point));
+  const marker = {
+    size: dots.length <= FEW_POINTS ? 5.5 : dots.length <= MANY_POINTS ? 4 : 2.5,
+    symbol: dots.map((point) => (point.state === "final" ? "circle" : "circle-open")),
+    color: faded(ink, 0.6),
+  };
+  return [
+    band && bandTrace(runs(curve, hasValue), faded(ink, shade), meta("smoothed-band")),
+    scatter("released", dots, { mode: "markers", marker }),
+    scatter("smoothed", curve, { mode: "lines", line: { color: ink, width } }),
+  ].filter(Boolean);
+}
+
 /** Solid where final, dotted where provisional, and broken where there is no value. */
-export function lineTraces({ points: given, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17, faint = false }) {
+function releasedTraces({ points: given, colour: ink, cohort, statistic, band = true, width = 2, shade = 0.17, faint = false }) {
   const points = given.flatMap((point) => (point.parted ? [{ x: point.x, value: null }, point] : point));
   const stretches = runs(points, hasValue);
   const meta = (role) => ({ role, cohort, statistic });
-  const scatter = (role, more) => ({ type: "scatter", mode: "lines", meta: meta(role), x: column(points, "x"), opacity: faint && role !== "band" ? 0.5 : 1, ...more });
-  const outline = (there, back) => stretches.flatMap((run) => [...column(run, there), ...column(run, back).reverse(), null]);
+  const scatter = (role, more) => ({ type: "scatter", mode: "lines", meta: meta(role), x: column(points, "x"), opacity: faint ? 0.5 : 1, ...more });
   const open = (index) => points[index]?.state === "provisional";
   const alone = stretches.filter((run) => run.length === 1).flat();
   const dots = points.length <= FEW_POINTS ? stretches.flat() : alone;
   return [
-    band && scatter("band", { x: outline("x", "x"), y: outline("low", "high"), mode: "none", fill: "toself", fillcolor: faded(ink, shade) }),
+    band && bandTrace(stretches, faded(ink, shade), meta("band")),
     scatter("final", { y: points.map((point, at) => (open(at) ? null : point.value)), line: { color: ink, width } }),
     scatter("provisional", {
       y: points.map((point, at) => (open(at - 1) || open(at) || open(at + 1) ? point.value : null)),
@@ -75,14 +103,20 @@ function stateTraces(points, step) {
   ];
 }
 
+/** The curves' values in the same window. A block of several windows has none. */
+function estimates({ start, end }, lines, kind) {
+  const found = lines.map((line) => [line, line.curve?.find((one) => one.start === start && one.end === end)]).filter(([, point]) => hasValue(point));
+  return found.length ? [el("p.estimates", "Smoothed estimate"), el("ul", ...found.map(([line, point]) => valueLine(line.colour, line.label, point, kind)))] : [];
+}
+
 function describe(point, lines, index, kind) {
   const [local, utc] = [spanText(point.start, point.end), spanText(point.start, point.end, true)];
   const state = { final: "Final", provisional: "Provisional: late reports may revise it" }[point.state];
   const values = lines.map((line) => valueLine(line.colour, line.label, line.points[index], line.kind ?? kind));
-  return [el("b", local), utc !== local && el("p.quiet", utc), el("ul", ...values), el("p.quiet", state)];
+  return [el("b", local), utc !== local && el("p.quiet", utc), el("ul", ...values), el("p.quiet", state), ...estimates(point, lines, kind)].filter(Boolean);
 }
 
-const bandsFirst = (a, b) => (b.meta.role === "band") - (a.meta.role === "band");
+const bandsFirst = (a, b) => b.meta.role.endsWith("band") - a.meta.role.endsWith("band");
 const zoom = (since, until) => (since === undefined ? followNewest() : fixSpan(since, Math.max(until, since + 1)));
 
 /** `lines` go in the readout. The first of them decides how each window is marked. `flags` are shaded. */
@@ -90,7 +124,7 @@ export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(
   const { points } = lines[0];
   const flagged = flags.map((flag) => [secondsOf(flag.start), secondsOf(flag.end)]);
   const count = Math.max(2, chart.clientWidth / (5.2 * rem()));
-  const blank = !lines.some((line) => line.points.some(hasValue));
+  const blank = !lines.some((line) => line.curve?.some(hasValue) || line.points.some(hasValue));
   draw(chart, {
     traces: [
       ...stateTraces(points, span.step_seconds),
