@@ -1,10 +1,11 @@
 // The panel that tests a difference: its choices, which live in the URL, and the query that they make.
 
+import { secondsOf } from "./clock.js";
 import { dateField, showTime, timeIn } from "./dates.js";
 import { showResult } from "./difference-result.js";
 import { makeGroupPicker } from "./dimensions.js";
 import { byId, el } from "./dom.js";
-import { secondsOf } from "./clock.js";
+import { hasSeveralCohorts } from "./groups.js";
 import { choice, choose, isoTime } from "./state.js";
 
 const KINDS = { groups: "Two groups", spans: "Two spans", changes: "Two groups’ changes" };
@@ -25,9 +26,8 @@ export function differenceQuery() {
 }
 
 export function makeDifference(plan) {
-  const several = plan.cohorts.length > 1 || plan.dimensions.some(({ values }) => values.length > 1);
   byId("difference").hidden = !plan.means_and_shares.length;
-  for (const value of several ? Object.keys(KINDS) : ["spans"]) {
+  for (const value of hasSeveralCohorts(plan) ? Object.keys(KINDS) : ["spans"]) {
     const button = Object.assign(el("button", KINDS[value]), { type: "button", value });
     button.addEventListener("click", () => value !== kind() && open(value));
     byId("difference-kinds").append(button);
@@ -83,8 +83,7 @@ function makeForm(plan) {
   };
   const rows = [
     { name: "statistic", node: row("Statistic", statistic), show: () => (statistic.value = choice(statistic.id) || plan.means_and_shares[0]) },
-    group("Group", "cohort"),
-    group("Against", "against"),
+    ...(hasSeveralCohorts(plan) ? [group("Group", "cohort"), group("Against", "against")] : []),
     span("Span", SPAN),
     span("Baseline", BASELINE),
   ];

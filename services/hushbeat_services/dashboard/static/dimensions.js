@@ -1,7 +1,7 @@
 // A control for each dimension of the cohorts, and one for the dimension that the lines compare.
 
 import { byId, el } from "./dom.js";
-import { ANY, dimensionLabel, groupOf, valuesOf } from "./groups.js";
+import { ANY, dimensionLabel, groupOf, hasSeveralCohorts, valuesOf } from "./groups.js";
 import { makeSearch } from "./search.js";
 import { choice, choose } from "./state.js";
 
@@ -26,8 +26,8 @@ export function makeGroupPicker(plan, parameter) {
 
 export function makeDimensions(plan) {
   chosen = makeGroupPicker(plan, "cohort");
-  byId("compare").before(...chosen.nodes);
-  byId("compare").hidden = !plan.dimensions.length;
+  if (hasSeveralCohorts(plan)) byId("compare").before(...chosen.nodes);
+  byId("compare").hidden = !plan.dimensions.length || !hasSeveralCohorts(plan);
   byId("by").append(...plan.dimensions.map(({ name }) => new Option(dimensionLabel(name), name)), new Option("nothing", ANY));
   byId("by").addEventListener("change", (event) => choose({ by: event.target.value }));
 }

@@ -12,6 +12,9 @@ export function setDimensions(plan) {
   ambiguous = new Set(dimensions.flatMap(({ values }) => values).filter(unclear));
 }
 
+/** A plan's only cohort is the fleet over again, and there is nothing to choose or compare. */
+export const hasSeveralCohorts = (plan) => plan.cohorts.length > 1 || plan.dimensions.some(({ values }) => values.length > 1);
+
 /** Its value of each dimension, or `null` for all. A plain list of cohorts counts as one dimension. */
 export function valuesOf(cohort) {
   if (dimensions.length < 2) return [cohort || null];

@@ -6,7 +6,7 @@ import { showCohorts } from "./cohorts.js";
 import { makeControls, showSpan } from "./controls.js";
 import { makeDifference, suggestDifference } from "./difference.js";
 import { byId } from "./dom.js";
-import { setDimensions } from "./groups.js";
+import { hasSeveralCohorts, setDimensions } from "./groups.js";
 import { setHandOvers, showHandOvers } from "./hand-overs.js";
 import { forgetColours } from "./palette.js";
 import { fitCharts } from "./plot.js";
@@ -19,6 +19,7 @@ export function makePage(plan) {
   setClock(plan);
   setDimensions(plan);
   setHandOvers(plan);
+  byId("cohorts-card").hidden = !hasSeveralCohorts(plan);
   byId("changes-card").hidden = !plan.flags.statistics.length;
   makeQuestions(plan);
   byId("details-title").hidden = plan.questions.length === 1 || !byId("details").children.length;

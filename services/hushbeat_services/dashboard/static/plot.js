@@ -41,7 +41,7 @@ export function draw(chart, drawing) {
       barmode: "overlay",
       bargap: 0,
       xaxis: { ...axis, showgrid: false, tickangle: 0, fixedrange: !zooms, ...xaxis, range: [...xaxis.range] },
-      yaxis: { ...axis, nticks: 6, ticklabeloverflow: "allow", ...yaxis },
+      yaxis: { ...axis, nticks: Math.min(Math.max(Math.round(chart.clientHeight / (2 * rem())), 4), 9), ticklabeloverflow: "allow", ...yaxis },
       ...layout,
     },
     CONFIG,

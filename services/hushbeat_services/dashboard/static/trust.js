@@ -28,10 +28,9 @@ export function showTrust(plan, status) {
   fill(byId("trust-budget"), [
     heading(
       `Spent so far per device, in ${periods}`,
-      `ε ≤ ${epsilonText(spent.aggregator_epsilon ?? spent.local_epsilon)}`,
-      el("small", "aggregator_epsilon" in spent ? "aggregator " : "local "),
-      ` ε ≤ ${epsilonText(spent.release_epsilon)}`,
-      el("small", "in releases"),
+      el("span", `ε ≤ ${epsilonText(spent.aggregator_epsilon ?? spent.local_epsilon)}`, el("small", "aggregator_epsilon" in spent ? "aggregator " : "local ")),
+      " ",
+      el("span", `ε ≤ ${epsilonText(spent.release_epsilon)}`, el("small", "in releases")),
     ),
     cap && Object.assign(el("meter"), { max: cap, value: spent.release_epsilon_charged, ariaLabel: "Share of the lifetime cap spent" }),
     cap && prose(`The release cap counts every period, whoever reported in it: ${epsilonText(spent.release_epsilon_charged)} of ε = ${cap} per device for life is spent.`),

@@ -35,7 +35,7 @@ export function showZones(panel, answers) {
       y: column(points, "value"),
       base,
       width: column(points, "width"),
-      marker: { color: colour, line: { width: 0 }, opacity: points.map((point) => (point.state === "final" ? 1 : 0.65)) },
+      marker: { color: colour, line: { width: 0 }, opacity: points.map((point) => (point.state === "final" ? 1 : 0.85)) },
     };
     base = base.map((height, index) => height + (points[index].value ?? 0));
     return trace;
