@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from hushbeat_core.errors import UserError
@@ -24,6 +24,7 @@ class Chain:
     stores: tuple[Store, ...]  # oldest first
     # Where each store but the first begins, on its plan's clock.
     hand_overs: tuple[int, ...] = ()
+    fixed_progress: tuple[Progress, ...] = ()  # set by `as_of`
 
     @classmethod
     def open(cls, addresses: Addresses) -> "Chain":
@@ -58,12 +59,17 @@ class Chain:
         return [store.lock for store in self.stores]
 
     def progress(self) -> list[Progress]:
-        """Each store's, as it is now."""
-        return [store.progress() for store in self.stores]
+        """Each store's, as it is now unless `as_of` has fixed it."""
+        return list(self.fixed_progress) or [store.progress() for store in self.stores]
+
+    def as_of(self, progress: Iterable[Progress]) -> "Chain":
+        """The chain as it stood at each store's earlier progress, whatever has come since."""
+        return replace(self, fixed_progress=tuple(progress))
 
     def through(self, index: int) -> "Chain":
         """The chain up to and including that store."""
-        return Chain(self.stores[: index + 1], self.hand_overs[:index])
+        stop = index + 1
+        return Chain(self.stores[:stop], self.hand_overs[:index], self.fixed_progress[:stop])
 
     def reopened(self) -> "Chain":
         """Whatever chain lies at these addresses now. It is closed together with this one."""

@@ -86,7 +86,7 @@ def search(
     chain = Chain.of(source)
     statistic, method = next(iter(methods.items()))
     block, history = method.block_seconds, method.earlier_cycles * method.cycle_seconds
-    released = method.released(chain.newest.progress(), statistic)
+    released = method.released(chain.progress()[-1], statistic)
     asked = method.overlapping(since, until)
     since, until = max(asked.start, released.start), min(asked.stop, released.stop)
     if since >= until:

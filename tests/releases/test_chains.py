@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -16,6 +17,8 @@ from hushbeat.cli import app
 from hushbeat_core.times import format_time
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.continuity import same_group
+from hushbeat_releases.flags import search_chain
+from hushbeat_releases.rows import Query, read_rows
 from hushbeat_releases.series import read_series
 from hushbeat_releases.store import Store
 from hushbeat_releases.succession import create_successor
@@ -74,6 +77,16 @@ def test_a_fever_on_the_day_of_the_change_is_flagged_and_its_recovery_is_not(gro
     assert flags(grown, statistic="mean_bpm") == {("b", *FEVER, True), ("", *FEVER, True)}
     assert {flag[1:3] for flag in flags(grown)} <= {FEVER}
     assert {flag[3] for flag in flags(grown[1], statistic="mean_bpm")} == {False}
+
+
+def test_a_chain_as_of_an_earlier_time_shows_nothing_later(grown):
+    noon = AT + 12 * HOUR
+    with Chain.open(grown) as chain:
+        old, new = chain.progress()
+        then = chain.as_of([old, replace(new, next_span={(0, 0): noon, (1, 0): AT})])
+        assert {change.end for change in search_chain(then).changes} == {noon}
+        assert max(read_rows(then, Query())["window_end"].to_pylist()).timestamp() == noon
+        assert then.through(0).progress() == [old] and chain.progress() == [old, new]
 
 
 def test_a_flag_that_lasts_through_the_change_is_one_flag(tmp_path):

@@ -8,7 +8,6 @@ from hushbeat_releases.chain import Chain
 from hushbeat_releases.flag_method import flaggable
 from hushbeat_releases.flags import search_chain
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.publishing.as_of import chain_as_of
 from hushbeat_releases.publishing.place import Place
 from hushbeat_releases.publishing.target import Flags, Step
 
@@ -24,7 +23,11 @@ def with_flags(
     def search(number: int, since: int) -> Flags:
         # A flag that ends where the chain begins is of an earlier store, which was not given.
         since = max(since, (progress[0].since or 0) + 1)
-        then = chain_as_of(chain, progress, steps[number].place)
+        places = (steps[number].place.stores[store.store_id] for store in chain.stores)
+        then = chain.as_of(
+            replace(now, next_span=seen.next_span)
+            for now, seen in zip(progress, places, strict=True)
+        )
         changes = search_chain(then, since=since - 1).changes
         return Flags(since, sorted(changes, key=lambda c: (c.start, c.statistic, c.cohort)))
 

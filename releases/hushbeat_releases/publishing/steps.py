@@ -13,12 +13,10 @@ from hushbeat_privacy.deadlines import SeriesKey
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.chain_notes import changes_between
 from hushbeat_releases.progress import Progress
-from hushbeat_releases.publishing.as_of import StoreAsOf
 from hushbeat_releases.publishing.order import Move, moves_due
 from hushbeat_releases.publishing.place import Place, SeriesPlace, StorePlace, digests
 from hushbeat_releases.publishing.target import Description, Step, cohorts_of
 from hushbeat_releases.rows import SCHEMA, Query, read_rows, statistic_names
-from hushbeat_releases.store import Store
 
 _ROWS_A_ROUND = 200_000
 _STEPS_A_ROUND = 1_000
@@ -61,11 +59,12 @@ def releasing_steps(chain: Chain, progress: Sequence[Progress], place: Place) ->
             if move.shows is not None:
                 runs[index, move.series, move.shows].append(move)
     for (index, series, revision), run in runs.items():
-        fixed = StoreAsOf(chain.stores[index], progress[index])
+        store = chain.stores[index]
+        fixed = Chain.of(store).as_of([progress[index]])
         tables = _rows_of_each(fixed, run, revision, roll_ups=place.roll_ups)
         rows.update(((index, move), table) for move, table in zip(run, tables, strict=True))
         if revision == series[1]:
-            found = digests(fixed, series, run[0].start, run[-1].stop)
+            found = digests(store, series, run[0].start, run[-1].stop)
             marks.update(((index, series, span), digest) for span, digest in found.items())
 
     steps = []
@@ -108,17 +107,18 @@ def _due(
 
 
 def _rows_of_each(
-    store: Store, run: Sequence[Move], revision: int, *, roll_ups: bool
+    alone: Chain, run: Sequence[Move], revision: int, *, roll_ups: bool
 ) -> Iterator[pa.Table]:
     """For moves of one series, in order. A span has no rows if an earlier revision was given up."""
+    lock = alone.newest.lock
     query = Query(
         since=run[0].start,
         until=run[-1].stop,
-        cohorts=cohorts_of(store.lock, roll_ups=True) if roll_ups else None,
+        cohorts=cohorts_of(lock, roll_ups=True) if roll_ups else None,
         revision=revision,
-        statistics=statistic_names(store.lock.questions[run[0].series[0]]),
+        statistics=statistic_names(lock.questions[run[0].series[0]]),
     )
-    rows = read_rows(store, query).filter(pc.field("revision") == revision).combine_chunks()
+    rows = read_rows(alone, query).filter(pc.field("revision") == revision).combine_chunks()
     ends = rows["window_end"].cast(pa.int64()).to_numpy()
     for move in run:
         first, last = np.searchsorted(ends, [move.start, move.stop], "right").tolist()
