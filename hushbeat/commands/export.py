@@ -64,7 +64,7 @@ def export(
     from hushbeat_core.errors import UserError
     from hushbeat_core.times import parse_optional_time
     from hushbeat_releases.chain import Chain
-    from hushbeat_releases.chain_notes import chain_guarantee, notes
+    from hushbeat_releases.chain_notes import chain_guarantee, missing_successor, notes
     from hushbeat_releases.export import WRITERS
     from hushbeat_releases.rows import Query, row_chunks
     from hushbeat_releases.views import SMOOTHED, SMOOTHED_NOTE
@@ -87,7 +87,8 @@ def export(
             how["notes"] = [*label, *how.get("notes", ())]
         with output(path) as file:
             WRITERS[name](() if first is None else itertools.chain([first], chunks), file, how)
-    for note in (*label, *notes(chain, statistic)):
+        told = (*label, *notes(chain, statistic), *missing_successor(chain, span[1]))
+    for note in told:
         print(note, file=sys.stderr)
     if first is None:
         print("No release fits this view and span yet. See `hushbeat status`.", file=sys.stderr)

@@ -8,8 +8,10 @@ from typing import Any
 from hushbeat_core.times import format_duration, format_time
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.statistics import Statistic
+from hushbeat_releases.blocks import question_of
 from hushbeat_releases.chain import Chain
 from hushbeat_releases.continuity import meanings, same_group, same_statistics
+from hushbeat_releases.flag_method import flaggable
 from hushbeat_releases.groups import has_group
 from hushbeat_releases.pooling import poolable
 from hushbeat_releases.sides import seconds_a_report
@@ -39,6 +41,31 @@ def notes(chain: Chain, statistics: Collection[str] | None = None) -> list[str]:
         f"At {format_time(at)}, {note}"
         for at, (old, new) in zip(chain.hand_overs, pairwise(chain.locks), strict=True)
         for note in changes_between(old, new, statistics)
+    ]
+
+
+def missing_successor(chain: Chain, until: int | None = None) -> list[str]:
+    """A sentence, if releases before `until` may be in a later store than the chain has."""
+    at = chain.progress()[-1].retired_at
+    if at is None or (until is not None and until <= at):
+        return []
+    return [
+        f"The store {chain.newest.address} hands over at {format_time(at)}. "
+        "Give its successor too, to go beyond that."
+    ]
+
+
+def missing_predecessor(chain: Chain, since: int | None = None) -> list[str]:
+    """A sentence, if flags from `since` on would go by an earlier store than the chain has."""
+    first = chain.through(0).progress()[0]
+    if not first.inherited.rho or first.since is None:
+        return []
+    reach = (one.earlier_cycles * one.cycle_seconds for one in flaggable(first.lock).values())
+    if max(since or 0, first.since) >= first.since + max(reach, default=0):
+        return []
+    return [
+        f"The store {chain.stores[0].address} takes over at {format_time(first.since)}. Give its "
+        "predecessor too, or a change just then is missed, and the return to normal can be flagged."
     ]
 
 
@@ -115,6 +142,17 @@ def _changes_of_statistics(old: Lock, new: Lock, chosen: Collection[str] | None)
     counts = (x for x in rates[0] if x in same and asked(x))
     if names := _listed(x.name for x in counts if not isclose(rates[0][x], rates[1][same[x]])):
         yield f"each device answers at another rate, which shifts {names}."
+    unfit = (
+        one.name
+        for one, test in flaggable(new).items()
+        if one in same and test.block_seconds % old.span_seconds(question_of(old, same[one]))
+        if asked(one)
+    )
+    if names := _listed(unfit):
+        yield (
+            f"flags begin anew for {names}: the old windows do not fit the new blocks. A change "
+            "just then is missed."
+        )
     pooled = {one for question in new.questions for one in poolable(question)}
     if names := _listed(x.name for x in same if asked(x) and x not in pooled and x.part is None):
         yield f"no row of a longer view lies across the change for {names}. Their series go on."

@@ -11,7 +11,7 @@ from hushbeat_privacy.cohorts import FLEET
 from hushbeat_privacy.statistics import Statistic
 from hushbeat_releases.blocks import is_first_version_mean, question_of
 from hushbeat_releases.chain import Chain
-from hushbeat_releases.chain_notes import notes
+from hushbeat_releases.chain_notes import missing_predecessor, missing_successor, notes
 from hushbeat_releases.changes import Change, Findings, Tested, search
 from hushbeat_releases.continuity import meanings, same_group, same_statistics
 from hushbeat_releases.flag_method import FALSE_ALARM_CHANCE, Method, flaggable
@@ -50,7 +50,10 @@ def flag_report(
             for name, test in newest.items()
         ],
     }
-    return report if len(chain.stores) == 1 else {**report, "notes": notes(chain, statistics)}
+    left_out = [*missing_predecessor(chain, since), *missing_successor(chain, until)]
+    if len(chain.stores) == 1 and not left_out:
+        return report
+    return {**report, "notes": [*notes(chain, statistics), *left_out]}
 
 
 def search_chain(

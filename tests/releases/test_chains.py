@@ -203,7 +203,7 @@ def test_status_goes_by_the_old_plan_while_its_successor_waits(tmp_path):
         assert both[key] == alone[key]
     assert (alone["stop"], both["stop"]) == (format_time(AT), None)
     assert read_releases([old, new]) == read_releases(old)
-    assert not {"plans", "notes"} & {*alone, *read_flags(old)}
+    assert not {"plans", "notes"} & {*alone, *read_flags(old, until=DAY_ONE + DAY)}
 
 
 def test_the_commands_take_a_chain_and_say_what_changes(grown, tmp_path):

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 
 from hushbeat_core.errors import UserError
-from hushbeat_core.times import format_time
 from hushbeat_releases.chain import Chain
+from hushbeat_releases.chain_notes import missing_predecessor, missing_successor
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.publishing.flagging import with_flags
 from hushbeat_releases.publishing.place import (
@@ -62,16 +62,15 @@ class Publisher:
         if not steps:
             steps = releasing_steps(chain, progress, place)
             if steps and target.takes_flags:
+                first = place.stores[chain.stores[0].store_id]
+                reached = min((x.next_span for x in first.series if not x.revision), default=None)
+                self._tell(*missing_predecessor(chain.as_of(progress), reached))
                 steps = with_flags(chain, progress, place, steps)
         if steps:
             target.write(steps)
         else:
             self._done_with = progress
-            if (at := progress[-1].retired_at) is not None:
-                self._tell(
-                    f"The store {chain.newest.address} hands over at {format_time(at)}. "
-                    "Give its successor too, to publish beyond that."
-                )
+            self._tell(*missing_successor(chain.as_of(progress)))
         return steps
 
     @property
@@ -88,7 +87,8 @@ class Publisher:
         """Once caught up: whether a later plan's releases are in a store that was not given."""
         return bool(self._done_with) and self._done_with[-1].retired_at is not None
 
-    def _tell(self, warning: str) -> None:
-        if warning not in self._told:
-            self._told.add(warning)
-            _LOGGER.warning("%s", warning)
+    def _tell(self, *warnings: str) -> None:
+        for warning in warnings:
+            if warning not in self._told:
+                self._told.add(warning)
+                _LOGGER.warning("%s", warning)
