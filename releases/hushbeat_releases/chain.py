@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from hushbeat_core.errors import UserError
@@ -24,7 +24,7 @@ class Chain:
     stores: tuple[Store, ...]  # oldest first
     # Where each store but the first begins, on its plan's clock.
     hand_overs: tuple[int, ...] = ()
-    fixed_progress: tuple[Progress, ...] = ()  # set by `as_of`
+    fixed_progress: tuple[Progress, ...] = field(default=(), kw_only=True)  # set by `as_of`
 
     @classmethod
     def open(cls, addresses: Addresses) -> "Chain":
@@ -69,7 +69,7 @@ class Chain:
     def through(self, index: int) -> "Chain":
         """The chain up to and including that store."""
         stop = index + 1
-        return Chain(self.stores[:stop], self.hand_overs[:index], self.fixed_progress[:stop])
+        return Chain(self.stores[:stop], self.hand_overs[:index]).as_of(self.fixed_progress[:stop])
 
     def reopened(self) -> "Chain":
         """Whatever chain lies at these addresses now. It is closed together with this one."""
