@@ -193,6 +193,9 @@ def test_the_panel_draws_each_kind_of_difference_and_lives_in_the_url(browser, u
         expect(page.locator("#difference-state")).to_contain_text("Both groups hold the same")
         assert page.is_hidden("#difference-result")
 
+        page.select_option("#diff_against", "")
+        expect(page.locator("#difference-figure")).to_contain_text("The groups share people")
+
         page.click("#difference-kinds [value=spans]")
         page.select_option("#diff_statistic", "share_zone_60_80")
         shares = expected(stores, "a", statistic="share_zone_60_80", scale=100, **spans)

@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import BaseModel, Field
 
 from hushbeat_core.errors import UserError
-from hushbeat_releases.chain import Chain
 from hushbeat_releases.comparing.difference import comparison_report
 from hushbeat_releases.comparing.request import Comparison
 from hushbeat_releases.comparing.selection import select
-from hushbeat_releases.progress import Progress
 from hushbeat_releases.rows import Query
 from hushbeat_services.dashboard.limits import within_limit
 from hushbeat_services.dashboard.parameters import MAX_NUMBERS, bad_request, check_length
@@ -48,16 +45,7 @@ class Difference(BaseModel):
     final: bool
     clock: str
     terms: list[Term]
-
-
-@dataclass(frozen=True)
-class _ChainAt(Chain):
-    """A chain whose progress was read before, so that choosing from it touches no store."""
-
-    seen: tuple[Progress, ...] = ()
-
-    def progress(self) -> list[Progress]:
-        return list(self.seen)
+    notes: list[str] = Field(description="Where it may not be the comparison that was meant.")
 
 
 @contextmanager
@@ -73,7 +61,8 @@ def bad_comparison() -> Iterator[None]:
 
 def read_difference(source: Source, asked: Comparison) -> Difference:
     seen = (*source.earlier_progress(), source.progress())
-    chain = _ChainAt(source.chain.stores, source.chain.hand_overs, seen)
+    # Choosing from a fixed progress touches no store, so no store's error is shown as a mistake.
+    chain = source.chain.as_of(seen)
     with bad_comparison():
         statistic, spans = select(chain, asked)
         for parts in spans:

@@ -24,7 +24,7 @@ export function showResult(plan, answer) {
   const verdict = report.suppressed ? "Try a longer span, or a larger group." : found ? "That is more than chance explains." : "Chance could explain that.";
   const headline = figure(titleOf(report.terms), point, kind);
   headline.classList.add("first");
-  fill(byId("difference-figure"), [headline, el("p.verdict", verdict)]);
+  fill(byId("difference-figure"), [headline, el("p.verdict", verdict), ...report.notes.map((note) => el("p", note))]);
   fill(byId("difference-terms"), report.terms.map((term) => termItem(term, level)));
   fill(byId("difference-words"), wordsOf(report, kind).filter(Boolean).map((text) => el("p.quiet", text)));
   byId("difference-chart").hidden = report.suppressed;
