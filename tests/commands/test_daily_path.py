@@ -52,7 +52,9 @@ def write_days(path):
 
 
 def test_a_daily_table_goes_through_kafka_to_the_truth_in_every_zone(tmp_path, kafka_log):
-    plan = write_plan(tmp_path / "plan.toml", **LOCAL, **EXACT)
+    # Cells of equal size, so that none is small enough to be suppressed.
+    cohorts = {"region": ["north", "south", "islands"], "age": ["young", "old"]}
+    plan = write_plan(tmp_path / "plan.toml", **LOCAL | EXACT | {"cohorts": cohorts})
     store, truth_file, scenario = (tmp_path / name for name in ("db", "truth.csv", "world.toml"))
     scenario.write_text(WORLD)
     hushbeat.init(plan, store)
