@@ -18,7 +18,7 @@ from support.plans import DAILY, DAY_ONE, RESTING, make_lock
 
 @pytest.fixture(scope="module")
 def grown(tmp_path_factory):
-    stores = across(tmp_path_factory.mktemp("grown"), GROWN)
+    stores = across(tmp_path_factory.mktemp("grown"), {**GROWN, "name": OLD["name"]})
     with served(stores) as url:
         yield stores, url
 
@@ -48,6 +48,7 @@ def test_one_chart_runs_across_an_added_cohort_and_question(browser, grown):
         assert [mark["x0"] for mark in marks] == [AT]
         assert "Change of plan" in page.inner_text("#means-legend")
         assert "New series begin: resting.mean" in page.inner_text("#hand-overs")
+        assert "a new version of old" in page.inner_text("#hand-overs")
         assert "not asked before" in page.inner_text("[data-question=resting]")
         flagged = page.locator("#changes .flag").first
         expect(flagged).to_contain_text("higher")

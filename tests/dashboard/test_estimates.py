@@ -204,6 +204,9 @@ def test_the_panel_draws_each_kind_of_difference_and_lives_in_the_url(browser, u
         page.click("#difference-close")
         assert page.url == f"{url}?range=all&zone=utc"
 
+        page.goto(f"{url}?diff=groups")
+        assert interval(page) == expected(stores, "a", "b")
+
 
 def test_roll_ups_are_compared_by_whole_days_and_their_names_stay_text(browser, tmp_path):
     cohorts = {"region": ["north", MARKUP], "age": ["young", "old"]}

@@ -109,4 +109,4 @@ def test_a_laptop_shows_both_flags_a_month_later(browser, old_fever):
         expect(flags).to_contain_text(["10:00–18:00 UTC"] * 2)
         page.click("#follow")
         page.click("#ranges [value='1d']")
-        expect(page.locator("#changes")).to_have_text("No change beyond the noise.")
+        expect(page.locator("#changes")).to_contain_text("beyond the noise in the span shown")

@@ -33,6 +33,11 @@ def test_no_figure_stays_under_a_new_label_while_the_server_is_away_or_hangs(bro
         expect(banner).not_to_contain_text("Not updating")
         assert page.is_visible("#means")
 
+        page.route("**/api/v1/status", lambda route: route.fulfill(status=500, body="Error"))
+        expect(banner).to_contain_text("server failed")
+        page.unroute("**/api/v1/status")
+        expect(banner).not_to_contain_text("Not updating")
+
         page.route("**/api/v1/**", lambda _: None)
         page.select_option("#cohort", "")
         expect(page.locator("#board")).to_have_css("opacity", "0")

@@ -86,6 +86,9 @@ def test_missing_suppressed_and_provisional_windows_each_have_their_own_look(pag
     assert len({json.dumps(traces(page, "#means", role)[0]["marker"]) for role in roles}) == 3
     (marks,) = traces(page, "#means", "suppressed", cohort="=1+1")
     assert {(x - TODAY) // HOUR for x in marks["x"]} == {3, 4, 7, 8}
+    layout = page.eval_on_selector("#means .plot", "plot => plot.layout")
+    assert marks["yaxis"] == "y3"
+    assert layout["yaxis3"]["domain"][1] < layout["yaxis2"]["domain"][0]
     assert max(points(*traces(page, "#means", "final", cohort="")))[0] < TODAY + 10 * HOUR
 
 
@@ -94,6 +97,22 @@ def test_the_fleets_line_is_not_taken_for_a_suppressed_cohorts(browser, varied_u
     with visit(browser, f"{varied_url}?cohort=%3D1%2B1&{span}") as page:
         expect(page.locator("#means-note")).to_contain_text("is the whole fleet’s", timeout=60_000)
         assert traces(page, "#means", "band", cohort="")
+
+
+def test_one_wide_interval_does_not_flatten_the_other_lines(browser, varied_url):
+    def widen(route):
+        board = route.fetch().json()
+        for one in board["series"]:
+            if (one["cohort"], one["statistic"]) == ("=1+1", "mean_bpm"):
+                one["low"][0], one["value"][0], one["high"][0] = 40, 45, 200
+        route.fulfill(json=board)
+
+    with visit(browser, varied_url) as page:
+        page.route("**/api/v1/board?*", widen)
+        page.reload()
+        expect(page.locator("#means-note")).to_contain_text("fit on the axis: =1+1.")
+        low, high = page.eval_on_selector("#means .plot", "plot => plot.layout.yaxis.range")
+    assert 45 < low < high < 150
 
 
 def test_names_stay_text(page, varied_store):

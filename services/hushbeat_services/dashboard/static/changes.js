@@ -36,7 +36,7 @@ export function showChanges(plan, data) {
   const part = late ? " in the part that was searched" : "";
   const hidden = data.series.some((one) => one.statistic === data.question_views[plan.questions[0].name].headline && one.value.includes(null));
   const none = compared
-    ? `No change beyond the noise${part}.${hidden ? " Suppressed values could not be searched." : ""}`
+    ? `No change beyond the noise${part || " in the span shown"}. Other times may have some.${hidden ? " Suppressed values could not be searched." : ""}`
     : `Nothing to compare${part || " yet"}. That takes releases from earlier ${earlier}.`;
   const apart = plan.flags.statistics.some((test) => test.shared_by < plan.flags.statistics.length);
   const told = flagsToTell(plan, flags, data.comparison, data.cohort).slice(0, MAX_LISTED);

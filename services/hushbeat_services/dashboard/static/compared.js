@@ -31,7 +31,8 @@ export function showCompared(panel, answers) {
   const chosen = line(answers.cohort, { width: 2.5 });
   const others = comparison.lines.filter((cohort) => cohort !== answers.cohort);
   const lines = [chosen, ...others.map((cohort) => line(cohort, { width: 1.5, shade: others.length > 3 ? 0.05 : 0.12 }))];
-  for (const one of lines.slice(1)) if (intervalWidth(one) > ROUGH * intervalWidth(chosen)) Object.assign(one, FAINT);
+  const rough = ROUGH * intervalWidth(chosen);
+  for (const one of lines.slice(1)) if (intervalWidth(one) > rough) Object.assign(one, FAINT);
   // Left alone on the chart, the line of the whole is what gets read, so it then needs its interval.
   const alone = isAllSuppressed(chosen);
   if (comparison.whole !== answers.cohort) lines.push(line(comparison.whole, alone ? {} : { band: false, width: 1 }));
@@ -50,21 +51,26 @@ export function showCompared(panel, answers) {
     handOversIn(answers).length && legendItem(colour("quiet"), "Change of plan", "hand-over"),
     flags.length && legendItem(faded(colour("flag"), 0.45), "Flagged change"),
   ]);
-  const range = rangeOf([...lines, ...backdrop, ...truths], kind === SHARE || signed || statistic.measure === "slope", statistic);
+  const reach = [...endsOf(chosen), ...[...lines.slice(1), ...backdrop, ...truths].flatMap((one) => endsOf(one, rough))];
+  const range = rangeOf(reach, kind === SHARE || signed || statistic.measure === "slope", statistic);
   drawTimeline(panel.chart, answers, {
     lines: [...lines, ...truths],
     kind,
     flags,
+    strips: lines.slice(1),
     yaxis: { range, zeroline: kind !== SHARE },
-    traces: [...[...backdrop, ...lines.toReversed()].flatMap(lineTraces), ...lines.slice(1).map(suppressedMarks), ...truths.map(truthTrace)],
+    traces: [...[...backdrop, ...lines.toReversed()].flatMap(lineTraces), ...truths.map(truthTrace)],
   });
+  const isCut = (one) => range && endsOf(one).some(([least, most]) => least < range[0] || most > range[1]);
+  const cut = lines.slice(1).filter((one) => one.points.some(({ low, high }) => high - low > rough) && isCut(one));
   const drawn = comparison.lines.length + backdrop.length;
   const whole = comparison.whole ? `that of ${cohortLabel(comparison.whole)}` : "the whole fleet’s";
   return [
     answers.cohort !== comparison.whole && alone && !chosen.curve && `This cohort is suppressed throughout: ${others.length ? "the lines here are others’" : `any line here is ${whole}`}.`,
     question.featured && drawn < comparison.count && comparison.count > SERIES_COLOURS && boundText(comparison, drawn),
+    cut.length > 0 && `Too uncertain to fit on the axis: ${column(cut, "label").join(", ")}. Choose a cohort to see all of it.`,
     lines.some((one) => one.points.some((point) => point.state === "suppressed")) &&
-      `Dots mark suppressed windows: ${question.featured ? "earlier windows or the plan forecast too few readings to rise above the noise, or far fewer came than forecast" : "the noise would drown them"}. A longer view may show them.`,
+      `Dotted areas mark suppressed windows: ${question.featured ? "earlier windows or the plan forecast too few readings to rise above the noise, or far fewer came than forecast" : "the noise would drown them"}. A longer view may show them.`,
   ];
 }
 
@@ -79,13 +85,20 @@ function intervalWidth({ points }) {
   return widths[widths.length >> 1];
 }
 
-/** Every value and interval, and never so narrow that noise looks like news. */
-function rangeOf(lines, withZero, { unit, limits }) {
-  const ends = (points, band) => points.filter(hasValue).flatMap(({ value, low, high }) => (band ? [low ?? value, high ?? value] : [value]));
-  const values = lines.flatMap(({ points, curve, band = true }) => [...ends(points, band && !curve), ...ends(curve ?? [], band)]);
-  if (!values.length) return undefined;
-  if (withZero) values.push(0);
-  const [low, high] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+/**
+ * For each point, how far down and up the axis must go. It need only touch an interval that is wider
+ * than `rough`: noise then flattens no other line, and a real difference still shows.
+ */
+function endsOf({ points, curve, band = true }, rough = Infinity) {
+  const ends = (own, banded) =>
+    own.filter(hasValue).map(({ value, low, high }) => (high - low > rough ? [high, low] : banded ? [low ?? value, high ?? value] : [value, value]));
+  return [...ends(points, band && !curve), ...ends(curve ?? [], band)];
+}
+
+/** Never so narrow that noise looks like news. */
+function rangeOf(ends, withZero, { unit, limits }) {
+  if (!ends.length) return undefined;
+  const [low, high] = ends.reduce((a, b) => [Math.min(a[0], b[0]), Math.max(a[1], b[1])], withZero ? [0, 0] : ends[0]);
   const least = limits ? (limits[1] - limits[0]) / 50 : 0;
   const room = Math.max(0.07 * (high - low), (least - (high - low)) / 2) || 0.01;
   return [unit ? low - room : 0, high + room];
@@ -104,11 +117,4 @@ function truthOf(line, answers) {
 function truthTrace({ cohort, points, colour: ink }) {
   const marker = { symbol: "circle-open", size: 5, color: ink, line: { width: 1.2 } };
   return { type: "scatter", mode: "markers", meta: { role: "truth", cohort }, x: column(points, "x"), y: column(points, "value"), marker };
-}
-
-/** A row of dots at the foot of the chart, where one of the further cohorts is suppressed. */
-function suppressedMarks({ cohort, points, colour: ink }, row) {
-  const x = column(points.filter((point) => point.state === "suppressed"), "x");
-  const y = x.map(() => 0.02 + 0.022 * row);
-  return { type: "scatter", mode: "markers", meta: { role: "suppressed", cohort }, yaxis: "y2", x, y, marker: { size: 3.5, color: ink } };
 }

@@ -6,7 +6,7 @@ import { showResult } from "./difference-result.js";
 import { makeGroupPicker } from "./dimensions.js";
 import { byId, el } from "./dom.js";
 import { hasSeveralCohorts } from "./groups.js";
-import { choice, choose, isoTime } from "./state.js";
+import { assume, choice, choose, isoTime } from "./state.js";
 
 const KINDS = { groups: "Two groups", spans: "Two spans", changes: "Two groups’ changes" };
 const SPAN = ["since", "until"];
@@ -17,12 +17,12 @@ const own = (name) => `diff_${name}`;
 const kind = () => (Object.hasOwn(KINDS, choice("diff")) ? choice("diff") : "");
 const applies = (name, to = kind()) => Boolean(to) && !(to === "spans" ? name === "against" : to === "groups" && BASELINE.includes(name));
 let form; // made when the panel is first opened
-let suggested = {};
+let suggested; // once the charts have been drawn
 
 /** Its parameters are those of /compare, where an empty group is the whole fleet. */
 export function differenceQuery() {
   const names = PARAMETERS.filter((name) => applies(name) && (choice(own(name)) || name === "against"));
-  return kind() ? new URLSearchParams(names.map((name) => [name, choice(own(name))])).toString() : null;
+  return kind() && suggested ? new URLSearchParams(names.map((name) => [name, choice(own(name))])).toString() : null;
 }
 
 export function makeDifference(plan) {
@@ -58,7 +58,16 @@ export function suggestDifference(plan, status, { since, until, cohort, comparis
   const times = (...seconds) => Object.fromEntries(seconds.map((time, index) => [[...SPAN, ...BASELINE][index], isoTime(Math.max(time, 0))]));
   const firstValues = (plan.dimensions[0]?.values ?? plan.cohorts).slice(0, 2).map((value) => [value, ...plan.dimensions.slice(1).map(() => "*")].join("/"));
   const groups = [...new Set([cohort !== comparison.whole && cohort, ...comparison.listed, ...firstValues].filter(Boolean))];
+  const arriving = !suggested;
   suggested = { cohort: groups[0], against: groups[1], ...times(start, end), apart: times(end - length, end, end - 2 * length, end - length) };
+  if (arriving) completeLink();
+}
+
+/** A link that names neither group, or neither span, starts from those that the button would. */
+function completeLink() {
+  for (const [names, values] of [[["cohort", "against"], suggested], [[...SPAN, ...BASELINE], suggested.apart]]) {
+    if (names.every((name) => applies(name) && !choice(own(name)))) assume(Object.fromEntries(names.map((name) => [own(name), values[name]])));
+  }
 }
 
 function makeForm(plan) {

@@ -17,7 +17,7 @@ export function showHandOvers(plan) {
   const item = ({ at, earlier, later, notes, earlier_guarantee: { words } }) =>
     el(
       "li",
-      el("p", el("b", timeText(secondsOf(at))), ": from ", el("bdi", earlier), " to ", el("bdi", later)),
+      el("p", el("b", timeText(secondsOf(at))), ...(earlier === later ? [": a new version of "] : [": from ", el("bdi", earlier), " to "]), el("bdi", later)),
       el("ul.quiet", ...notes.map((note) => el("li", sentence(note)))),
       el("details", el("summary", "The guarantees until then"), ...Object.values(words).map((text) => el("p.quiet", text))),
     );

@@ -15,7 +15,7 @@ export async function get(path, signal) {
     response = await fetch(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)].filter(Boolean)) });
     body = await response.json();
   } catch {
-    throw new Error("The dashboard’s server does not answer.");
+    throw new Error(response?.status === 500 ? "The dashboard’s server failed with error 500; its log says why." : "The dashboard’s server does not answer.");
   }
   if (!response.ok) throw Object.assign(new Error(body.detail), { mistake: response.status === 400 });
   return body;

@@ -91,11 +91,29 @@ function columnsTrace(role, spans, marker) {
   };
 }
 
+const pattern = (shape, solidity, ink = colour("quiet")) => ({
+  pattern: { shape, solidity, size: 7, fgcolor: ink, fgopacity: 0.55, bgcolor: "rgba(0,0,0,0)" },
+});
+
+/** A strip for each line that has suppressed windows. They lie below the axis of values, under a title of their own. */
+function suppressedStrips(chart, lines, step) {
+  const suppressed = ({ points }) => points.filter((point) => point.state === "suppressed");
+  const traces = lines.filter((line) => suppressed(line).length).map((line, row) => {
+    const spans = suppressed(line).map((point) => [point.end - (point.step ?? step), point.end]);
+    const { pattern: dots } = pattern(".", 0.3, line.colour);
+    const trace = columnsTrace("suppressed", spans, { pattern: { ...dots, size: 4, bgcolor: faded(line.colour, 0.2) } });
+    return { ...trace, meta: { ...trace.meta, cohort: line.cohort }, yaxis: "y3", base: row, y: spans.map(() => 0.8) };
+  });
+  if (!traces.length) return { traces, floor: 0 };
+  const share = (rems) => (rems * rem()) / Math.max(chart.clientHeight - 2 * rem(), 6 * rem());
+  const top = Math.min(share(0.55 * traces.length), 0.2);
+  const title = { text: "Suppressed: no value", showarrow: false, xref: "paper", x: 0, xanchor: "left", yref: "paper", y: top, yanchor: "bottom" };
+  const yaxis3 = { domain: [0, top], range: [traces.length, 0], visible: false, fixedrange: true };
+  return { traces, floor: top + share(1.6), layout: { yaxis3, annotations: [title] } };
+}
+
 function stateTraces(points, step) {
   const spans = (state) => runs(points, (point) => point.state === state).map((run) => [run[0].end - (run[0].step ?? step), run.at(-1).end]);
-  const pattern = (shape, solidity) => ({
-    pattern: { shape, solidity, size: 7, fgcolor: colour("quiet"), fgopacity: 0.55, bgcolor: "rgba(0,0,0,0)" },
-  });
   return [
     columnsTrace("provisional-windows", spans("provisional"), { color: faded(colour("quiet"), 0.08) }),
     columnsTrace("suppressed-windows", spans("suppressed"), pattern(".", 0.08)),
@@ -119,22 +137,25 @@ function describe(point, lines, index, kind) {
 const bandsFirst = (a, b) => b.meta.role.endsWith("band") - a.meta.role.endsWith("band");
 const zoom = (since, until) => (since === undefined ? followNewest() : fixSpan(since, Math.max(until, since + 1)));
 
-/** `lines` go in the readout. The first of them decides how each window is marked. `flags` are shaded. */
-export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(lineTraces), flags = [], yaxis, layout, zooms = true }) {
+/** `lines` go in the readout. The first of them decides how each window is marked. `flags` are shaded. `strips` are further lines whose suppressed windows are marked. */
+export function drawTimeline(chart, span, { lines, kind, traces = lines.flatMap(lineTraces), flags = [], strips = [], yaxis, layout, zooms = true }) {
   const { points } = lines[0];
   const flagged = flags.map((flag) => [secondsOf(flag.start), secondsOf(flag.end)]);
   const count = Math.max(2, chart.clientWidth / (5.2 * rem()));
   const blank = !lines.some((line) => line.curve?.some(hasValue) || line.points.some(hasValue));
+  const below = suppressedStrips(chart, strips, span.step_seconds);
+  const yaxis2 = { domain: [below.floor, 1], range: [0, 1], visible: false, fixedrange: true };
   draw(chart, {
     traces: [
       ...stateTraces(points, span.step_seconds),
       // The trace is faded as a whole, so that flags that overlap do not darken each other.
       { ...columnsTrace("flags", flagged, { color: colour("flag") }), opacity: 0.16 },
       ...traces.toSorted(bandsFirst),
+      ...below.traces,
     ],
-    xaxis: { range: [span.since, span.until], ...ticks(span, count) },
+    xaxis: { range: [span.since, span.until], anchor: below.floor ? "y3" : "y", ...ticks(span, count) },
     yaxis: { overlaying: "y2", tickmode: yaxis?.dtick ? "linear" : "auto", tickformat: kind.tickformat, visible: !blank, ...yaxis },
-    layout: { yaxis2: { range: [0, 1], visible: false, fixedrange: true }, shapes: handOversIn(span).map(handOverMark), ...layout },
+    layout: { yaxis2, shapes: handOversIn(span).map(handOverMark), ...below.layout, ...layout },
     stops: points.map((point, index) => ({ x: point.x, describe: () => describe(point, lines, index, kind) })),
     onZoom: zooms ? zoom : undefined,
   });
