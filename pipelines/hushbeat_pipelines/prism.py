@@ -21,6 +21,8 @@ import apache_beam as beam
 
 from hushbeat_core.errors import UserError
 
+# Prism splits a bundle that seems slow, and can then deliver one of its elements twice.
+NO_SPLITS = "prism_disable_sdf_split"
 _LOGGER = logging.getLogger(__name__)
 _START_SECONDS = 60
 _PR_SET_PDEATHSIG = 1

@@ -10,6 +10,7 @@ from typing import Any
 import apache_beam as beam
 import grpc
 from apache_beam.options.pipeline_options import (
+    DebugOptions,
     JobServerOptions,
     PipelineOptions,
     PortableOptions,
@@ -55,6 +56,7 @@ def streaming_options(arguments: Sequence[str]) -> Any:
         raise UserError("PortableRunner needs a job server. Add --job_endpoint=HOST:PORT.")
     if not portable.environment_type and "prism" in runner:
         portable.environment_type = "LOOPBACK"
+    options.view_as(DebugOptions).add_experiment(prism.NO_SPLITS)  # other runners ignore it
     # Beam puts this limit on the call that follows the job, which would end a healthy one.
     portable.job_server_timeout = _TEN_YEARS_SECONDS
     # The caller's globals may hold secrets, and no step needs them.

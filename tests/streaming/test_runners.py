@@ -37,6 +37,11 @@ def test_a_job_server_that_does_not_answer_is_explained():
             streaming_options([*options, f"--job_endpoint={endpoint}"])
 
 
+def test_prism_is_told_not_to_split_bundles():
+    options = streaming_options([*PRISM, f"--prism_location={sys.executable}", "--experiment=own"])
+    assert options.get_all_options()["experiments"] == ["own", "prism_disable_sdf_split"]
+
+
 def test_a_program_that_is_not_prism_is_explained(tmp_path):
     trial = Trial(tmp_path)
     PastFleet(trial).finish(1)
