@@ -116,8 +116,8 @@ def test_a_period_is_finished_under_the_plan_and_cohort_it_began_with(ledger):
 
 
 def test_a_longer_period_waits_for_its_own_boundary(ledger):
-    drain(Device(make_lock(time__period="12h"), "a", ledger), hours(0, 1))
-    sent = drain(Device(make_lock(), "a", ledger), hours(2, 48))
+    sent = drain(Device(make_lock(time__period="12h"), "a", ledger), hours(0, 1))
+    sent += drain(Device(make_lock(), "a", ledger), hours(2, 48))
     assert [(start_of(report) - DAY_ONE) // DAY for report in sent] == [0, 1]
     assert start_of(sent[0]) < DAY_ONE + DAY // 2
 
