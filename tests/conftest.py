@@ -1,4 +1,4 @@
-"""Real servers, shared by the tests of one process; their marker; and that CI skips nothing."""
+"""Real servers, shared by a process's tests; their marker and order; and that CI skips nothing."""
 
 import os
 from collections.abc import Iterator
@@ -45,11 +45,16 @@ _SERVICE_PARAMETERS = {"kafka", "postgres"}  # which make a fixture ask for one 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that reaches a service other than through these fixtures marks itself."""
+    """A test that reaches a service other than through these fixtures marks itself.
+
+    Files with long tests go first, so that no worker is left alone with one at the end.
+    """
     for item in items:
         parameters = item.callspec.id.split("-") if hasattr(item, "callspec") else ()
         if _SERVICE_FIXTURES & {*item.fixturenames} or _SERVICE_PARAMETERS & {*parameters}:
             item.add_marker("service")
+    long = {item.path for item in items if any(map(item.get_closest_marker, ("service", "slow")))}
+    items.sort(key=lambda item: (item.path not in long, len(item.path.parts)))
 
 
 def _fail_if_skipped_in_ci(report):
