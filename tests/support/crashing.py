@@ -1,27 +1,34 @@
 """Commands forked from a process that has imported Beam, and crashes at the commit steps."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 
 from support.processes import Command
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
+        "dp_accounting",
         "hushbeat.cli",
+        "hushbeat.deployments",
         "hushbeat.running",
+        "hushbeat.simulating",
         "hushbeat_pipelines.passes",
         "hushbeat_pipelines.secure.leading",
         "hushbeat_pipelines.streaming",
+        "hushbeat_services.dashboard.app",
         "hushbeat_services.helper.app",
         "hushbeat_transport.kafka.log",
         "opendp.measurements",
         "psycopg",
         "pytest",
+        "scipy.signal",
         "sqlalchemy.dialects.postgresql",
         "sqlalchemy.dialects.sqlite",
     ]
@@ -33,7 +40,8 @@ class Forked(Command):
 
     def __init__(self, *arguments, crash_after=None):
         self._sink = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        self.process = _Process(list(map(str, arguments)), self._sink.name, crash_after)
+        sink = self._sink.name
+        self.process = fork_command(arguments, sink, sink, crash_after=crash_after)
 
 
 def run_to_end(arguments, *, expect=0, crash_after=None):
@@ -43,11 +51,17 @@ def run_to_end(arguments, *, expect=0, crash_after=None):
         return command.output
 
 
-class _Process:
-    """As much of `subprocess.Popen` as `Command` uses."""
+def fork_command(arguments, stdout, stderr, *, cwd=None, crash_after=None):
+    """It has the caller's environment, and appends to the two files named."""
+    arguments = list(map(str, arguments))
+    return Fork(_main, arguments, stdout, stderr, cwd or ".", dict(os.environ), crash_after)
 
-    def __init__(self, *arguments):
-        self._child = _FORKS.Process(target=_main, args=arguments)
+
+class Fork:
+    """A function in a forked process, with as much of `subprocess.Popen` as `Command` uses."""
+
+    def __init__(self, function, *arguments):
+        self._child = _FORKS.Process(target=function, args=arguments)
         self._child.start()
         self.pid, self.kill = self._child.pid, self._child.kill
 
@@ -64,13 +78,24 @@ class _Process:
         return self._child.exitcode
 
 
-def _main(arguments, output, crash_after):
+def settle(streams, cwd, environment):
+    """Give a fork what a new process would have inherited. `streams` are new descriptors."""
+    gc.freeze()  # a collection would walk, and so copy, every page of the imported modules
+    os.setsid()
+    for number, descriptor in streams.items():
+        os.dup2(descriptor, number)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    time.tzset()
+
+
+def _main(arguments, stdout, stderr, cwd, environment, crash_after):
     from hushbeat.cli import main
 
-    os.setsid()
-    sink = os.open(output, os.O_WRONLY | os.O_APPEND)
-    os.dup2(sink, 1)
-    os.dup2(sink, 2)
+    out, err = (os.open(path, os.O_WRONLY | os.O_APPEND) for path in (stdout, stderr))
+    settle({1: out, 2: err}, cwd, environment)
     if crash_after:
         _plant(crash_after)
     sys.argv = ["hushbeat", *arguments]
