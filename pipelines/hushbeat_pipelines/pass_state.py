@@ -120,26 +120,41 @@ class PassState:
                 return deadline
         return clock
 
-    def prepare(self, clock: int, triggers: list[ReleaseTrigger]) -> bool:
-        """Write the inputs of a pass up to `clock`, and say whether it has anything to do."""
-        closing, files = defaultdict(list), self.files
+    def due_spans(self, clock: int, max_bytes: int) -> list[list[DueSpan]]:
+        """The spans to sum up to `clock`, in one or more groups. Only a lone span is larger.
+
+        Questions about a whole period share one deadline, at which `reach` cannot part them.
+        """
+        closing = defaultdict(list)
         for _, span, revision in self._closing(clock):
             closing[span].append(revision)
-        due = [
-            DueSpan(files.reports(span), self._batches[span], revisions)
-            for span, revisions in closing.items()
-        ]
+        groups: list[list[DueSpan]] = [[]]
+        taken = 0
+        for span, revisions in closing.items():
+            size = sum(self._bytes[span][revision] for revision in revisions)
+            if taken and taken + size > max_bytes:
+                groups.append([])
+                taken = 0
+            groups[-1].append(DueSpan(self.files.reports(span), self._batches[span], revisions))
+            taken += size
+        return groups
+
+    def prepare(self, due: list[DueSpan], triggers: list[ReleaseTrigger]) -> bool:
+        """Write the second pipeline's inputs, and say whether it has anything to do."""
+        files = self.files
         files.overwrite(files.due_spans, due)
         files.overwrite(files.triggers, triggers)
         files.overwrite(files.earlier_sums, [s for t in triggers for s in self._sums[t.series]])
         files.overwrite(files.new_sums)
         return bool(due or triggers)
 
-    def note_released(self, clock: int, progress: Progress) -> None:
-        """Take the pass's sums, and forget what no later pass needs."""
-        job, self._closed = self._job, clock
+    def note_summed(self) -> None:
         for part in spool.read(self.files.new_sums):
             self._sums[part.series].append(part)
+
+    def note_released(self, clock: int, progress: Progress) -> None:
+        """Forget what no later pass needs."""
+        job, self._closed = self._job, clock
         for series, parts in self._sums.items():
             since = job.lock.plan.time.period_start(progress.next_span[series])
             self._sums[series] = SpanSums.merged(parts, since, job.aggregator(series[0]))

@@ -80,8 +80,12 @@ def run_passes(job: Job, watch: Watcher | None = None) -> None:
                 state.note_checked()
             while not job.control.stop.is_set():
                 reached = state.reach(clock, _BYTES_A_PASS)
-                if state.prepare(reached, list(_triggers(job, progress.next_span, reached, end))):
-                    release()
+                triggers = list(_triggers(job, progress.next_span, reached, end))
+                groups = state.due_spans(reached, 2 * _BYTES_A_PASS)
+                for spans in groups:
+                    if state.prepare(spans, triggers if spans is groups[-1] else []):
+                        release()
+                        state.note_summed()
                 progress, passed_at = look_at_store(job, watch), time.monotonic()
                 state.note_released(reached, progress)
                 if (progress.stop or job.stop) != job.stop:  # a successor has been named
