@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from hushbeat import cli
+from support.commands import launcher, python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,25 +22,27 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+@pytest.fixture
+def shell():
+    with launcher() as folder:
+        environment = {**os.environ, "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+        yield lambda code, cwd: subprocess.run(
+            ["bash", "-ec", code], cwd=cwd, env=environment, capture_output=True, text=True
+        )
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(text_of(p))], ids=lambda p: p.name
 )
 @pytest.mark.slow
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, shell, tmp_path):
     if "\nopenssl " in text_of(page) and not shutil.which("openssl"):
         pytest.skip("needs openssl on PATH")
     shutil.copytree(
         ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*.lock.json")
     )
-    environment = {
-        **os.environ,
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    }
     for language, code in BLOCK.findall(text_of(page)):
-        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
+        done = (shell if language == "sh" else python)(code, tmp_path)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
         assert "Traceback" not in done.stderr, code
         assert not re.search(r"^error: ", done.stderr, re.MULTILINE), f"{code}\n{done.stderr}"

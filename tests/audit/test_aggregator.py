@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from hushbeat.audit import aggregator, findings, senders
+from hushbeat.audit import aggregator, senders
 from hushbeat.audit.nodes import noisy_nodes
 from hushbeat.audit.parties import Parties
 from hushbeat.audit.release import audit_release
@@ -41,14 +41,8 @@ def audit_of_sums(lock, monkeypatch):
 
 
 @pytest.mark.parametrize("plan", [NO_TABLE, WITH_TABLE], ids=["no table", "table"])
-def test_an_honest_plan_passes_with_a_figure_for_each_party(tmp_path, monkeypatch, plan):
-    monkeypatch.setattr(senders, "_DEVICES_A_WEARER", 5)
-    monkeypatch.setattr("hushbeat.audit.leakage.EPSILONS", (4.0,))
-    monkeypatch.setattr("hushbeat.audit.leakage.MECHANISMS", ("laplace",))
-    monkeypatch.setattr("hushbeat.audit.charts.leakage", lambda *_: {})
-    for name in ("audit_local", "audit_release", "audit_aggregator"):
-        whole = getattr(findings, name)
-        monkeypatch.setattr(findings, name, lambda *given, run=whole: run(*given, 2 * QUICK))
+@pytest.mark.usefixtures("quick_command")
+def test_an_honest_plan_passes_with_a_figure_for_each_party(tmp_path, plan):
     path = write_plan(tmp_path / "plan.toml", **plan)
     result = CliRunner().invoke(app, ["audit", str(path), "--out", str(tmp_path)])
     found = json.loads((tmp_path / "audit.json").read_text(), parse_constant=pytest.fail)

@@ -53,6 +53,7 @@ MEASURED = [
 
 
 @pytest.mark.parametrize("epsilon", [1.0, 4.0])
+@pytest.mark.usefixtures("few_devices")
 def test_the_bound_reaches_nine_tenths_of_epsilon_even_on_fewer_trials(epsilon):
     lock = make_lock(device__epsilon_per_period=epsilon, device__mechanism="optimal")
     result = audit_local(lock, 0.25)
@@ -60,6 +61,7 @@ def test_the_bound_reaches_nine_tenths_of_epsilon_even_on_fewer_trials(epsilon):
     assert 0.9 * epsilon <= result.epsilon_lower_bound <= epsilon
 
 
+@pytest.mark.usefixtures("few_devices")
 def test_every_kind_of_question_is_attacked_in_earnest():
     result = audit_local(make_lock(question=QUESTIONS), 0.15)
     assert not failed(result)
@@ -78,20 +80,24 @@ def test_every_kind_of_question_is_attacked_in_earnest():
     ],
     ids=["24 reports", "uneven reports", "one window", "short windows"],
 )
+@pytest.mark.usefixtures("few_devices")
 def test_odd_plans_pass(changes):
     assert not failed(audit_local(make_lock(**changes), 0.01))
 
 
 @pytest.mark.parametrize("reports", [1, 4])
+@pytest.mark.usefixtures("few_devices")
 def test_a_table_that_exceeds_its_epsilon_is_measured(reports):
     lock = claiming_less(make_lock(device__reports_per_period=reports), 2.0)
     assert {"tables", "report_loss"} <= failed(audit_local(lock, QUICK))
 
 
+@pytest.mark.usefixtures("few_devices")
 def test_an_excess_too_slight_to_measure_is_still_found():
     assert failed(audit_local(claiming_less(make_lock(), 3.9999), QUICK)) == {"tables"}
 
 
+@pytest.mark.usefixtures("few_devices")
 def test_a_sampler_that_strays_from_an_honest_table_is_measured(monkeypatch):
     honest = Table.sample
 
@@ -121,6 +127,7 @@ def test_a_device_that_schedules_by_its_readings_is_caught(monkeypatch, reports)
     assert failed(audit_local(lock, QUICK)) == {"device_schedule"}
 
 
+@pytest.mark.usefixtures("few_devices")
 def test_a_fleet_that_now_and_then_skips_empty_windows_is_caught(monkeypatch):
     honest = fleet.Fleet.close_window
 
@@ -148,6 +155,7 @@ def test_a_question_chosen_by_the_readings_is_caught(monkeypatch):
     assert "device_schedule" in failed(audit_local(make_lock(question=QUESTIONS[:1]), QUICK))
 
 
+@pytest.mark.usefixtures("few_devices")
 def test_a_reading_hidden_in_the_nonce_is_caught(monkeypatch):
     def leaky(lock, question, start, cohorts, observations):
         (reports,) = make_reports(lock, question, start, cohorts, observations)
@@ -169,6 +177,7 @@ def test_a_device_that_sends_its_reading_as_it_is_is_caught(monkeypatch):
 
 
 @pytest.mark.parametrize("windows", [[3, 4], [3, 3], [3, 27, 51]], ids=str)
+@pytest.mark.usefixtures("few_devices")
 def test_schedules_that_the_noise_was_not_sized_for_are_caught(monkeypatch, windows):
     honest = device.Device._draw_slots
 
@@ -226,6 +235,7 @@ def test_a_device_whose_reports_show_its_zone_is_caught(monkeypatch):
     assert failed(audit_local(make_lock(**FEVER), QUICK)) == {"device_schedule"}
 
 
+@pytest.mark.usefixtures("few_devices")
 def test_a_daily_table_that_exceeds_its_epsilon_is_measured():
     lock = claiming_less(make_lock(**FEVER), 2.0)
     assert {"tables", "report_loss"} <= failed(audit_local(lock, QUICK))

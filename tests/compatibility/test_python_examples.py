@@ -2,11 +2,11 @@
 
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from support.commands import python
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +20,6 @@ def test_the_released_examples_run_in_order(page, tmp_path):
     programs = re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
     assert programs
     for code in programs:
-        command = [sys.executable, "-c", code]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        done = python(code, tmp_path)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
         assert done.stdout, code

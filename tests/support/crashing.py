@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from multiprocessing.reduction import DupFd
+from operator import methodcaller
 
 from support.processes import Command
 
@@ -38,10 +40,13 @@ _FORKS.set_forkserver_preload(
 class Forked(Command):
     """Starts in a tenth of the time. With `crash_after`, it is killed once that step is done."""
 
-    def __init__(self, *arguments, crash_after=None):
-        self._sink = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        sink = self._sink.name
-        self.process = fork_command(arguments, sink, sink, crash_after=crash_after)
+    def __init__(self, *arguments, crash_after=None, environment=None):
+        self._sink = tempfile.TemporaryFile()  # noqa: SIM115
+        arguments, streams = list(map(str, arguments)), [self._sink.fileno()] * 2
+        environment = {**os.environ, **(environment or {})}
+        self.process = Fork(
+            run_command, arguments, crash_after, streams=streams, environment=environment
+        )
 
 
 def run_to_end(arguments, *, expect=0, crash_after=None):
@@ -51,17 +56,16 @@ def run_to_end(arguments, *, expect=0, crash_after=None):
         return command.output
 
 
-def fork_command(arguments, stdout, stderr, *, cwd=None, crash_after=None):
-    """It has the caller's environment, and appends to the two files named."""
-    arguments = list(map(str, arguments))
-    return Fork(_main, arguments, stdout, stderr, cwd or ".", dict(os.environ), crash_after)
-
-
 class Fork:
-    """A function in a forked process, with as much of `subprocess.Popen` as `Command` uses."""
+    """A function in a forked process, with as much of `subprocess.Popen` as `Command` uses.
 
-    def __init__(self, function, *arguments):
-        self._child = _FORKS.Process(target=function, args=arguments)
+    `streams` are the descriptors of its standard output and error. Its input is empty.
+    """
+
+    def __init__(self, function, *arguments, streams, cwd=None, environment=None):
+        own = {number: _Descriptor(number) for number in streams}  # none may be sent twice
+        inherited = [own[number] for number in streams], cwd or ".", dict(environment or os.environ)
+        self._child = _FORKS.Process(target=_start, args=(function, arguments, *inherited))
         self._child.start()
         self.pid, self.kill = self._child.pid, self._child.kill
 
@@ -78,24 +82,32 @@ class Fork:
         return self._child.exitcode
 
 
-def settle(streams, cwd, environment):
-    """Give a fork what a new process would have inherited. `streams` are new descriptors."""
+class _Descriptor(int):
+    """Reaches the fork as an open descriptor of the same file."""
+
+    def __reduce__(self):
+        return methodcaller("detach"), (DupFd(int(self)),)
+
+
+def _start(function, arguments, streams, cwd, environment):
     gc.freeze()  # a collection would walk, and so copy, every page of the imported modules
     os.setsid()
-    for number, descriptor in streams.items():
+    for number, descriptor in enumerate(streams, 1):
         os.dup2(descriptor, number)
+    # The old objects remember what kind of file they were opened on.
+    sys.stdout = os.fdopen(1, "w", encoding="utf-8", closefd=False)
+    sys.stderr = os.fdopen(2, "w", 1, "utf-8", "backslashreplace", closefd=False)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None
     time.tzset()
+    function(*arguments)
 
 
-def _main(arguments, stdout, stderr, cwd, environment, crash_after):
+def run_command(arguments, crash_after=None):
     from hushbeat.cli import main
 
-    out, err = (os.open(path, os.O_WRONLY | os.O_APPEND) for path in (stdout, stderr))
-    settle({1: out, 2: err}, cwd, environment)
     if crash_after:
         _plant(crash_after)
     sys.argv = ["hushbeat", *arguments]
