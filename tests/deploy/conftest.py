@@ -3,10 +3,10 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,16 +14,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from hushbeat.broker import Broker, free_port
-from support.kafka import require_kafka
+from hushbeat.broker import free_port
+from support.crashing import Fork, run_command
+from support.kafka import install_scripts
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-KAFKA_PROGRAMS = {
-    "kafka-acls.sh": "org.apache.kafka.tools.AclCommand",
-    "kafka-server-start.sh": "kafka.Kafka",
-    "kafka-storage.sh": "kafka.tools.StorageTool",
-    "kafka-topics.sh": "org.apache.kafka.tools.TopicCommand",
-}
 PORTS = ("5432", "8050", "8060", "9090", "9092", "9093", "9094", "9464", "9465")
 
 
@@ -67,21 +62,18 @@ class Host:
     """Runs a container's command as a plain process, with its own mounts and variables.
 
     Its mount points move into a folder, its host names to loopback and its ports to free ones.
-    Nothing else is changed, and nothing is confined.
+    Nothing else is changed, and nothing is confined. `hushbeat` is forked, which is quicker.
     """
 
     def __init__(self, folder):
         self.folder, self.processes = folder, {}
         self.ports = {port: free_port() for port in PORTS}
         self._settings = {}
+        self._client = httpx.Client(trust_env=False, headers={"Connection": "close"})
         (folder / "bin").mkdir()
 
     def install_kafka(self):
-        require_kafka()
-        for name, main_class in KAFKA_PROGRAMS.items():
-            script = self.folder / "bin" / name
-            script.write_text(f'#!/bin/sh\nexec {shlex.join(Broker.java_command(main_class))} "$@"')
-            script.chmod(0o755)
+        install_scripts(self.folder / "bin")
 
     def create(self, name, environment, files, volumes):
         """`files` and `volumes` map paths in the container to text, and to a volume's name."""
@@ -104,13 +96,15 @@ class Host:
 
     def start(self, name, command):
         with (self.folder / f"{name}.log").open("a") as log:
-            self.processes[name] = subprocess.Popen(
-                **self._call(name, command), stdout=log, stderr=log, start_new_session=True
-            )
+            self.processes[name] = self._spawn(name, command, log, log)
 
     def run(self, name, command):
         """As `docker exec`."""
-        return subprocess.run(**self._call(name, command), capture_output=True, text=True)
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            status = self._spawn(name, command, out, err).wait()
+            out.seek(0)
+            err.seek(0)
+            return subprocess.CompletedProcess(command, status, out.read(), err.read())
 
     def finish(self, name):
         assert self.processes.pop(name).wait() == 0, self.output(name)
@@ -119,7 +113,7 @@ class Host:
         return (self.folder / f"{name}.log").read_text()
 
     def get(self, port, path, **options):
-        return httpx.get(f"http://127.0.0.1:{self.ports[port]}{path}", trust_env=False, **options)
+        return self._client.get(f"http://127.0.0.1:{self.ports[port]}{path}", **options)
 
     def query(self, expression):
         """Ask Prometheus for each matching series' labels."""
@@ -134,23 +128,27 @@ class Host:
             with suppress(httpx.HTTPError):
                 if found := condition():
                     return found
-            time.sleep(0.3)
+            time.sleep(0.5)
         raise AssertionError({name: self.output(name)[-2000:] for name in self.processes})
 
     def kill(self, name):
         process = self.processes.pop(name)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, 9)
+        process.kill()  # a fork may have no group of its own yet
         process.wait()
 
-    def _call(self, name, command):
+    def _spawn(self, name, command, stdout, stderr):
         given = {key: self.localize(name, value) for key, value in self._settings[name][0].items()}
         path = [self.folder / "bin", Path(sys.executable).parent, os.environ["PATH"]]
-        return {
-            "args": [self.localize(name, word) for word in command],
-            "env": {**given, "PATH": os.pathsep.join(map(str, path)), "OPENBLAS_NUM_THREADS": "1"},
-            "cwd": self.folder,
-        }
+        given |= {"PATH": os.pathsep.join(map(str, path)), "OPENBLAS_NUM_THREADS": "1"}
+        words = [self.localize(name, word) for word in command]
+        if words[0] == "hushbeat":
+            streams = [stdout.fileno(), stderr.fileno()]
+            return Fork(run_command, words[1:], streams=streams, cwd=self.folder, environment=given)
+        return subprocess.Popen(
+            words, stdout=stdout, stderr=stderr, cwd=self.folder, env=given, start_new_session=True
+        )
 
 
 def _host(tmp_path_factory):

@@ -1,19 +1,29 @@
 """Real brokers for tests."""
 
+import hashlib
+import os
 import secrets
+import shlex
 import shutil
+import signal
 import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource
 from kafka.record import MemoryRecords
 
 from hushbeat.broker import Broker, MissingProgramError, free_port
+from hushbeat.broker.jars import find_classpath, find_java
+from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Reader
+from support.processes import wait_for
 
 PREFIXES = {  # what serializers put ahead of an Avro record
     "confluent": b"\x00" + (100_001).to_bytes(4),
@@ -21,13 +31,77 @@ PREFIXES = {  # what serializers put ahead of an Avro record
     "single-object": b"\xc3\x01" + bytes(range(200, 208)),
     "glue": b"\x03\x00" + bytes(range(100, 116)),
 }
+_SCRIPTS = {
+    "kafka-acls.sh": ("org.apache.kafka.tools.AclCommand", "tools"),
+    "kafka-configs.sh": ("kafka.admin.ConfigCommand", "tools"),
+    "kafka-server-start.sh": ("kafka.Kafka", "broker"),
+    "kafka-storage.sh": ("kafka.tools.StorageTool", "broker"),
+    "kafka-topics.sh": ("org.apache.kafka.tools.TopicCommand", "tools"),
+}
 
 
 def require_kafka() -> None:
+    """From here on, the brokers of this process and its children start in half the time."""
     try:
-        Broker.java_command("kafka.Kafka")
+        sharing = shlex.join(_sharing("broker"))
     except MissingProgramError as error:
         pytest.skip(str(error))
+    if sharing not in (given := os.environ.get("JDK_JAVA_OPTIONS", "")):
+        os.environ["JDK_JAVA_OPTIONS"] = f"{given} {sharing}"
+
+
+def install_scripts(folder: Path) -> None:
+    """Those of Kafka's bin folder, which Maven does not have."""
+    require_kafka()
+    for name, (main_class, archive) in _SCRIPTS.items():
+        java, *arguments = Broker.java_command(main_class)
+        command = shlex.join([java, *_sharing(archive), *arguments])
+        (folder / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        (folder / name).chmod(0o755)
+
+
+def _sharing(archive: str) -> list[str]:
+    """Java passes over an archive that is missing, or was made for other jars."""
+    return [f"-XX:SharedArchiveFile={_class_archives() / archive}.jsa", "-Xlog:cds*=off"]
+
+
+@cache
+def _class_archives() -> Path:
+    """The classes that a broker and a tool load, ready parsed. Making them costs four starts."""
+    sources = (Path(find_java()).resolve(), Path(find_classpath()).parent)
+    key = repr([(str(path), path.stat().st_mtime_ns) for path in sources])
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "hushbeat"
+    folder = home / f"classes-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+    home.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.is_dir():
+            with tempfile.TemporaryDirectory(dir=home) as scratch:
+                (draft := Path(scratch, "draft")).mkdir()
+                _record_classes(draft, Path(scratch, "broker"))
+                draft.rename(folder)
+    return folder
+
+
+def _record_classes(archives: Path, data: Path) -> None:
+    def recording(archive, command):
+        return [command[0], f"-XX:ArchiveClassesAtExit={archives / archive}.jsa", *command[1:]]
+
+    class Recorded(Broker):
+        @staticmethod
+        def java_command(main_class, *arguments):
+            command = Broker.java_command(main_class, *arguments)
+            return recording("broker", command) if main_class == "kafka.Kafka" else command
+
+    with Recorded(data) as broker:
+        log = open_log(f"{broker.address}/reports")
+        log.prepare(replay=False, keep_seconds=60)
+        log.claim("plan", "store")
+        arguments = ["--bootstrap-server", broker.server, "--create", "--topic", "another"]
+        tool = Broker.java_command(_SCRIPTS["kafka-topics.sh"][0], *arguments)
+        subprocess.run(recording("tools", tool), capture_output=True)
+        # `stop` would kill a broker that a busy machine holds up half way through its archive.
+        os.kill(broker.pid, signal.SIGTERM)
+        wait_for(lambda: not broker.pid, "the broker to stop", 300)
 
 
 @contextmanager
