@@ -14,6 +14,7 @@ import pytest
 
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Cursor, Rejection
+from support.commands import hushbeat
 from support.kafka import read_to_end, require_kafka
 
 pytestmark = pytest.mark.service
@@ -21,13 +22,9 @@ pytestmark = pytest.mark.service
 HUSHBEAT = [sys.executable, "-m", "hushbeat"]
 
 
-def run(*arguments, **environment):
-    command = [*HUSHBEAT, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-
-
 def refusal(*arguments, **environment):
-    done = run(*arguments, **environment)
+    command = [*HUSHBEAT, *map(str, arguments)]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1), done.stderr
     return done.stderr
 
@@ -99,8 +96,8 @@ def test_rejected_lists_the_dead_letters(tmp_path):
     log = open_log(str(tmp_path))
     log.prepare(replay=False, keep_seconds=0)
     log.set_aside([Rejection("truncated", 0, 7, 80, 3, 86_400_000)])
-    assert run("rejected", tmp_path).stdout.splitlines() == [
+    assert hushbeat("rejected", tmp_path).stdout.splitlines() == [
         "arrival,reason,partition,offset,byte,length",
         "1970-01-02T00:00:00Z,truncated,0,7,80,3",
     ]
-    assert json.loads(run("rejected", tmp_path, "--json").stdout)[0]["offset"] == 7
+    assert json.loads(hushbeat("rejected", tmp_path, "--json").stdout)[0]["offset"] == 7

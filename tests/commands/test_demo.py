@@ -17,8 +17,8 @@ from hushbeat.demo.session import run_demo
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import read_readings
 from support.browser import chromium, traces, visit
+from support.crashing import Forked
 from support.plans import DAY_ONE
-from support.processes import Command
 
 pytestmark = pytest.mark.slow
 
@@ -31,16 +31,19 @@ def means(path):
     return {(row["cohort"], row["window_start"]): row for row in rows}
 
 
+def url_of(command):
+    return command.wait_for(lambda: re.search(r"http://\S+/", command.output), "its URL", 240)[0]
+
+
 @pytest.mark.service
-def test_the_default_demo_shows_its_day_and_goes_on_to_a_moving_chart(tmp_path):
+def test_the_default_demo_goes_on_to_a_moving_chart_and_leaves_a_store_that_is_not_live(tmp_path):
     scratch, out = tmp_path / "scratch", tmp_path / "out"
     scratch.mkdir()
     with (
         chromium() as browser,
-        Command("demo", "--out", out, "--port", 0, environment={"TMPDIR": str(scratch)}) as demo,
+        Forked("demo", "--out", out, "--port", 0, environment={"TMPDIR": str(scratch)}) as demo,
     ):
-        url = demo.wait_for(lambda: re.search(r"http://\S+/", demo.output), "its URL", 240)[0]
-        with visit(browser, url) as page:
+        with visit(browser, url_of(demo)) as page:
             first = page.wait_for_selector("#board[data-version]").get_attribute("data-version")
             assert traces(page, "#means", "truth") == []
             page.check("#truth")
@@ -55,6 +58,13 @@ def test_the_default_demo_shows_its_day_and_goes_on_to_a_moving_chart(tmp_path):
             page.wait_for_selector("#notices:empty", state="attached")
         assert demo.stop() == 0
         said = " ".join(demo.output.split())
+        with (
+            Forked("dashboard", out / "store.db", "--port", 0) as server,
+            visit(browser, url_of(server)) as page,
+        ):
+            page.wait_for_selector("#notices :text('A demo made this store')")
+            page.wait_for_selector("#pulse:not(.live) :text('Not live')")
+            assert page.is_hidden("#truth")
     assert list(scratch.glob("hushbeat-demo-*")) == []
     assert "On the device: ε = 4 per device per day" in said
     assert "In the releases: ε = 1, δ = 1e-08 per device per day" in said
@@ -87,20 +97,6 @@ def test_a_tiny_fleet_and_a_short_file_say_why_there_is_little_to_see(tmp_path, 
     assert {row["final"] for row in means(out / "releases.csv").values()} == {"true"}
 
 
-@pytest.mark.service
-def test_a_small_fleet_warns_of_its_fever_and_leaves_a_store_that_is_not_live(tmp_path):
-    with Command("demo", "--devices", 20_000, "--out", tmp_path, "--port", 0) as demo:
-        demo.wait_for(lambda: "to watch" in demo.output, "its URL", 240)
-        assert demo.stop() == 0
-        assert "too small to be sure of a flag" in demo.output
-    with Command("dashboard", tmp_path / "store.db", "--port", 0) as server, chromium() as browser:
-        url = server.wait_for(lambda: re.search(r"http://\S+/", server.output), "its URL")[0]
-        with visit(browser, url) as page:
-            page.wait_for_selector("#notices :text('A demo made this store')")
-            page.wait_for_selector("#pulse:not(.live) :text('Not live')")
-            assert page.is_hidden("#truth")
-
-
 def test_it_never_replaces_what_a_demo_did_not_write(tmp_path):
     (tmp_path / "truth.csv").write_text("mine")
     with pytest.raises(UserError, match="which no demo made"), fresh_folder(tmp_path, "new"):
@@ -118,21 +114,25 @@ def test_it_never_replaces_what_a_demo_did_not_write(tmp_path):
     assert folder.plan.read_text() == "edited"
 
 
-def test_the_log_stays_short_and_the_fleet_stops_by_itself(tmp_path, monkeypatch):
+def test_a_small_fleet_warns_of_its_fever_keeps_its_log_short_and_stops(tmp_path, monkeypatch):
     monkeypatch.setattr(live, "LIVE_DAYS", 3)
     monkeypatch.setattr(live, "SECONDS_A_WINDOW", 0)
-    stop, seen = Event(), {}
-    with fresh_folder(tmp_path, plan_text(1000, None)) as folder, live.listen(0) as listener:
+    stop, seen, said = Event(), {}, []
+    with fresh_folder(tmp_path, plan_text(9000, None)) as folder, live.listen(0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api/v1/status"
 
         def say(text):
+            said.append(text)
             if "stops here" in text:
                 seen.update(httpx.get(url, trust_env=False, timeout=60).json())
                 stop.set()
 
         lock = hushbeat.init(folder.plan, folder.store)
-        with running_city(folder, lock, 1000, DAY_ONE, None, stop) as city:
+        with running_city(folder, lock, 9000, DAY_ONE, None, stop) as city:
+            city.simulate(DAY_ONE + DAY)
+            city.await_releases()
             live.go_live(city, listener, say, stop)
             assert city.log.state().oldest_ms > 1000 * (DAY_ONE + DAY)
+    assert "too small to be sure of a flag" in " ".join(said)
     assert seen["ended"]
     assert hushbeat.status(folder.store)["newest_window_end"] == "2026-03-04T00:00:00Z"

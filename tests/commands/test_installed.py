@@ -17,21 +17,8 @@ def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", *map(str, arguments), *options], check=True)
 
 
-def wheel(folder):
-    pip("wheel", ROOT, "--wheel-dir", folder)
-    return next(folder.glob("hushbeat-*.whl"))
-
-
-def git_url(_):
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
-
-
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
-    site = tmp_path / "site"
-    pip("install", source(tmp_path), "--target", site)
+def install(source, site):
+    pip("install", source, "--no-compile", "--target", site)
     installed = {path.name for path in site.iterdir() if path.suffix != ".dist-info"}
     assert all(name == "bin" or name.startswith("hushbeat") for name in installed)
     for name in (
@@ -39,17 +26,32 @@ def test_the_demo_runs_from_an_installed_copy(tmp_path, source):
         "hushbeat_services/dashboard/static/index.html",
     ):
         assert (site / name).is_file()
+
+
+def run(site, *arguments):
     # Without `site`, Python finds the dependencies and not the editable checkout.
     libraries = [path for path in sys.path if path.endswith("site-packages")]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(site), *libraries])}
-    demo = ["demo", "--no-serve", "--devices", "100000", "--out", "out"]
     done = subprocess.run(
-        [sys.executable, "-S", site / "bin" / "hushbeat", *demo],
-        cwd=tmp_path,
-        env=environment,
+        [sys.executable, "-S", site / "bin" / "hushbeat", *arguments],
+        cwd=site.parent,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([str(site), *libraries])},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "per device per day" in " ".join(done.stdout.split())
+    return " ".join(done.stdout.split())
+
+
+def test_the_demo_runs_from_an_installed_wheel(tmp_path):
+    pip("wheel", ROOT, "--wheel-dir", tmp_path)
+    install(next(tmp_path.glob("hushbeat-*.whl")), tmp_path / "site")
+    said = run(tmp_path / "site", "demo", "--no-serve", "--devices", "20000", "--out", "out")
+    assert "per device per day" in said
     assert {".toml", ".db", ".csv"} <= {path.suffix for path in (tmp_path / "out").iterdir()}
+
+
+def test_it_installs_from_a_git_url(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    install(f"git+{ROOT.as_uri()}", tmp_path / "site")
+    assert "simulate" in run(tmp_path / "site", "--help")

@@ -14,10 +14,12 @@ def folder(restored):
     return restored("format-1")
 
 
+@pytest.mark.slow
 def test_a_store_gives_the_same_rows(folder):
     assert commands.hushbeat(*EXPORT, cwd=folder).stdout == (folder / "export.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_job_goes_on_with_the_plan_lock_log_and_store(folder):
     before = hushbeat.read_releases(folder / "store.db", revision=0).to_pylist()
     assert open_log(str(folder / "log")).rejections()

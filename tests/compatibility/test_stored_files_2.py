@@ -25,12 +25,14 @@ def counts(store):
 
 
 @pytest.mark.parametrize(("name", "options"), [("daily", ("--by", "region")), ("secure", ())])
+@pytest.mark.slow
 def test_a_store_gives_the_same_rows(restored, name, options):
     folder = restored(f"format-2/{name}")
     export = commands.hushbeat("export", "store.db", *options, cwd=folder)
     assert export.stdout == (folder / "export.csv").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_job_goes_on_with_the_plan_lock_log_and_store(restored):
     folder = restored("format-2/daily")
     before = counts(folder / "store.db")
