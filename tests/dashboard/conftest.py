@@ -1,11 +1,13 @@
 """One store that has every state of a window, and one browser, for all of these tests."""
 
+from contextlib import closing
+
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from hushbeat_releases.store import Store
-from support.browser import chromium, release, served
+from support.browser import Tab, chromium, release, served
 from support.plans import DAY_ONE, make_lock
 
 HOUR = 3600
@@ -51,7 +53,19 @@ def api(varied_url):
         yield client
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as started:
         yield started
+
+
+@pytest.fixture(scope="package")
+def shared_tab(browser):
+    with closing(Tab(browser)) as tab:
+        yield tab
+
+
+@pytest.fixture(scope="module")
+def tab(shared_tab):
+    yield shared_tab
+    shared_tab.leave()

@@ -9,7 +9,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_services.dashboard.access import Access, read_token
 from hushbeat_services.server import listen
 from support.browser import served
-from support.processes import Command
+from support.crashing import Forked
 
 TOKEN = "a-token-for-these-tests"
 
@@ -89,7 +89,7 @@ def test_a_missing_token_file_and_a_busy_port_are_explained(tmp_path):
 @pytest.mark.slow
 def test_the_command_serves_behind_its_token_and_stops_cleanly(varied_store, tmp_path):
     (file := tmp_path / "token").write_text(TOKEN + "\n")
-    with Command("dashboard", varied_store, "--port", 0, "--token-file", file) as command:
+    with Forked("dashboard", varied_store, "--port", 0, "--token-file", file) as command:
         url = command.wait_for(lambda: re.search(r"http://127.0.0.1:\d+/", command.output), "a URL")
         assert status(url[0]) == 401
         assert status(url[0], auth=("", TOKEN)) == 200

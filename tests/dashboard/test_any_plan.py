@@ -11,7 +11,7 @@ import hushbeat
 from hushbeat_core.times import format_time
 from hushbeat_releases.store import Store
 from hushbeat_services.dashboard.source import Simulated
-from support.browser import after, release, served, traces, visit, x_range
+from support.browser import after, release, served, traces, x_range
 from support.plans import DAILY, DAY_ONE, ELEVATED, RESTING, make_lock
 
 pytestmark = pytest.mark.slow
@@ -81,24 +81,22 @@ def api(url):
         yield client
 
 
-@pytest.fixture(scope="module")
-def opened(browser, url):
-    with visit(browser, url, timezone_id="America/Los_Angeles") as page:
+@pytest.fixture
+def page(tab, store):
+    with tab.visit(store, timezone_id="America/Los_Angeles", keep=True) as page:
         page.wait_for_selector("#board[data-version]")
+        if page.url != tab.url:
+            back = (
+                "url => { history.pushState(null, '', url); dispatchEvent(new Event('popstate')) }"
+            )
+            after(page, lambda: page.evaluate(back, tab.url))
         yield page
 
 
-@pytest.fixture
-def page(opened, url):
-    if opened.url != url:
-        back = "url => { history.pushState(null, '', url); dispatchEvent(new Event('popstate')) }"
-        after(opened, lambda: opened.evaluate(back, url))
-    return opened
-
-
 def exported(store, cohort, statistic, view="window", column="value"):
-    rows = hushbeat.read_releases(store, view, cohort=cohort).to_pylist()
-    return [row[column] for row in rows if row["statistic"] == statistic]
+    return hushbeat.read_releases(store, view, cohort=cohort, statistic=statistic)[
+        column
+    ].to_pylist()
 
 
 def drawn(page, chart, statistic, cohort="", role="final"):
@@ -157,7 +155,7 @@ def test_every_statistic_is_drawn_over_time_under_the_view_with_its_interval(pag
     assert axis["range"][0] < 0 < axis["range"][1]
 
 
-def test_dimensions_are_chosen_searched_and_compared_and_the_download_matches(page, url, store):
+def test_dimensions_are_chosen_searched_and_compared_and_the_download_matches(page, tab, store):
     legend = page.locator("#means-legend bdi")
     assert legend.all_text_contents()[:3] == ["Whole fleet", "north", MARKUP]
     roll_up = exported(store, f"{MARKUP}/*", "elevated.share_yes")
@@ -174,7 +172,7 @@ def test_dimensions_are_chosen_searched_and_compared_and_the_download_matches(pa
     after(page, lambda: town.press("Enter"))
     assert legend.first.text_content() == f"{MARKUP} · Zürich"
     after(page, lambda: page.select_option("#by", "region"))
-    assert page.url == f"{url}?cohort=%3Cb%3E%3D1%2B1/Z%C3%BCrich&by=region"
+    assert page.url == f"{tab.url}?cohort=%3Cb%3E%3D1%2B1/Z%C3%BCrich&by=region"
     after(page, page.reload)
     assert (town.input_value(), page.input_value("#dimension-0")) == ("Zürich", MARKUP)
     assert page.locator("main b", has_text="=1+1").evaluate_all(

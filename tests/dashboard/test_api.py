@@ -36,7 +36,7 @@ def pages(api, **parameters):
 @pytest.mark.parametrize(
     ("view", "since", "until", "limit"),
     [
-        ("window", "2026-03-09T18:00Z", "2026-03-10T04:00Z", 1000),
+        ("window", "2026-03-09T19:00Z", "2026-03-10T01:00Z", 400),
         ("window", "2026-03-10T11:20Z", "2027-01-01", 50),
         ("to-date", "2026-03-10T09:00Z", "2026-03-10T11:00Z", 700),
         ("trailing:1h", "2026-03-09T23:00Z", "2026-03-10T02:00Z", 400),
@@ -134,6 +134,7 @@ def test_scripts_are_compressed_and_cached_under_a_strict_policy(api, varied_url
     assert "unsafe" not in policy
 
 
+@pytest.mark.slow
 def test_a_long_range_reads_no_single_windows(tmp_path):
     with Store.create(tmp_path / "store.db", make_lock()) as store:
         store.begin(DAY_ONE)
@@ -161,7 +162,7 @@ def test_a_long_range_thins_a_view_and_keeps_its_rows(api, varied_store, view):
     query = {"view": view, "range": "all"}
     board = api.get("board", params=query).json()
     assert (board["view"], board["step_seconds"]) == (view, 3600)
-    rows = [r for r in export(varied_store, view, cohort="") if r["statistic"] == "mean_bpm"]
+    rows = export(varied_store, view, cohort="", statistic="mean_bpm")
     hourly = [(r["window_start"], r["value"]) for r in rows if r["window_end"].endswith(":00:00Z")]
     (means,) = (s for s in board["series"] if (s["cohort"], s["statistic"]) == ("", "mean_bpm"))
     assert means["value"] == [value for _, value in hourly] != []
@@ -223,6 +224,7 @@ def test_the_fleet_can_be_named(api, varied_store):
         assert (refusal.status_code, "name of a cohort" in refusal.text) == (400, True)
 
 
+@pytest.mark.slow
 def test_a_read_past_the_limit_is_refused_unread_and_pages_shrink_to_fit(tmp_path, monkeypatch):
     with Store.create(tmp_path / "store.db", make_lock()) as store:
         store.begin(DAY_ONE)

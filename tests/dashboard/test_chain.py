@@ -11,7 +11,7 @@ import hushbeat
 from hushbeat_core.times import format_time
 from hushbeat_releases.store import Store
 from hushbeat_releases.succession import create_successor
-from support.browser import after, served, traces, visit
+from support.browser import after, served, traces
 from support.chains import AT, DAY, GROWN, HOUR, NEW, OLD, across, fill, make_chain, steady
 from support.plans import DAILY, DAY_ONE, RESTING, make_lock
 
@@ -39,9 +39,9 @@ def exported(stores, view, cohort, statistic="mean_bpm"):
     return rows["value"].to_pylist()
 
 
-def test_one_chart_runs_across_an_added_cohort_and_question(browser, grown):
-    stores, url = grown
-    with visit(browser, f"{url}?range=all&zone=utc") as page:
+def test_one_chart_runs_across_an_added_cohort_and_question(tab, grown):
+    stores, _ = grown
+    with tab.visit(stores, "?range=all&zone=utc") as page:
         page.wait_for_selector("#board[data-version]")
         assert line(page, "b") == exported(stores, "window", "b")
         marks = page.eval_on_selector("#means .plot", "plot => plot.layout.shapes")
@@ -61,9 +61,9 @@ def test_one_chart_runs_across_an_added_cohort_and_question(browser, grown):
         assert "Not asked" in page.inner_text("#means .readout")
 
 
-def test_a_line_is_parted_where_its_meaning_changes_and_keeps_each_plans_windows(browser, tmp_path):
+def test_a_line_is_parted_where_its_meaning_changes_and_keeps_each_plans_windows(tab, tmp_path):
     stores = across(tmp_path, {**NEW, "heart_rate__range_bpm": [40, 160], "time__window": "1h"})
-    with served(stores) as url, visit(browser, f"{url}?range=all") as page:
+    with tab.visit(stores, "?range=all") as page:
         page.wait_for_selector("#board[data-version]")
         values = exported(stores, "window", "")
         assert line(page, "") == [*values[:32], None, *values[32:]]
@@ -71,7 +71,7 @@ def test_a_line_is_parted_where_its_meaning_changes_and_keeps_each_plans_windows
         assert {*traces(page, "#zones", "zone")[0]["width"]} == {3 * HOUR, HOUR}
         assert "not one series" in page.inner_text("#means-note")
         assert "not searched in its first two days" in page.inner_text("#changes-method")
-        assert get(url, "board?range=all&view=every:2h")["series"]
+        assert get(tab.url, "board?range=all&view=every:2h")["series"]
 
 
 @pytest.mark.parametrize("query", ["view=trailing:1d", "statistic=resting.mean", "cohort=c"])
@@ -111,11 +111,11 @@ def test_a_renamed_question_and_a_new_dimension_are_drawn_under_todays_names(tmp
     }
 
 
-def test_an_open_page_moves_to_the_successor_with_its_first_release(browser, tmp_path):
+def test_an_open_page_moves_to_the_successor_with_its_first_release(tab, tmp_path):
     (old,) = make_chain(tmp_path, [(make_lock(**OLD), 1)])
     with Store(old, writable=True) as store:
         new = create_successor(store, tmp_path / "new.db", make_lock(**NEW), DAY_ONE + DAY)
-    with new, served([old, new.address]) as url, visit(browser, url) as page:
+    with new, tab.visit([old, new.address]) as page:
         expect(page.locator("#plan-name")).to_have_text("old")
         expect(page.locator("#notices")).not_to_contain_text("have ended")
         fill(new, DAY_ONE + DAY, DAY_ONE + 2 * DAY, steady, 200_000, np.random.default_rng(1))

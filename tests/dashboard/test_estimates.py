@@ -10,7 +10,7 @@ from hushbeat_core.times import format_time
 from hushbeat_releases.store import Store
 from hushbeat_releases.views import SMOOTHED_NOTE
 from hushbeat_services.dashboard import limits, smoothed
-from support.browser import after, release, served, traces, visit
+from support.browser import after, release, served, traces
 from support.chains import AT, DAY, GROWN, HOUR, NEW, OLD, across, fill, make_chain, steady
 from support.plans import DAILY, DAY_ONE, ELEVATED, make_lock
 
@@ -25,14 +25,11 @@ def stores(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def url(stores):
-    with served(stores) as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def api(url):
-    with httpx.Client(base_url=f"{url}api/v1/", trust_env=False, timeout=60) as client:
+def api(stores):
+    with (
+        served(stores) as url,
+        httpx.Client(base_url=f"{url}api/v1/", trust_env=False, timeout=60) as client,
+    ):
         yield client
 
 
@@ -61,8 +58,8 @@ def test_smoothed_pages_add_up_to_the_export_and_say_what_they_are(api, stores):
     assert "note" not in api.get("series?limit=1").json()
 
 
-def test_the_page_draws_the_estimate_over_the_released_points(browser, url, stores):
-    with visit(browser, f"{url}?range=all&cohort=b") as page:
+def test_the_page_draws_the_estimate_over_the_released_points(tab, stores):
+    with tab.visit(stores, "?range=all&cohort=b") as page:
         page.wait_for_selector("#board[data-version]")
         figures = page.inner_text("#headline"), page.inner_text("#changes")
         page.check("#smooth")
@@ -88,10 +85,10 @@ def test_the_page_draws_the_estimate_over_the_released_points(browser, url, stor
         assert traces(page, "#means", "smoothed") == []
 
 
-def test_the_curve_is_parted_with_its_line_and_follows_new_releases(browser, tmp_path):
+def test_the_curve_is_parted_with_its_line_and_follows_new_releases(tab, tmp_path):
     plans = [(make_lock(**OLD), 1), (make_lock(**NEW, heart_rate__range_bpm=[40, 160]), 1)]
     stores = make_chain(tmp_path, plans)
-    with served(stores) as url, visit(browser, f"{url}?range=all&smooth=1") as page:
+    with tab.visit(stores, "?range=all&smooth=1") as page:
         await_curves(page)
         first = drawn(page, "smoothed", "a")
         assert (len(first), first.index(None)) == (17, 8)
@@ -172,8 +169,8 @@ def expected(stores, *groups, scale=1, **options):
     return pytest.approx([scale * report[key] for key in ("difference", "low", "high")])
 
 
-def test_the_panel_draws_each_kind_of_difference_and_lives_in_the_url(browser, url, stores):
-    with visit(browser, f"{url}?range=all&zone=utc", expect_errors=True) as page:
+def test_the_panel_draws_each_kind_of_difference_and_lives_in_the_url(tab, stores):
+    with tab.visit(stores, "?range=all&zone=utc", expect_errors=True) as page:
         page.click("#difference-kinds [value=groups]")
         assert interval(page) == expected(stores, "a", "b")
         assert "how much people differ" in page.inner_text("#difference-words")
@@ -202,19 +199,19 @@ def test_the_panel_draws_each_kind_of_difference_and_lives_in_the_url(browser, u
         assert interval(page) == shares
         assert "points" in page.inner_text("#difference-figure .number")
         page.click("#difference-close")
-        assert page.url == f"{url}?range=all&zone=utc"
+        assert page.url == f"{tab.url}?range=all&zone=utc"
 
-        page.goto(f"{url}?diff=groups")
+        page.goto(f"{tab.url}?diff=groups")
         assert interval(page) == expected(stores, "a", "b")
 
 
-def test_roll_ups_are_compared_by_whole_days_and_their_names_stay_text(browser, tmp_path):
+def test_roll_ups_are_compared_by_whole_days_and_their_names_stay_text(tab, tmp_path):
     cohorts = {"region": ["north", MARKUP], "age": ["young", "old"]}
     lock = make_lock(**DAILY | {"cohorts": cohorts, "question": [ELEVATED]})
     with Store.create(tmp_path / "store.db", lock) as store:
         store.begin(DAY_ONE)
         release(store, DAY_ONE + 4 * DAY, seed=1)
-    with served(store.address) as url, visit(browser, url, timezone_id="Asia/Tokyo") as page:
+    with tab.visit(store.address, timezone_id="Asia/Tokyo") as page:
         page.click("#difference-kinds [value=groups]")
         page.select_option("#diff_cohort-1", "old")
         page.fill("#diff_until", "2026-03-02")
@@ -223,10 +220,10 @@ def test_roll_ups_are_compared_by_whole_days_and_their_names_stay_text(browser, 
         assert page.inner_text("#difference-figure h2") == f"north · old less {MARKUP}"
 
 
-def test_quantiles_without_a_histogram_fill_the_distribution_card(browser, tmp_path):
+def test_quantiles_without_a_histogram_fill_the_distribution_card(tab, tmp_path):
     lock = make_lock(time__window="12h", heart_rate__statistics=["mean_bpm", "quantiles"])
     stores = make_chain(tmp_path, [(lock, 1)])
-    with served(stores) as url, visit(browser, url) as page:
+    with tab.visit(stores) as page:
         page.wait_for_selector("#board[data-version]")
         (ladder,) = traces(page, "#distribution", "quantiles")
     assert ladder["y"] == [0.05, 0.25, 0.5, 0.75, 0.95]

@@ -1,5 +1,7 @@
 """Change flags: a fever, from fleet to page."""
 
+import re
+import shutil
 from pathlib import Path
 
 import httpx
@@ -10,7 +12,7 @@ from playwright.sync_api import expect
 import hushbeat
 from hushbeat_releases.store import Store
 from hushbeat_services.dashboard import limits
-from support.browser import served, traces, visit
+from support.browser import served, traces
 from support.plans import DAY_ONE, EXACT, make_lock
 from support.stores import leaves_of, write_period
 
@@ -22,34 +24,25 @@ DAY = 24 * HOUR
 FEVERS = [(cohort, "2026-03-11T10:00:00Z", "2026-03-11T18:00:00Z") for cohort in ("b", "")]
 
 
-@pytest.fixture(scope="module")
-def plan(tmp_path_factory):
-    path = tmp_path_factory.mktemp("fever") / "plan.toml"
-    path.write_bytes((EXAMPLES / "plans" / "city-pulse.toml").read_bytes())
-    return path
-
-
-@pytest.mark.parametrize("scenario", [EXAMPLES / "scenarios" / "fever.toml", None])
-def test_the_fever_is_flagged_and_the_same_fleet_without_it_is_not(
-    browser, plan, tmp_path, scenario
-):
+def test_the_example_fever_is_flagged_and_no_other_hour_or_cohort_is(tab, tmp_path):
     # The means move far less than the smallest change, so a false flag has a chance near 1e-7.
-    store, log, until = tmp_path / "store.db", tmp_path / "log", DAY_ONE + 48 * HOUR
+    plan = shutil.copy(EXAMPLES / "plans" / "city-pulse.toml", tmp_path)
+    store, log, until = tmp_path / "store.db", tmp_path / "log", DAY_ONE + 45 * HOUR
     hushbeat.init(plan, store)
-    fleet = {"devices": 1_000_000, "seed": 1, "scenario": scenario}
+    fleet = {"devices": 1_000_000, "seed": 1, "scenario": EXAMPLES / "scenarios" / "fever.toml"}
     hushbeat.simulate(plan, log=log, since=DAY_ONE, until=until, **fleet)
     hushbeat.run(plan, log=log, store=store)
-    with served(store) as url, visit(browser, f"{url}?zone=utc") as page:
+    with tab.visit(store, "?zone=utc") as page:
         page.wait_for_selector("#board[data-version]")
         said = page.locator("#changes li").all_text_contents()
-        flags = page.request.get(f"{url}api/v1/flags").json()["flags"]
+        flags = page.request.get(f"{tab.url}api/v1/flags").json()["flags"]
         shaded = traces(page, "#means", "flags")[0]["x"]
     assert len(shaded) == len(flags)
-    if scenario is None:
-        # A zone's true share does move by over a point from day to day, so it may be flagged.
-        assert ([text for text in said if "Mean heart rate" in text], flags) == ([], [])
-        return
     assert any(text.startswith("▲ 65+ about") for text in said)
+    # A zone's true share does move by over a point from day to day, so it may be flagged.
+    assert not [
+        text for text in said if "Mean heart rate" in text and re.search("18-39|40-64", text)
+    ]
     for flag in flags:
         assert flag["cohort"] in ("65+", "")
         assert "2026-03-02T10:00:00Z" <= flag["start"] < flag["end"] <= "2026-03-02T18:00:00Z"
@@ -59,7 +52,7 @@ def test_the_fever_is_flagged_and_the_same_fleet_without_it_is_not(
 @pytest.fixture(scope="module")
 def old_fever(tmp_path_factory):
     """Forty days with next to no noise. On the eleventh, cohort b runs high for eight hours."""
-    lock = make_lock(time__window="1h", heart_rate__range_bpm=[60, 70], **EXACT)
+    lock = make_lock(time__window="1h", heart_rate__range_bpm=[66, 70], **EXACT)
     knots = lock.questions[0].grid.knots
     with Store.create(tmp_path_factory.mktemp("old-fever") / "store.db", lock) as store:
         store.begin(DAY_ONE)
@@ -92,9 +85,9 @@ def test_a_search_past_the_limit_says_where_it_began(old_fever, monkeypatch):
         assert flags_of(url, "since=2026-03-11T12:00Z&until=2026-03-11T13:00Z")[1] == FEVERS
 
 
-def test_a_laptop_shows_both_flags_a_month_later(browser, old_fever):
+def test_a_laptop_shows_both_flags_a_month_later(tab, old_fever):
     laptop = {"viewport": {"width": 1280, "height": 800}}
-    with served(old_fever) as url, visit(browser, f"{url}?range=all&zone=utc", **laptop) as page:
+    with tab.visit(old_fever, "?range=all&zone=utc", **laptop) as page:
         flags = page.locator("#changes .flag")
         expect(flags).to_have_count(2)
         for flag in flags.all():

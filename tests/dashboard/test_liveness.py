@@ -1,21 +1,19 @@
 """What the page says when its figures are not current: a lost server, a demo's store."""
 
 import time
-from contextlib import ExitStack
-from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
 from hushbeat_releases.store import Store
 from hushbeat_services.dashboard.source import Simulated
-from support.browser import after, release, served, traces, visit
+from support.browser import after, release, traces
 from support.plans import make_lock
 
 DAY = 86_400
 
 
-def test_no_figure_stays_under_a_new_label_while_the_server_is_away_or_hangs(browser, varied_url):
-    with visit(browser, varied_url, expect_errors=True) as page:
+def test_no_figure_stays_under_a_new_label_while_the_server_is_away_or_hangs(tab, varied_store):
+    with tab.visit(varied_store, expect_errors=True) as page:
         banner = page.locator("#notices")
         page.wait_for_selector("#board[data-version]")
         page.context.set_offline(True)
@@ -45,19 +43,16 @@ def test_no_figure_stays_under_a_new_label_while_the_server_is_away_or_hangs(bro
         assert page.is_hidden("#board")
 
 
-def test_a_page_follows_its_address_from_a_demo_to_the_store_that_it_left(browser, tmp_path):
+def test_a_page_follows_its_address_from_a_demo_to_the_store_that_it_left(tab, tmp_path):
     today = int(time.time()) // DAY * DAY
     with Store.create(tmp_path / "store.db", make_lock(time__window="6h")) as store:
         store.begin(today)
         release(store, today + 3 * DAY)
     demo = Simulated(lambda: today + 3 * DAY, lambda *_: 70.0, lambda: True)
-    with ExitStack() as server:
-        url = server.enter_context(served(store.address, simulated=demo))
-        with visit(browser, f"{url}?truth=1", expect_errors=True) as page:
-            expect(page.locator("#pulse.live")).to_contain_text("Live simulation")
-            assert page.is_visible("#truth")
-            server.close()
-            with served(store.address, port=urlsplit(url).port):
-                expect(page.locator("#notices")).to_contain_text("reach into the future")
-                expect(page.locator("#pulse.live")).to_have_count(0)
-                expect(page.locator("#truth")).to_be_hidden()
+    with tab.visit(store.address, "?truth=1", simulated=demo, expect_errors=True) as page:
+        expect(page.locator("#pulse.live")).to_contain_text("Live simulation")
+        assert page.is_visible("#truth")
+        tab.serve(store.address)
+        expect(page.locator("#notices")).to_contain_text("reach into the future")
+        expect(page.locator("#pulse.live")).to_have_count(0)
+        expect(page.locator("#truth")).to_be_hidden()

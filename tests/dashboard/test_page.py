@@ -20,10 +20,10 @@ TODAY = DAY_ONE + 9 * 24 * HOUR
 NEWEST = TODAY + 12 * HOUR
 
 
-@pytest.fixture(scope="module")
-def page(browser, varied_url):
-    """For the tests that only look."""
-    with visit(browser, varied_url, timezone_id="Asia/Kolkata") as opened:
+@pytest.fixture
+def page(tab, varied_store):
+    """For the tests that only look. Those that follow each other share one load."""
+    with tab.visit(varied_store, timezone_id="Asia/Kolkata", keep=True) as opened:
         opened.wait_for_selector("#board[data-version]")
         yield opened
 
@@ -92,29 +92,6 @@ def test_missing_suppressed_and_provisional_windows_each_have_their_own_look(pag
     assert max(points(*traces(page, "#means", "final", cohort="")))[0] < TODAY + 10 * HOUR
 
 
-def test_the_fleets_line_is_not_taken_for_a_suppressed_cohorts(browser, varied_url):
-    span = "since=2026-03-10T07:00:00Z&until=2026-03-10T09:00:00Z"
-    with visit(browser, f"{varied_url}?cohort=%3D1%2B1&{span}") as page:
-        expect(page.locator("#means-note")).to_contain_text("is the whole fleet’s", timeout=60_000)
-        assert traces(page, "#means", "band", cohort="")
-
-
-def test_one_wide_interval_does_not_flatten_the_other_lines(browser, varied_url):
-    def widen(route):
-        board = route.fetch().json()
-        for one in board["series"]:
-            if (one["cohort"], one["statistic"]) == ("=1+1", "mean_bpm"):
-                one["low"][0], one["value"][0], one["high"][0] = 40, 45, 200
-        route.fulfill(json=board)
-
-    with visit(browser, varied_url) as page:
-        page.route("**/api/v1/board?*", widen)
-        page.reload()
-        expect(page.locator("#means-note")).to_contain_text("fit on the axis: =1+1.")
-        low, high = page.eval_on_selector("#means .plot", "plot => plot.layout.yaxis.range")
-    assert 45 < low < high < 150
-
-
 def test_names_stay_text(page, varied_store):
     with Store(varied_store) as store:
         plan = store.lock.plan
@@ -143,36 +120,88 @@ def test_guarantees_budget_and_overdue_banner(page):
     assert "at most 1% per day" in page.text_content("#changes-method")
 
 
-def test_the_cap_meter_counts_periods_after_the_devices_fell_silent(browser, tmp_path):
+def test_choosing_what_is_chosen_adds_nothing_to_the_history(page):
+    before = page.url, page.evaluate("history.length")
+    page.click("#ranges [aria-pressed=true]")
+    page.click("#cohorts [aria-pressed=true]")
+    page.dblclick("#means")
+    page.mouse.move(0, 0)
+    assert (page.url, page.evaluate("history.length")) == before
+
+
+def test_a_span_that_ends_before_it_starts_gets_a_message(page):
+    before = page.url
+    page.fill("#since", "2026-03-12T00:00")
+    assert "From must be earlier than To" in page.inner_text("#span-problem")
+    page.fill("#until", "")
+    assert "Fill in" in page.inner_text("#span-problem")
+    assert (page.url, page.input_value("#since")) == (before, "2026-03-12T00:00")
+    page.click("#ranges [aria-pressed=true]")
+    assert page.is_hidden("#span-problem")
+    assert page.input_value("#since") == "2026-03-09T17:30"
+
+
+def test_the_fleets_line_is_not_taken_for_a_suppressed_cohorts(tab, varied_store):
+    span = "since=2026-03-10T07:00:00Z&until=2026-03-10T09:00:00Z"
+    with tab.visit(varied_store, f"?cohort=%3D1%2B1&{span}") as page:
+        expect(page.locator("#means-note")).to_contain_text("is the whole fleet’s", timeout=60_000)
+        assert traces(page, "#means", "band", cohort="")
+
+
+def test_one_wide_interval_does_not_flatten_the_other_lines(tab, varied_store):
+    def widen(route):
+        board = route.fetch().json()
+        for one in board["series"]:
+            if (one["cohort"], one["statistic"]) == ("=1+1", "mean_bpm"):
+                one["low"][0], one["value"][0], one["high"][0] = 40, 45, 200
+        route.fulfill(json=board)
+
+    with tab.visit(varied_store, "?range=6h") as page:
+        page.wait_for_selector("#board[data-version]")
+        page.route("**/api/v1/board?*", widen)
+        page.click("#ranges [value='1d']")
+        expect(page.locator("#means-note")).to_contain_text("fit on the axis: =1+1.")
+        low, high = page.eval_on_selector("#means .plot", "plot => plot.layout.yaxis.range")
+    assert 45 < low < high < 150
+
+
+def test_a_bad_link_is_explained(tab, varied_store):
+    with tab.visit(varied_store, "?cohort=<b>nobody", expect_errors=True) as page:
+        expect(page.locator("#notices")).to_contain_text("no cohort '<b>nobody'")
+        page.click("#notices a")
+        page.wait_for_selector("#board[data-version]")
+
+
+def test_the_cap_meter_counts_periods_after_the_devices_fell_silent(tab, tmp_path):
     lock = make_lock(time__window="6h", device__lifetime_epsilon=4.0, release__lifetime_epsilon=5.0)
     with Store.create(tmp_path / "store.db", lock) as store:
         store.begin(DAY_ONE)
         release(store, DAY_ONE + 4 * 24 * HOUR)
     spent = hushbeat.status(store.address)["budget_spent"]
-    with served(store.address) as url, visit(browser, url) as page:
+    with tab.visit(store.address) as page:
         shown = page.eval_on_selector("#trust-budget meter", "meter => meter.value")
     assert shown == pytest.approx(spent["release_epsilon_charged"])
     assert shown > 1.5 * spent["release_epsilon"]
 
 
-def test_the_budget_says_that_no_local_epsilon_covers_a_secure_predecessor(browser, tmp_path):
+def test_the_budget_says_that_no_local_epsilon_covers_a_secure_predecessor(tab, tmp_path):
     local = {"version": 2, "time__window": "12h"}
     secure = make_lock(**local, secure=KEYS, device={"reports_per_period": 1})
     stores = make_chain(tmp_path, [(secure, 1), (make_lock(**local), 1)])
-    with served(stores[-1]) as url, visit(browser, url) as page:
+    with tab.visit(stores[-1]) as page:
         budget = page.text_content("#trust-budget")
     assert "ε ≤ 4local" in budget
     assert "No local ε covers the earlier periods" in budget
 
 
-def test_controls_live_in_the_url_and_the_download_matches(browser, varied_url, varied_store):
-    with visit(browser, varied_url, timezone_id="Asia/Kolkata") as page:
+def test_controls_live_in_the_url_and_the_download_matches(tab, varied_store):
+    with tab.visit(varied_store, timezone_id="Asia/Kolkata") as page:
         page.wait_for_selector("#board[data-version]")
         after(page, lambda: page.press("#cohorts li:nth-child(3) button", "Enter"))
         after(page, lambda: page.select_option("#view", "trailing:1h"))
         after(page, lambda: page.click("#ranges [value='6h']"))
         after(page, lambda: page.select_option("#zone", "utc"))
-        assert page.url == f"{varied_url}?cohort=%3D1%2B1&view=trailing:1h&range=6h&zone=utc"
+        assert page.url == f"{tab.url}?cohort=%3D1%2B1&view=trailing:1h&range=6h&zone=utc"
         after(page, page.reload)
         rows = exported(varied_store, "trailing:1h", NEWEST - 6 * HOUR)
         assert line(page, "#means", "=1+1") == column(rows, "=1+1", "mean_bpm")
@@ -273,28 +302,7 @@ def test_a_phone_shows_whole_controls_and_a_tap_reads_the_chart(browser, varied_
         assert traces(page, "#means", "final", cohort="")[0]["line"]["color"] != dark
 
 
-def test_choosing_what_is_chosen_adds_nothing_to_the_history(page):
-    before = page.url, page.evaluate("history.length")
-    page.click("#ranges [aria-pressed=true]")
-    page.click("#cohorts [aria-pressed=true]")
-    page.dblclick("#means")
-    page.mouse.move(0, 0)
-    assert (page.url, page.evaluate("history.length")) == before
-
-
-def test_a_span_that_ends_before_it_starts_gets_a_message(page):
-    before = page.url
-    page.fill("#since", "2026-03-12T00:00")
-    assert "From must be earlier than To" in page.inner_text("#span-problem")
-    page.fill("#until", "")
-    assert "Fill in" in page.inner_text("#span-problem")
-    assert (page.url, page.input_value("#since")) == (before, "2026-03-12T00:00")
-    page.click("#ranges [aria-pressed=true]")
-    assert page.is_hidden("#span-problem")
-    assert page.input_value("#since") == "2026-03-09T17:30"
-
-
-def test_an_empty_window_explains_its_count_and_noisy_zones_are_all_drawn(browser, tmp_path):
+def test_an_empty_window_explains_its_count_and_noisy_zones_are_all_drawn(tab, tmp_path):
     lock = make_lock(
         heart_rate__zone_edges_bpm=[50, 60, 70, 80, 100, 120, 140, 160, 180],
         heart_rate__statistics=["mean_bpm", "zones"],
@@ -303,7 +311,7 @@ def test_an_empty_window_explains_its_count_and_noisy_zones_are_all_drawn(browse
         store.begin(DAY_ONE)
         last = DAY_ONE + 6 * HOUR - 900
         release(store, last + 900, reports=lambda start, _: 700 * (start < last), seed=1)
-    with served(store.address) as url, visit(browser, url) as page:
+    with tab.visit(store.address) as page:
         page.wait_for_selector("#board[data-version]")
         assert "below zero" in page.text_content("#headline .figure:last-child")
         top = traces(page, "#zones", "zone")[-1]
@@ -315,15 +323,12 @@ def test_an_empty_window_explains_its_count_and_noisy_zones_are_all_drawn(browse
         assert "over 100%" in page.text_content("#zones-note")
 
 
-def test_a_daily_plan_takes_utc_days_and_draws_long_blocks(browser, tmp_path):
+def test_a_daily_plan_takes_utc_days_and_draws_long_blocks(tab, tmp_path):
     with Store.create(tmp_path / "store.db", make_lock(time__window="1d")) as store:
         store.begin(DAY_ONE)
         release(store, DAY_ONE + 60 * 24 * HOUR, reports=lambda *_: 300_000)
     (whole,) = column(exported(store.address, "every:30d", None, None), "", "mean_bpm").values()
-    with (
-        served(store.address) as url,
-        visit(browser, f"{url}?view=every:30d", timezone_id="America/Los_Angeles") as page,
-    ):
+    with tab.visit(store.address, "?view=every:30d", timezone_id="America/Los_Angeles") as page:
 
         def shows_the_whole_block():
             ((x, y),), (since, until) = (
@@ -353,14 +358,7 @@ def test_a_daily_plan_takes_utc_days_and_draws_long_blocks(browser, tmp_path):
         assert page.input_value("#since") == page.input_value("#until") == "2026-03-20"
 
 
-def test_a_bad_link_is_explained(browser, varied_url):
-    with visit(browser, f"{varied_url}?cohort=<b>nobody", expect_errors=True) as page:
-        expect(page.locator("#notices")).to_contain_text("no cohort '<b>nobody'")
-        page.click("#notices a")
-        page.wait_for_selector("#board[data-version]")
-
-
-def test_each_kind_of_question_has_its_panel(browser, tmp_path):
+def test_each_kind_of_question_has_its_panel(tab, tmp_path):
     candidates = ["<img src=x onerror=alert(1)>", "%{y}", "none"]
     questions = [
         {"name": "hard", "kind": "yes-no", "above_bpm": 120},
@@ -371,8 +369,7 @@ def test_each_kind_of_question_has_its_panel(browser, tmp_path):
     ]
     with (
         Store.create(tmp_path / "store.db", make_lock(question=questions)) as store,
-        served(store.address) as url,
-        visit(browser, url) as page,
+        tab.visit(store.address) as page,
     ):
         store.begin(DAY_ONE)
         after(page, lambda: release(store, DAY_ONE + HOUR))
