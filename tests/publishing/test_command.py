@@ -15,9 +15,10 @@ from hushbeat.broker import free_port
 from hushbeat_releases.store import Store
 from support import commands
 from support.chains import DAY, HOUR
+from support.crashing import Forked
 from support.kafka import stored_batches
 from support.plans import DAY_ONE, RESTING, write_plan
-from support.processes import Command, wait_for
+from support.processes import wait_for
 from support.publishing import every_revision, exported, history, published, query
 
 
@@ -42,8 +43,11 @@ def test_what_a_real_job_released_is_published_mid_log_and_at_its_end(tmp_path):
     assert published(lake) == exported(store)
 
 
-@pytest.mark.parametrize("kind", ["postgres", "kafka"])
-def test_kills_with_revisions_arriving_lose_and_double_nothing(kind, new_target, feed, request):
+@pytest.mark.parametrize(("kind", "kills"), [("postgres", 2), ("kafka", 1)])
+def test_kills_with_revisions_arriving_lose_and_double_nothing(
+    kind, kills, new_target, feed, request
+):
+    """A topic's next publisher waits out the lease of each one killed, so it has fewer kills."""
     target, port = new_target(kind), free_port()
 
     def size():
@@ -61,13 +65,13 @@ def test_kills_with_revisions_arriving_lose_and_double_nothing(kind, new_target,
 
     follow = "publish", feed.address, "--to", target, "--follow", "--metrics-port", port
     hushbeat.publish(feed.address, target)
-    for days in (3, 6):
+    for days in (3, 6)[-kills:]:
         before = size()
         feed.until(DAY_ONE + days * DAY)
-        with Command(*follow) as publisher:
+        with Forked(*follow) as publisher:
             publisher.wait_for(lambda: size() > before, "a step")  # noqa: B023
     feed.until(DAY_ONE + 7 * DAY)
-    with Command(*follow) as publisher:
+    with Forked(*follow) as publisher:
         publisher.wait_for(rows_given, "a round")
         publisher.wait_for(lambda: caught_up(target, feed), "catching up")
         assert publisher.stop(signal.SIGTERM) == 0

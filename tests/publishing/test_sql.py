@@ -82,6 +82,7 @@ def test_a_dimension_keeps_its_column_when_a_namesake_comes_before_it(kind, new_
         ({**OLD, "name": "new", "cohorts": {"kind": ["a", "b"], "age": ["x", "y"]}}, False),
     ],
 )
+@pytest.mark.slow
 def test_the_flags_equal_those_listed_through_a_fever_across_a_hand_over(
     new_plan, old_is_late, new_target, tmp_path
 ):

@@ -56,7 +56,7 @@ def test_blocks_fit_any_windows(window, period, cycle, block):
 
 @pytest.mark.slow
 def test_any_statistic_can_be_searched_for_changes_of_a_given_size(tmp_path):
-    lock = make_lock(time__window="1h", **EXACT)
+    lock = make_lock(time__window="1h", heart_rate__range_bpm=[68, 72], **EXACT)
     usual, busy = np.full((2, 24, 2), 10_000)
     busy[5:8, 1] += 3000
     with Store.create(tmp_path / "store.db", lock) as store:
@@ -77,7 +77,7 @@ def test_any_statistic_can_be_searched_for_changes_of_a_given_size(tmp_path):
 
 
 def test_a_change_of_days_is_followed_to_its_ends_within_the_blocks_allowed(tmp_path, monkeypatch):
-    lock = make_lock(time__window="6h", heart_rate__range_bpm=[60, 70], **EXACT)
+    lock = make_lock(time__window="6h", heart_rate__range_bpm=[68, 72], **EXACT)
     read, read_blocks = [], module.read_blocks
     reports = np.full((30 * 4, 2), 10_000)
     reports[41:52, 0] += 3000

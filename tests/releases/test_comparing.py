@@ -172,6 +172,7 @@ def test_gaps_are_left_out_and_told(tmp_path):
     assert term["people"] == pytest.approx(2000, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_suppressed_group_gives_no_difference(tmp_path):
     with trial(tmp_path / "store.db", make_lock(**ARMS), days=2, size=1) as empty:
         report = compared(empty, "a/*", "b/*")
@@ -225,6 +226,7 @@ def test_mistakes_are_named(store, options, message):
         hushbeat.compare(store.address, **options)
 
 
+@pytest.mark.slow
 def test_the_command_prints_what_python_gives(store):
     arguments = "compare", store.address, "--cohort", "a/*", "--against", "b/*"
     printed = json.loads(commands.hushbeat(*arguments, "--json").stdout)

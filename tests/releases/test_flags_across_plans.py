@@ -55,6 +55,7 @@ def test_a_note_says_when_shorter_windows_keep_flags_from_crossing(tmp_path):
     assert report["flags"] and "anew" not in " ".join(report["notes"])
 
 
+@pytest.mark.slow
 def test_a_reader_is_told_of_a_store_that_was_left_out(tmp_path, caplog):
     old, new = across(tmp_path, NEW)
 

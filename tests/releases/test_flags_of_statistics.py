@@ -70,6 +70,7 @@ def test_a_rise_of_two_and_a_half_points_is_flagged_within_two_days(tmp_path, ea
     assert flagged >= 9
 
 
+@pytest.mark.slow
 def test_false_flags_stay_under_the_rate_for_all_statistics_and_groups(tmp_path, monkeypatch):
     # With no least change to hide behind. At 1% a day, 26 days of 500 have a chance under 1e-10.
     resting = {**RESTING, "statistics": ["mean", "sd", "quantiles"], "histogram_bins": 6}

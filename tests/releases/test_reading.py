@@ -60,6 +60,7 @@ def test_memory_does_not_grow_with_a_views_length(long_store, cohorts):
     assert peak_bytes(long_store, 160, cohorts) < 1.2 * peak_bytes(long_store, 40, cohorts)
 
 
+@pytest.mark.slow
 def test_cohorts_not_asked_for_stay_in_the_database(long_store, tmp_path):
     with filled(tmp_path / "narrow.db", 160, ["c0", "c199"]) as narrow:
         peaks = [peak_bytes(store, 100, ["c0", "c199"]) for store in (narrow, long_store)]

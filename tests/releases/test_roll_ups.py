@@ -48,6 +48,7 @@ def cohorts(store, **options):
     return means(store, until=DAY_ONE + DAY, **options).cohort.tolist()
 
 
+@pytest.mark.slow
 def test_the_intervals_of_roll_ups_cover_the_truth(store):
     # 1,500 days give a share good to 0.56 points, so these limits fail with a chance under 1e-6.
     rows = means(store, by="region")
@@ -65,6 +66,7 @@ def test_a_roll_up_has_the_noise_of_all_its_cells(store):
     assert spread["north/*"] == pytest.approx(width["north/*"] / 3.92, rel=0.12)
 
 
+@pytest.mark.slow
 def test_a_region_is_shown_where_its_cells_are_not(store):
     shown = means(store, cohort="islands/*", by="age").set_index("cohort").value.notna()
     assert shown["islands/*"].all()

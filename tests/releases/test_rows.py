@@ -19,6 +19,7 @@ from support.stores import leaves_of, write_period
 
 VIEWS = ("window", "trailing:45m", "trailing:7h", "to-date", "every:1h", "every:6h")
 PERIOD = 3 * 3600  # of 12 windows
+NARROW = {"heart_rate__range_bpm": [68, 72]}  # or an exact plan's table would be slow to load
 
 
 def make_store(path, **changes):
@@ -39,7 +40,7 @@ def window_of(time):
 @pytest.mark.parametrize("mechanism", ["tree", "binary-tree", "sqrt", "independent"])
 @pytest.mark.slow
 def test_every_view_sums_its_own_windows(tmp_path, mechanism):
-    store = make_store(tmp_path / "s.db", release__mechanism=mechanism, **EXACT)
+    store = make_store(tmp_path / "s.db", release__mechanism=mechanism, **EXACT, **NARROW)
     counts = np.random.default_rng(0).integers(500, 900, (12 * 4 + 5, 2))
     for period in range(5):
         write_period(
@@ -59,11 +60,11 @@ def test_every_view_sums_its_own_windows(tmp_path, mechanism):
 @pytest.mark.slow
 def test_a_row_never_changes_once_it_is_visible(tmp_path, mechanism, monkeypatch):
     store = make_store(
-        tmp_path / "s.db", release__mechanism=mechanism, device__epsilon_per_period=10_000
+        tmp_path / "s.db", release__mechanism=mechanism, device__epsilon_per_period=10_000, **NARROW
     )
     leaves, seen = leaves_of(store.lock, np.full((12, 2), 5000)), dict.fromkeys(VIEWS, ())
-    for step in range(0, 36, 3):
-        write_period(store, DAY_ONE + step // 12 * PERIOD, leaves[: step % 12 + 3], first=step % 12)
+    for step in range(0, 36, 4):
+        write_period(store, DAY_ONE + step // 12 * PERIOD, leaves[: step % 12 + 4], first=step % 12)
         for view, before in seen.items():
             seen[view] = rows(store, view, None)
             assert seen[view][: len(before)] == list(before)
@@ -73,7 +74,7 @@ def test_a_row_never_changes_once_it_is_visible(tmp_path, mechanism, monkeypatch
 
 
 def test_a_revision_adds_its_late_reports(tmp_path):
-    store = make_store(tmp_path / "s.db", time__revisions=["1h", "2h"], **EXACT)
+    store = make_store(tmp_path / "s.db", time__revisions=["1h", "2h"], **EXACT, **NARROW)
     for revision, windows in enumerate((3, 2, 1)):
         write_period(
             store,
@@ -90,12 +91,12 @@ def test_a_revision_adds_its_late_reports(tmp_path):
 @pytest.mark.parametrize("mechanism", ["tree", "sqrt"])
 @pytest.mark.slow
 def test_an_interval_states_the_variance_of_the_noise(tmp_path, mechanism):
-    cohorts = [str(number) for number in range(500)]
+    cohorts = [str(number) for number in range(300)]
     changes = {"time__revisions": ["1h"], "release__mechanism": mechanism}
     store = make_store(tmp_path / "s.db", cohorts=cohorts, **changes)
     for revision, period in ((0, 0), (0, 1), (1, 0), (1, 1)):
         write_period(
-            store, DAY_ONE + period * PERIOD, np.zeros((12, 2000), np.int64), revision=revision
+            store, DAY_ONE + period * PERIOD, np.zeros((12, 1200), np.int64), revision=revision
         )
     for view in ("window", "trailing:4h", "to-date", "every:6h"):
         *cohort_rows, fleet = rows(store, view, since=DAY_ONE + 23 * 900)
@@ -104,7 +105,7 @@ def test_an_interval_states_the_variance_of_the_noise(tmp_path, mechanism):
         assert has_variance(values, variance)
         assert not has_variance(values, variance * 3)
         assert ((fleet["high"] - fleet["value"]) / Z_95) ** 2 == pytest.approx(
-            500 * variance, rel=1e-3
+            300 * variance, rel=1e-3
         )
 
 

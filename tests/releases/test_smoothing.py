@@ -129,6 +129,7 @@ def test_it_halves_the_error_and_covers_the_truth(store, statistic, truth):
     assert (smoothed.high - smoothed.low).mean() < 0.6 * (raw.high - raw.low).mean()
 
 
+@pytest.mark.slow
 def test_a_row_does_not_depend_on_the_others_asked_for(store):
     everything = rows(store, cohort=None, statistic=None)
     assert set(everything.statistic) == {"mean_bpm", "share_zone_40_70", "share_zone_70_200"}
@@ -221,6 +222,7 @@ def test_what_cannot_be_smoothed_is_refused(store, monkeypatch):
         rows(store, cohort=None)
 
 
+@pytest.mark.slow
 def test_an_export_is_labelled_an_estimate(store):
     options = "--view", "smoothed", "--cohort", "a", "--until", "2026-03-02", "--guarantee"
     done = commands.hushbeat("export", store, *options, "--format", "json")

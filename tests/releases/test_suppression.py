@@ -12,7 +12,7 @@ from hushbeat_releases.store import Store
 from support.plans import DAY_ONE, make_lock
 from support.questions import TABLES, some_people, wearing
 from support.stores import write_period
-from support.sweeps import cohort_rows, filled_store, judge, named, report_features
+from support.sweeps import POOL, cohort_rows, filled_store, judge, named
 
 COHORTS = [f"c{number}" for number in range(16)]
 EDGE = 1.22  # the clarity at which about half of the rows are shown
@@ -52,9 +52,10 @@ def test_means_at_the_edge_are_honest_whatever_the_plan_expects(tmp_path, planne
 def size_at_the_edge(lock, observations, statistic, number=0):
     """A cohort's size at which about half of its rows are shown."""
     question, sizes = lock.questions[number], np.geomspace(5, 50_000, 600)
-    features, chances = report_features(question, observations)
+    symbols = question.client.perturb(observations[np.arange(POOL) % len(observations)])
+    usual = question.aggregator.features.tally(symbols, np.zeros(POOL, int), 1) / POOL
     rate, noise = lock.plan.sampling_rate(number), lock.noise_scales[number][0] ** 2
-    totals = Totals(np.outer(sizes * rate, chances @ features), np.full(600, noise), rate)
+    totals = Totals(np.outer(sizes * rate, usual), np.full(600, noise), rate)
     estimate = question.collector.estimate(totals)[named(question, statistic)]
     return int(sizes[np.argmax(estimate.clarity > EDGE)])
 
@@ -90,6 +91,7 @@ def test_other_ratios_at_the_edge_are_honest(tmp_path, kind, statistic):
     assert is_honest(rows, truth[named(question, statistic)])
 
 
+@pytest.mark.slow
 def test_zone_shares_at_the_edge_are_honest(tmp_path):
     lock = hourly(24_000, heart_rate__zone_edges_bpm=[100])
     people = lock.questions[0].client.observe(wearing([[64], [64], [64], [120]]))
@@ -120,6 +122,7 @@ def test_rows_follow_a_fleet_that_arrives_and_leaves(tmp_path, view):
     assert before.sum() + after[64:].sum() <= 32 * (view == "trailing:3h") + 3
 
 
+@pytest.mark.slow
 def test_a_row_is_shown_or_hidden_whatever_the_query(tmp_path):
     lock = hourly(24_000)
     whole = means(tmp_path, lock, [size_at_the_edge(lock, RESTING, "mean_bpm")] * 2)

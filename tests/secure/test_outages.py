@@ -83,25 +83,29 @@ def add_share(address, trial, turn, window):
     open_log(address).writer().append([share], [1000 * (turn.start + 900 * window + 901)])
 
 
-@pytest.mark.parametrize(
-    "sides", [["helper_log"], ["leader_log", "helper_log"]], ids=["one-more", "as-many"]
-)
-def test_sets_that_disagree_give_a_gap_and_never_a_value(turn, sides, caplog):
-    """The shares still add up to a likely value, so only the count or the checksum can tell."""
-    trial, gaps = turn.trial, metrics.REGISTRY.get_sample_value("hushbeat_disagreements_total")
+def test_sets_that_disagree_give_a_gap_and_never_a_value(turn, caplog):
+    """The shares still add up to a likely value, so only the count or the checksum can tell.
+
+    In the first period one side has a share more. In the second, the two have as many.
+    """
+    trial, before = turn.trial, metrics.REGISTRY.get_sample_value("hushbeat_disagreements_total")
     turn.run(1)
-    for side in sides:
-        add_share(getattr(trial, side), trial, turn, window=1)
-    for window in range(5):
+    for log, window in ((trial.helper_log, 1), (trial.leader_log, 5), (trial.helper_log, 5)):
+        add_share(log, trial, turn, window)
+    for window in range(9):
         turn.send(900 * window + 901, *turn.reports([window], window))
     turn.run()
 
-    (gap,) = [gap for gap in trial.progress().gaps if gap.start >= turn.start]
-    assert (gap.series, gap.start - turn.start, gap.stop - turn.start) == ((0, 0), 900, HOUR)
-    assert (turn.histogram(0), turn.histogram(4)) == ({0: 1}, {4: 1})
-    assert not [key for key in trial.nodes() if key[0] == (0, 0) and gap.start <= key[2] < gap.stop]
-    assert not [start for _, start in trial.counts() if gap.start <= start < gap.stop]
-    assert metrics.REGISTRY.get_sample_value("hushbeat_disagreements_total") == gaps + 1
+    gaps = [gap for gap in trial.progress().gaps if gap.start >= turn.start]
+    assert [(gap.series, gap.start - turn.start, gap.stop - turn.start) for gap in gaps] == [
+        ((0, 0), 900, HOUR),
+        ((0, 0), HOUR + 900, 2 * HOUR),
+    ]
+    assert [turn.histogram(window) for window in (0, 4, 8)] == [{0: 1}, {4: 1}, {8: 1}]
+    starts = {start for series, _, start in trial.nodes() if series == (0, 0)}
+    starts |= {start for _, start in trial.counts()}
+    assert not [start for start in starts for gap in gaps if gap.start <= start < gap.stop]
+    assert metrics.REGISTRY.get_sample_value("hushbeat_disagreements_total") == before + 2
     assert "the aggregators disagree" in caplog.text
 
 
