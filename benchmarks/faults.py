@@ -10,6 +10,7 @@ Prints a Markdown table, and exits with 1 if a promise is broken.
 """
 
 import argparse
+import gc
 import logging
 import multiprocessing
 import random
@@ -26,6 +27,7 @@ from pathlib import Path
 from typing import Any
 
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
 
 import hushbeat
 from hushbeat.broker import Broker, BrokerCluster
@@ -50,6 +52,7 @@ heart_rate = {{ range_bpm = [60, 100] }}
 device = {{ epsilon_per_period = {epsilon}, mechanism = "randomized-response" }}
 release = {{ epsilon_per_period = {epsilon}, delta = 1e-8 }}
 """
+REPLICATED = ["replicated", "replicated.claims", "replicated.rejected"]
 FORKS = multiprocessing.get_context("forkserver")
 PRELOADED = [
     "hushbeat.running",
@@ -76,6 +79,7 @@ class Witness:
 
 
 def victim(plan: Path, log: str, store: Path, until: int | None) -> None:
+    gc.freeze()  # a collection would walk, and so copy, every page of the imported modules
     logging.disable(logging.WARNING)
     try:
         hushbeat.run(plan, log=log, store=store, since=START, until=until, replay=True)
@@ -214,18 +218,27 @@ class Deployment:
 def wait_for(condition: Callable[[], bool], job: BaseProcess, what: str) -> None:
     deadline = time.monotonic() + FINISH_SECONDS
     while not condition():
-        job.join(0.05)
+        job.join(0.2)
         if not job.is_alive():
             sys.exit(f"The job stopped before {what}, with exit status {job.exitcode}.")
         if time.monotonic() > deadline:
             sys.exit(f"Gave up waiting for {what}.")
 
 
-def partitions(cluster: BrokerCluster, topic: str) -> list[dict[str, Any]]:
-    """Each partition of the log, of its claims and of its dead letters."""
+def partitions(cluster: BrokerCluster) -> list[dict[str, Any]]:
     with closing(KafkaAdminClient(bootstrap_servers=cluster.servers)) as admin:
-        topics = admin.describe_topics([topic, f"{topic}.claims", f"{topic}.rejected"])
+        topics = admin.describe_topics(REPLICATED)
     return [partition for found in topics for partition in found["partitions"]]
+
+
+def require_two_in_sync(cluster: BrokerCluster) -> None:
+    """With fewer, a kill that loses nothing would be luck."""
+    resources = [ConfigResource("topic", topic) for topic in REPLICATED]
+    with closing(KafkaAdminClient(bootstrap_servers=cluster.servers)) as admin:
+        settings = admin.describe_configs(resources, config_filter="all")["topic"]
+    for topic in REPLICATED:
+        if settings[topic]["min.insync.replicas"]["value"] != "2":
+            sys.exit(f"The topic {topic} does not require two copies in sync.")
 
 
 def kill_jobs(
@@ -250,19 +263,20 @@ def kill_jobs(
 def kill_leaders(folder: Path, chance: random.Random, kills: int) -> dict[str, int]:
     """One job must outlive every kill, and release windows while the killed broker is away."""
     with BrokerCluster(folder / "cluster") as cluster:
-        deployment = Deployment(folder, cluster.address, "replicated", 10_000)
+        deployment = Deployment(folder, cluster.address, REPLICATED[0], 10_000)
         job = deployment.start(sealed=True)
 
         def in_sync() -> bool:
-            return all(len(p["isr_nodes"]) == 3 for p in partitions(cluster, "replicated"))
+            return all(len(p["isr_nodes"]) == 3 for p in partitions(cluster))
 
         deployment.release_window(job)
+        require_two_in_sync(cluster)
         for number in range(kills):
             wait_for(in_sync, job, "three copies in sync")
             began = time.monotonic()
             deployment.release_window(job)
             delay = chance.uniform(0, time.monotonic() - began)
-            leader = cluster.brokers[chance.choice(partitions(cluster, "replicated"))["leader_id"]]
+            leader = cluster.brokers[chance.choice(partitions(cluster))["leader_id"]]
             killer = threading.Timer(delay, leader.kill)  # during the next writing or releasing
             killer.start()
             deployment.release_window(job)

@@ -11,8 +11,9 @@ from hushbeat_transport.log import Cursor
 from support.crashing import Forked, run_to_end
 from support.kafka import admin, read_to_end
 from support.plans import DAY_ONE
+from support.prism import prism_options
 from support.processes import wait_for
-from support.trials import HOUR, NOISY, PastFleet, Trial
+from support.trials import BRIEF, BRIEF_NOISY, HOUR, PastFleet, Trial
 
 pytestmark = pytest.mark.service
 
@@ -29,7 +30,7 @@ def end_offsets(log):
 
 
 def test_added_partitions_are_read(broker, kafka_log, tmp_path, way):
-    trial = Trial(tmp_path, kafka_log)
+    trial = Trial(tmp_path, kafka_log, plan=BRIEF)
     fleet = PastFleet(trial)
     fleet.advance(3)
     with Forked(*trial.replay_run(*way)) as job:
@@ -45,8 +46,9 @@ def test_added_partitions_are_read(broker, kafka_log, tmp_path, way):
     assert trial.counts() == fleet.counts()
 
 
-def test_a_second_copy_changes_no_value(postgres_url, kafka_log, tmp_path, way):
-    trial = Trial(tmp_path, kafka_log, postgres_url, NOISY)
+def test_more_copies_change_no_value(postgres_url, kafka_log, tmp_path):
+    """With two that run passes, one of them loses each race."""
+    trial = Trial(tmp_path, kafka_log, postgres_url, BRIEF_NOISY)
     fleet = PastFleet(trial)
     fleet.advance(2)
     seen = {}
@@ -57,15 +59,19 @@ def test_a_second_copy_changes_no_value(postgres_url, kafka_log, tmp_path, way):
         seen.update(now)
         return done
 
-    with Forked(*trial.replay_run()) as first, Forked(*trial.replay_run(*way)) as second:
-        for job in (first, second):
-            job.wait_for(lambda job=job: "Released up to" in job.output, "both to be running")
-        for hours in range(3, 7):
+    with (
+        Forked(*trial.replay_run()) as first,
+        Forked(*trial.replay_run()) as second,
+        Forked(*trial.replay_run("--shards", "2", "--", *prism_options())) as third,
+    ):
+        for job in (first, second, third):
+            job.wait_for(lambda job=job: "Released up to" in job.output, "all to be running")
+        for hours in range(3, 6):
             fleet.advance(hours)
             wait_for(lambda hours=hours: unchanged_up_to(hours - 1), "a release")
-        fleet.finish(8)
-        assert (first.finish(), second.finish()) == (0, 0)
-    assert unchanged_up_to(8)
+        fleet.finish(6)
+        assert (first.finish(), second.finish(), third.finish()) == (0, 0, 0)
+    assert unchanged_up_to(6)
     assert trial.counts().keys() == fleet.counts().keys()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from hushbeat_pipelines import commit
 from support.crashing import run_to_end
-from support.trials import NOISY, REPLAY, PastFleet, Trial
+from support.trials import BRIEF, BRIEF_NOISY, PastFleet, Trial
 
 pytestmark = pytest.mark.service
 
@@ -16,19 +16,20 @@ COMMIT = 5
 
 
 @pytest.mark.parametrize(
-    ("database", "plan"),
-    [("sqlite", REPLAY), ("postgres", NOISY)],
+    ("database", "plan", "steps"),
+    # Before step 3 there is no noise to draw twice, and no node on its way to the database.
+    [("sqlite", BRIEF, STEPS), ("postgres", BRIEF_NOISY, STEPS[2:])],
     ids=["sqlite-exact", "postgres-noisy"],
 )
 def test_a_crash_at_any_step_changes_and_loses_nothing(
-    database, plan, kafka_log, tmp_path, request
+    database, plan, steps, kafka_log, tmp_path, request
 ):
     store = request.getfixturevalue("postgres_url") if database == "postgres" else None
     trial = Trial(tmp_path, kafka_log, store, plan)
     fleet = PastFleet(trial)
     assert STEPS == [1, 2, 3, 4, 5, 6]
     seen = {}
-    for step in STEPS:
+    for step in steps:
         fleet.advance(step + 1)
         if step == 3:  # so that the later crashes come in the middle of a period
             run_to_end(trial.replay_run(until_hour=step))
@@ -45,4 +46,4 @@ def test_a_crash_at_any_step_changes_and_loses_nothing(
     run_to_end(trial.replay_run())
     assert seen.items() < trial.nodes().items()
     assert trial.counts().keys() == fleet.counts().keys()
-    assert (trial.counts() == fleet.counts()) == (plan is REPLAY)
+    assert (trial.counts() == fleet.counts()) == (plan is BRIEF)

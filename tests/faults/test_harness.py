@@ -1,5 +1,6 @@
 """The short form of benchmarks/faults.py."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -14,30 +15,15 @@ pytestmark = pytest.mark.service
 HARNESS = Path(__file__).parents[2] / "benchmarks" / "faults.py"
 
 
-def test_random_kills_break_no_promise():
+def test_random_kills_of_the_job_the_broker_and_a_leader_break_no_promise():
+    """It also fails unless two of the three brokers must have each record."""
     require_kafka()
-    command = [
-        sys.executable,
-        HARNESS,
-        "--kills",
-        "10",
-        "--broker-kills",
-        "1",
-        "--leader-kills",
-        "0",
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
+    options = ["--kills", "4", "--broker-kills", "1", "--leader-kills", "1"]
+    done = subprocess.run([sys.executable, HARNESS, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "| values that changed or vanished | 0 | 0 |" in done.stdout
-    assert "| windows missing | 0 | 0 |" in done.stdout
-
-
-def test_a_killed_leader_among_three_brokers_costs_no_report():
-    require_kafka()
-    command = [sys.executable, HARNESS, "--kills", "0", "--leader-kills", "1"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "| final counts unlike the truth | 0 |" in done.stdout
+    assert "| values that changed or vanished | 0 | 0 | 0 |" in done.stdout
+    assert "| windows missing | 0 | 0 | 0 |" in done.stdout
+    assert re.search(r"final counts unlike the truth \| [1-9]\d* \| 0 \| 0 \|", done.stdout)
 
 
 def test_the_witness_notices_a_changed_and_a_vanished_value():

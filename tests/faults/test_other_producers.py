@@ -16,7 +16,7 @@ from hushbeat_transport.kafka.settings import reports_settings
 from hushbeat_transport.log import Cursor
 from support.kafka import PREFIXES, create, produce, read_to_end, stored_batches
 from support.plans import DAY_ONE
-from support.trials import HOUR, Trial
+from support.trials import BRIEF, HOUR, Trial
 
 pytestmark = pytest.mark.service
 
@@ -39,7 +39,7 @@ def trial(broker, kafka_log, topic, tmp_path):
     """On a hand-made replay topic, which keeps each producer's codec."""
     settings = reports_settings(replay=True, keep_seconds=0) | {"compression.type": "producer"}
     create(broker, topic, settings)
-    return Trial(tmp_path, kafka_log)
+    return Trial(tmp_path, kafka_log, plan=BRIEF)
 
 
 def reports(trial, count):

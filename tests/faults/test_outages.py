@@ -7,7 +7,7 @@ import pytest
 
 from support.crashing import Forked
 from support.prism import prism_options
-from support.trials import LIVE, PastFleet, Trial
+from support.trials import BRIEF, LIVE, PastFleet, Trial
 
 pytestmark = pytest.mark.service
 
@@ -16,7 +16,7 @@ WAITING = "Waiting for it."
 
 def test_a_killed_broker(broker, kafka_log, tmp_path):
     """One restart serves three jobs: both ways on a replay topic, and one that marks a live one."""
-    passes = Trial(tmp_path / "passes", f"{kafka_log}-passes")
+    passes = Trial(tmp_path / "passes", f"{kafka_log}-passes", plan=BRIEF)
     prism = Trial(tmp_path / "prism", f"{kafka_log}-prism", plan=passes.plan)
     live = Trial(tmp_path / "live", kafka_log, plan=LIVE)
     fleet = PastFleet(passes, prism)
@@ -47,7 +47,7 @@ def test_a_killed_broker(broker, kafka_log, tmp_path):
 
 
 def test_a_postgres_outage(postgres, postgres_url, kafka_log, tmp_path, way):
-    trial = Trial(tmp_path, kafka_log, postgres_url)
+    trial = Trial(tmp_path, kafka_log, postgres_url, BRIEF)
     fleet = PastFleet(trial)
     fleet.advance(3)
     with Forked(*trial.replay_run(*way)) as job:
@@ -67,7 +67,7 @@ def test_a_postgres_outage(postgres, postgres_url, kafka_log, tmp_path, way):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, to limit another process")
 def test_a_full_disk(tmp_path, way):
     """No file may pass 4 KiB, which stops SQLite and the work folder and spares the messages."""
-    trial = Trial(tmp_path)
+    trial = Trial(tmp_path, plan=BRIEF)
     fleet = PastFleet(trial)
     fleet.advance(3)
     with Forked(*trial.replay_run(*way)) as job:

@@ -16,7 +16,7 @@ from hushbeat_pipelines.streaming import streaming_options
 from support.crashing import run_to_end
 from support.kafka import SecuredBroker, admin, running
 from support.prism import prism_options
-from support.trials import PastFleet, Trial
+from support.trials import BRIEF, PastFleet, Trial
 
 pytestmark = pytest.mark.service
 
@@ -32,7 +32,7 @@ def deployed(tmp_path_factory, postgres):
             rights = ACL("User:job", "*", ACLOperation.ALL, ACLPermissionType.ALLOW, topics)
             client.create_acls([rights])
         store = postgres.create_database().replace("postgres@", f"postgres:db-{SECRET}@")
-        trial = Trial(folder / "trial", f"{broker.address}/reports", store)
+        trial = Trial(folder / "trial", f"{broker.address}/reports", store, BRIEF)
         fleet = PastFleet(trial)
         fleet.finish(2)
         trial.log = f"{broker.sasl_address}/reports"

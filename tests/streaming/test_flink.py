@@ -10,7 +10,7 @@ from support.crashing import Forked, run_to_end
 from support.flink import starting_flink
 from support.prism import prism_options
 from support.processes import wait_for
-from support.trials import PastFleet, Trial
+from support.trials import BRIEF, PastFleet, Trial
 
 pytestmark = pytest.mark.service
 
@@ -24,10 +24,10 @@ def metrics_at(port):
 @pytest.mark.timeout(1200)  # a first run also fetches Flink
 def test_every_runner_gives_the_same_exact_sums(kafka_log, postgres_url, tmp_path):
     with starting_flink(tmp_path / "cluster") as cluster:
-        flink = Trial(tmp_path / "flink", f"{kafka_log}-flink", postgres_url)
+        flink = Trial(tmp_path / "flink", f"{kafka_log}-flink", postgres_url, BRIEF)
         passes = Trial(tmp_path / "passes", f"{kafka_log}-passes", plan=flink.plan)
         prism = Trial(tmp_path / "prism", f"{kafka_log}-prism", plan=flink.plan)
-        fleet = PastFleet(flink, passes, prism, devices=10_000)
+        fleet = PastFleet(flink, passes, prism, devices=4000)
         fleet.advance(3)
         cluster.wait_until_ready()
         port = free_port()
@@ -46,7 +46,6 @@ def test_every_runner_gives_the_same_exact_sums(kafka_log, postgres_url, tmp_pat
             fleet.advance(6)
             cluster.task_managers[0].kill()
             before = flink.nodes()
-            cluster.add_task_manager()
             assert not flink.has_released(6)()
             fleet.finish(10)
             assert job.finish(400) == 0

@@ -2,9 +2,12 @@
 
 import signal
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
+from support.crashing import Forked
 from support.prism import prism_options
 from support.processes import Command, wait_for
 from support.trials import LIVE, Trial
@@ -15,19 +18,29 @@ pytestmark = pytest.mark.service
 PLAN = {**LIVE, "time__grace": "3s"}
 
 
-def assert_stops_cleanly(command, number, group):
-    assert command.process.pid in command.family()
+def is_running(pid):
+    with suppress(OSError):
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())  # a zombie has none
+    return False
+
+
+def assert_stops_quietly(command, number, group):
     assert command.stop(number, group=group) == 0
     assert "Traceback" not in command.output
     assert "error" not in command.output
     assert "not confirmed" not in command.output
+
+
+def assert_stops_cleanly(command, number, group):
+    assert command.process.pid in command.family()
+    assert_stops_quietly(command, number, group)
     assert command.family() == []
 
 
 @pytest.mark.parametrize(
     ("streaming", "number", "group"),
-    [(False, signal.SIGINT, True), (True, signal.SIGINT, True), (True, signal.SIGTERM, False)],
-    ids=["passes-ctrl-c", "prism-ctrl-c", "prism-sigterm"],
+    [(False, signal.SIGTERM, False), (True, signal.SIGINT, True)],
+    ids=["passes-sigterm", "prism-ctrl-c"],
 )
 def test_releases_appear_and_outlast_the_fleet(streaming, number, group, kafka_log, tmp_path):
     trial = Trial(tmp_path, kafka_log, plan=PLAN)
@@ -48,17 +61,20 @@ def test_releases_appear_and_outlast_the_fleet(streaming, number, group, kafka_l
 
 
 @pytest.mark.parametrize(
-    ("streaming", "number"),
-    [(False, signal.SIGTERM), (True, signal.SIGINT), (True, signal.SIGKILL)],
-    ids=["passes-sigterm", "prism-sigint", "prism-sigkill"],
+    ("streaming", "number", "group"),
+    [(False, signal.SIGINT, True), (True, signal.SIGTERM, False), (True, signal.SIGKILL, False)],
+    ids=["passes-ctrl-c", "prism-sigterm", "prism-sigkill"],
 )
-def test_a_signal_to_the_job_alone_leaves_no_process(streaming, number, tmp_path):
+def test_the_other_signals_leave_no_process(streaming, number, group, tmp_path):
     trial = Trial(tmp_path, plan=LIVE)
-    with Command(*trial.live_run(*(["--", *prism_options()] if streaming else []))) as job:
+    with Forked(*trial.live_run(*(["--", *prism_options()] if streaming else []))) as job:
         job.wait_for(trial.released_until, "a release")
+        pid = job.process.pid
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        assert [*map(is_running, children)] == [True] * streaming
         if number == signal.SIGKILL:
-            assert len(job.family()) == 2
             assert job.stop(number) == -number
-            wait_for(lambda: not job.family(), "Prism to end", 20)
+            wait_for(lambda: not is_running(children[0]), "Prism to end", 20)
         else:
-            assert_stops_cleanly(job, number, group=False)
+            assert_stops_quietly(job, number, group)
+            assert not any(map(is_running, children))

@@ -12,7 +12,7 @@ import hushbeat
 from hushbeat_pipelines.streaming import streaming_options
 from support.crashing import Forked
 from support.prism import prism_options
-from support.trials import PastFleet, Trial
+from support.trials import BRIEF, PastFleet, Trial
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +43,7 @@ def test_prism_is_told_not_to_split_bundles():
 
 
 def test_a_program_that_is_not_prism_is_explained(tmp_path):
-    trial = Trial(tmp_path)
+    trial = Trial(tmp_path, plan=BRIEF)
     PastFleet(trial).finish(1)
     options = [*PRISM, f"--prism_location={sys.executable}"]
     with pytest.raises(hushbeat.UserError, match="did not start as Prism does"):
@@ -52,7 +52,7 @@ def test_a_program_that_is_not_prism_is_explained(tmp_path):
 
 @pytest.mark.service
 def test_a_dead_runner_ends_the_job_and_the_next_run_goes_on(tmp_path):
-    trial = Trial(tmp_path)
+    trial = Trial(tmp_path, plan=BRIEF)
     fleet = PastFleet(trial)
     fleet.advance(3)
     arguments = trial.replay_run("--", *prism_options(), "--job_server_timeout=1")

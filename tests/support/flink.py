@@ -43,7 +43,9 @@ _JAVA_OPTIONS = (
     "-XX:-UsePerfData",
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
+    "-Xms512m",
     "-Xmx1g",
+    "-XX:MetaspaceSize=256m",
     "-Djava.net.preferIPv4Stack=true",
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
@@ -69,8 +71,9 @@ _MEMORY = {
     "jvm-overhead.min": "192m",
     "jvm-overhead.max": "192m",
 }
-# The job server uploads its whole class path with each job, and has no use for these.
-_BULKY = ("flink-rpc-akka", "flink-shaded-zoo", "grpc-xds", "grpc-netty", "conscrypt", "tink")
+# With each job, Beam uploads its whole class path, but for paths that hold these words. The cluster
+# has the same jars, and sending them round would take longer than all the rest.
+_NOT_UPLOADED = "gradle/wrapper"
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -87,7 +90,11 @@ def fetch_jars():
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout[-3000:]
             (folder / "draft").rename(folder / "libs")
-    return folder / "libs"
+        (jars := folder / _NOT_UPLOADED).mkdir(parents=True, exist_ok=True)
+        for jar in (folder / "libs").iterdir():
+            if not (jars / jar.name).exists():
+                (jars / jar.name).hardlink_to(jar)
+    return jars
 
 
 class Flink:
@@ -109,7 +116,9 @@ class Flink:
             "jobmanager.rpc.port": free_port(),
             "rest.port": self._rest_port,
             "taskmanager.cpu.cores": 1,
-            "taskmanager.numberOfTaskSlots": 1,
+            # A job is spread over both task managers, and either has room for all of it.
+            "taskmanager.numberOfTaskSlots": 2,
+            "taskmanager.load-balance.mode": "SLOTS",
             "io.tmp.dirs": self.folder,
             "web.tmpdir": self.folder,
             "execution.checkpointing.dir": (self.folder / "checkpoints").as_uri(),
@@ -136,7 +145,6 @@ class Flink:
             f"--job-port={self._job_port}",
             "--artifact-port=0",
             "--expansion-port=0",
-            without=_BULKY,
         )
 
     def add_task_manager(self):
@@ -176,10 +184,8 @@ class Flink:
             process.kill()
             process.wait()
 
-    def _spawn(self, main_class, *arguments, without=()):
-        jars = [
-            str(jar) for jar in sorted(self._jars.iterdir()) if not jar.name.startswith(without)
-        ]
+    def _spawn(self, main_class, *arguments):
+        jars = map(str, sorted(self._jars.iterdir()))
         command = [self._java, *_JAVA_OPTIONS, "-cp", os.pathsep.join(jars), main_class, *arguments]
         name = f"{len(self._processes)}-{main_class.rpartition('.')[2]}.log"
         with (self.folder / name).open("wb") as sink:

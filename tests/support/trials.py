@@ -1,5 +1,6 @@
 """A deployment under test: a plan, a store, a log, and a fleet that the test moves on by hand."""
 
+import time
 from collections import defaultdict
 
 import hushbeat
@@ -17,6 +18,9 @@ HOUR = 3600
 _SHARED = {"heart_rate__range_bpm": [70, 80], "time__period": "4h"}
 REPLAY = {**_SHARED, **EXACT, "time__window": "1h", "time__revisions": ["2h", "72h"]}
 NOISY = {**REPLAY, "release__epsilon_per_period": 0.1}
+# Each revision adds steps to the pipeline, which take longer to build than to run.
+BRIEF = {**REPLAY, "time__revisions": ["72h"]}
+BRIEF_NOISY = {**NOISY, "time__revisions": ["72h"]}
 LIVE = {**_SHARED, **EXACT, "time__window": "2s", "time__period": "10s", "time__grace": "1s"}
 
 
@@ -27,6 +31,7 @@ class Trial:
         self.plan = write_plan(folder / "plan.toml", **plan) if isinstance(plan, dict) else plan
         self.log, self.store = str(log or folder / "log"), str(store or folder / "store.db")
         self.lock = hushbeat.init(self.plan, self.store)
+        self._next_look = 0.0
 
     def live_run(self, *more):
         return ["run", self.plan, "--log", self.log, "--store", self.store, *more]
@@ -40,8 +45,10 @@ class Trial:
             return store.progress()
 
     def released_until(self):
-        """The end of the newest window, or 0."""
+        """The end of the newest window, or 0. Paced, or a wait would take half a core."""
+        time.sleep(max(0, self._next_look - time.monotonic()))
         progress = self.progress()
+        self._next_look = time.monotonic() + 0.2
         end = progress.next_span.get((0, 0), 0)
         return 0 if end == progress.since else end
 

@@ -55,6 +55,7 @@ def test_a_mark_is_its_avro_schema_and_nothing_more():
         assert WatermarkRecord.decode(other) is None
 
 
+@pytest.mark.slow
 def test_processes_append_together_and_stamps_never_go_back(tmp_path):
     script = (
         "import sys; from hushbeat_transport.address import open_log\n"

@@ -21,7 +21,15 @@ from hushbeat_schemas.v1.log_records import WatermarkRecord
 from hushbeat_transport.address import open_log
 from hushbeat_transport.kafka.clients import Cluster
 from hushbeat_transport.log import END_OF_TIME_MS, Cursor, DataLostError, Rejection
-from support.kafka import admin, create, own_settings, produce, read_to_end, stored_batches
+from support.kafka import (
+    admin,
+    create,
+    install_scripts,
+    own_settings,
+    produce,
+    read_to_end,
+    stored_batches,
+)
 
 T = 1_700_000_000_000
 
@@ -149,14 +157,15 @@ def test_other_producers_and_consumers_agree_with_ours(broker, live, topic):
     assert sorted(ours) == sorted((record.timestamp, record.value or b"") for record in theirs)
 
 
-def test_a_default_topic_is_refused_with_a_command_that_mends_it(broker, log, topic):
+def test_a_default_topic_is_refused_with_a_command_that_mends_it(broker, log, topic, tmp_path):
     create(broker, topic, {})
     with pytest.raises(UserError, match=r"replay log.*retention\.ms=-1"):
         log.prepare(replay=True, keep_seconds=60)
     with pytest.raises(UserError, match="wrongly configured for a live log") as caught:
         log.state()
     arguments = str(caught.value).partition("kafka-configs.sh ")[2].split()
-    subprocess.run(broker.java_command("kafka.admin.ConfigCommand", *arguments), check=True)
+    install_scripts(tmp_path)
+    subprocess.run([tmp_path / "kafka-configs.sh", *arguments], check=True)
     assert not log.prepare(replay=False, keep_seconds=60).replay
 
 

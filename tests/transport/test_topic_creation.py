@@ -1,18 +1,24 @@
-"""Creating topics under a managed cluster's policy, and with three copies."""
+"""Creating topics under a managed cluster's policy. benchmarks/faults.py has three copies."""
 
 import os
-import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from hushbeat.broker import Broker, BrokerCluster
+from hushbeat.broker import Broker
 from hushbeat.broker.jars import find_classpath, find_java
 from hushbeat_core.errors import UserError
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Cursor, Rejection
-from support.kafka import fresh_topic, own_settings, read_to_end, require_kafka, running
+from support.kafka import (
+    fresh_topic,
+    install_scripts,
+    own_settings,
+    read_to_end,
+    require_kafka,
+    running,
+)
 from support.processes import wait_for
 
 pytestmark = pytest.mark.service
@@ -127,10 +133,7 @@ def test_dead_letters_without_timestamps_age_by_the_brokers_clock(managed):
 
 
 def run_setup(broker, folder, topic):
-    for name, main in (("topics", "TopicCommand"), ("acls", "AclCommand")):
-        command = shlex.join(Broker.java_command(f"org.apache.kafka.tools.{main}"))
-        (folder / f"kafka-{name}.sh").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-        (folder / f"kafka-{name}.sh").chmod(0o755)
+    install_scripts(folder)
     environment = os.environ | {"PATH": f"{folder}:{os.environ['PATH']}", "REPLICAS": "1"}
     command = ["sh", SETUP, broker.server, topic]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -149,13 +152,3 @@ def test_the_script_stops_when_a_needed_setting_is_refused(managed, tmp_path):
     done = run_setup(managed, tmp_path, "strict-script")
     assert done.returncode == 1
     assert "Timestamps are fixed" in done.stderr
-
-
-def test_of_three_copies_two_must_be_in_sync(tmp_path):
-    require_kafka()
-    with BrokerCluster(tmp_path) as cluster:
-        use_all_three(f"{cluster.address}/reports")
-        for suffix in SUFFIXES:
-            assert (
-                own_settings(cluster.brokers[1], f"reports{suffix}")["min.insync.replicas"] == "2"
-            )
