@@ -58,10 +58,11 @@ def test_it_reports_the_clipped_mean_of_its_window(ledger):
     assert [knots[first_symbol(report)] for report in sent] == [70, 200, None]
 
 
+@pytest.mark.slow
 def test_restarts_and_clock_changes_never_buy_a_second_report(ledger):
     lock, chance, sent = make_lock(device__reports_per_period=2), random.Random(1), set()
-    for _ in range(150):
-        now = DAY_ONE + len(sent) * 10 * 3600 + chance.randint(-2 * DAY, DAY // 2)
+    for hour in range(0, 240, 2):
+        now = DAY_ONE + hour * 3600 + chance.randint(-2 * DAY, DAY // 2)
         device = Device(lock, chance.choice("ab"), ledger, since=chance.choice([None, DAY_ONE]))
         for report in device.reports(now):
             sent.add(report)

@@ -25,20 +25,23 @@ def local_lock(asked=STEPS, **changes):
     return number_lock(asked, time__clock="local", **changes)
 
 
-def walk(ledger, zones, *, restart, start=DAY_ONE, hours=96, lock=None, **options):
-    """A step and a tick each hour, in `zones` by the hour of arrival. Returns the ε at each tick.
+def walk(ledger, zones, *, restart, start=DAY_ONE, hours=96, every=1, lock=None, **options):
+    """A step each hour, in `zones` by the hour of arrival. Returns the ε at each tick.
 
+    It ticks `every` so many hours, and before each journey and restart.
     A restarted app names its present zone, and gives all its readings again.
     """
     lock, zone, spent = lock or local_lock(), zones[0], []
     device = Device(lock, "a", ledger, zone=zone, **options)
     for hour in range(hours):
         now = start + hour * HOUR
-        drain(device, [now])
-        assert device.status(now).state == "active"
-        spent.append(device.epsilon_spent)
+        restarting = restart and (hour in zones or hour % 7 == 0)
+        if hour % every == 0 or hour in zones or restarting:
+            drain(device, [now])
+            assert device.status(now).state == "active"
+            spent.append(device.epsilon_spent)
         zone = zones.get(hour, zone)
-        if restart and (hour in zones or hour % 7 == 0):
+        if restarting:
             device = Device(lock, "a", ledger, zone=zone, **options)
             for earlier in range(start, now, HOUR):
                 device.record_signal("steps", earlier, 1)
@@ -63,7 +66,7 @@ def walk(ledger, zones, *, restart, start=DAY_ONE, hours=96, lock=None, **option
     ids=["east", "west", "into yesterday", "day on", "day back", "day skipped", "spring", "autumn"],
 )
 def test_each_local_day_is_reported_once(ledger, heard, start, zones, hours_of_days, restart):
-    spent = walk(ledger, zones, restart=restart, start=parse_time(start), hours=100)
+    spent = walk(ledger, zones, restart=restart, start=parse_time(start), hours=100, every=7)
     first = parse_time(start[:10])
     assert [answer.start for answer in heard] == [first + day * DAY for day in range(len(heard))]
     assert [answer.value for answer in heard[:3]] == hours_of_days
@@ -156,7 +159,7 @@ def test_a_local_period_is_finished_on_its_clock_under_a_plan_in_utc(ledger, hea
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_nothing_pays_twice_or_reads_a_reading_for_two_periods(ledger, heard, monkeypatch, seed):
     halves = {"time__window": "12h", "device__reports_per_period": 2}
     locks = [

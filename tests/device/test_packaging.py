@@ -152,15 +152,16 @@ def test_the_wheels_have_one_version_and_no_file_in_common(device, full):
         assert not set(one.namelist()) & set(other.namelist())
 
 
-@pytest.mark.parametrize("first", ["hushbeat", "hushbeat-device"])
-def test_the_two_share_an_environment_and_either_outlives_the_other(tmp_path, device, full, first):
+def test_the_two_share_an_environment_and_either_outlives_the_other(tmp_path, device, full):
     both = Environment(tmp_path, full)
-    for wheel in (full, device) if first == "hushbeat" else (device, full):
-        both.install(wheel, "--no-deps")
+    both.install(device, full, "--no-deps")
     both.pip("check")
     both.python(SAME_CLASSES)
-    both.pip("uninstall", "--yes", first)
-    both.python(IMPORT if first == "hushbeat" else SAME_CLASSES)
+    both.pip("uninstall", "--yes", "hushbeat-device")
+    both.python(SAME_CLASSES)
+    both.install(device, "--no-deps")
+    both.pip("uninstall", "--yes", "hushbeat")
+    both.python(IMPORT)
 
 
 def test_the_device_installs_from_git_into_a_target_folder(tmp_path, device, full):

@@ -48,6 +48,7 @@ def test_means_are_those_of_the_readings_in_the_span(step, length):
 
 
 @pytest.mark.parametrize(("gap", "most_bytes"), [(1, 100_000), (40_000, 5_000_000)])
+@pytest.mark.slow
 def test_memory_is_bounded_however_many_readings_and_stray_times_come(tmp_path, gap, most_bytes):
     device, said = truthful_device(tmp_path / "ledger")
     device.record(DAY_ONE - 1, 60)

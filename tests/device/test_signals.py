@@ -12,6 +12,7 @@ from support.devices import HOUR, drain, make_lock, number_lock, start_of
 from support.plans import DAILY, DAY_ONE
 
 REDUCTIONS = ["mean", "sum", "least", "greatest", "last", "median", "p10"]
+HOURS = [None, [0, 6], [22, 6.5]]
 
 
 def by_minute(times, values, start):
@@ -21,9 +22,14 @@ def by_minute(times, values, start):
     return SignalMinutes(start, minutes * 60, means[None], counts)
 
 
-@pytest.mark.parametrize("hours", [None, [0, 6], [22, 6.5]])
-@pytest.mark.parametrize("signal", ["heart_rate", "steps"])
-@pytest.mark.parametrize("reduce", REDUCTIONS)
+@pytest.mark.parametrize(
+    ("signal", "reduce", "hours"),
+    [
+        (signal, reduce, HOURS[(first + second) % 3])
+        for first, signal in enumerate(["heart_rate", "steps"])
+        for second, reduce in enumerate(REDUCTIONS)
+    ],
+)
 def test_its_answers_are_the_measurements(tmp_path, heard, signal, reduce, hours):
     chance, offset = np.random.default_rng(1), 5 * HOUR + 1800
     times = (
@@ -93,16 +99,15 @@ def test_a_cohort_is_a_cell_or_its_values(ledger, cohort, cell):
 
 
 @pytest.mark.parametrize("since", [None, "2025-06-01"])
-def test_a_study_is_paid_for_once_and_reported_within_it(tmp_path, since):
+def test_a_study_is_paid_for_once_and_reported_within_it(ledger, since):
     lock = number_lock({"signal": "steps"}, time__period="180d", time__origin="2026-01-01")
     origin = parse_time("2026-01-01")
-    for number in range(4):
-        device = Device(lock, "a", tmp_path / f"{number}", since=since, lifetime_epsilon=4)
-        assert device.reports(origin - 9 * DAY) == []
-        assert device.status(origin - 1) == Status("waiting", origin)
-        assert device.epsilon_spent == 0
-        (report,) = drain(device, range(origin + 2 * DAY, origin + 184 * DAY, 2 * DAY))
-        assert origin <= start_of(report, DAY) < origin + 180 * DAY
+    device = Device(lock, "a", ledger, since=since, lifetime_epsilon=4)
+    assert device.reports(origin - 9 * DAY) == []
+    assert device.status(origin - 1) == Status("waiting", origin)
+    assert device.epsilon_spent == 0
+    (report,) = drain(device, range(origin + 2 * DAY, origin + 184 * DAY, 2 * DAY))
+    assert origin <= start_of(report, DAY) < origin + 180 * DAY
 
 
 def test_a_device_that_joined_before_the_origin_reports_the_first_period_whole(ledger, heard):

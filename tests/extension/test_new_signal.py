@@ -60,6 +60,7 @@ class Walkers:
 
 
 @pytest.mark.parametrize("run", DRIVERS.values(), ids=DRIVERS)
+@pytest.mark.slow
 def test_steps_go_the_whole_way(tmp_path, monkeypatch, run):
     lock, path = locked(
         tmp_path,

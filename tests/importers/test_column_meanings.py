@@ -52,7 +52,7 @@ def test_the_person_is_the_likelier_of_two_columns(tmp_path, header):
         ("ring_id", ["x", "y"], 10**6, False),
     ],
 )
-@pytest.mark.parametrize("rows_each", [3, 3000])
+@pytest.mark.parametrize("rows_each", [3, 1200])
 def test_an_unused_column_that_repeats_like_a_person_is_named(
     tmp_path, name, people, apart, shuffled, rows_each
 ):

@@ -301,10 +301,12 @@ def test_an_oversized_container_is_refused(tmp_path, monkeypatch, how):
         read(tmp_path, OVERSIZED[how]())
 
 
-@pytest.mark.parametrize("name", ["avro", "json", "parquet", "sqlite"])
+@pytest.mark.parametrize(
+    ("name", "rows"), [("avro", 10_000), ("json", 24_000), ("parquet", 12_000), ("sqlite", 10_000)]
+)
 @pytest.mark.slow
-def test_a_container_is_never_held_whole(tmp_path, name):
-    records = [{"t": NOON + i, "hr": 64, "note": f"{i:09}" * 100} for i in range(30_000)]
+def test_a_container_is_never_held_whole(tmp_path, name, rows):
+    records = [{"t": NOON + i, "hr": 64, "note": f"{i:09}" * 100} for i in range(rows)]
     content = {
         "avro": lambda: avro(avro_record("R", t="long", hr="int", note="string"), records),
         "json": lambda: json.dumps(records),
@@ -318,7 +320,7 @@ def test_a_container_is_never_held_whole(tmp_path, name):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert len(readings.bpm) == 30_000
+    assert len(readings.bpm) == rows
     assert peak < len(content) / 2
 
 

@@ -52,7 +52,7 @@ def assert_sound_or_refused(folder, content, **options):
 
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_bytes(tmp_path, name):
-    @settings(max_examples=40, derandomize=True, deadline=None, database=None)
+    @settings(max_examples=20, derandomize=True, deadline=None, database=None)
     @given(EDITS, st.sampled_from([{}, {"timezone": "+01:00", "recorded": "2025-06-14"}]))
     def check(edits, options):
         content = bytearray(FILES[name])

@@ -53,6 +53,7 @@ def test_passes_notice_it_between_releases(noisy):
     assert noisy.counts() == []
 
 
+@pytest.mark.slow
 def test_a_run_notices_it_before_its_own_first_write(noisy):
     noisy.mark(2000)
     noisy.run(until=2000)

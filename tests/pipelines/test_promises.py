@@ -19,6 +19,8 @@ from support.plans import DAY_ONE, EXACT, write_plan
 from support.statistics import has_variance, uncorrelated
 
 pytestmark = pytest.mark.slow
+# For what `open_job` settles before either driver starts. A run costs a second of Beam's time.
+one_driver = pytest.mark.parametrize("driver", [DRIVERS["passes"]], ids=["passes"])
 
 
 @pytest.fixture(params=DRIVERS.values(), ids=DRIVERS)
@@ -36,8 +38,11 @@ def noisy(tmp_path, driver):
     return Deployment(tmp_path, driver, **SMALL)
 
 
-@pytest.mark.parametrize("shards", [1, 7])
+@pytest.mark.parametrize(
+    ("driver", "shards"), [(DRIVERS["passes"], 7), (DRIVERS["streaming"], 1)], ids=DRIVERS
+)
 def test_a_report_counts_once_in_the_revision_of_its_first_arrival(exact, shards):
+    """The other tests have each driver's usual shards: one for passes, eight for streaming."""
     prompt, late = [exact.report() for _ in range(20)], exact.report()
     exact.send(901, *prompt, b"".join(prompt))
     exact.send(900 + GRACE, *prompt, late, late)
@@ -47,13 +52,15 @@ def test_a_report_counts_once_in_the_revision_of_its_first_arrival(exact, shards
     assert (exact.counts(revision=0), exact.counts()) == ([20, 0, 0, 0], [21, 0, 0, 0])
 
 
-def test_a_copy_is_known_across_passes_and_restarts(exact, monkeypatch):
+def test_a_watermark_record_closes_a_window_and_copies_stay_known_after_it(exact, monkeypatch):
+    """The copies come after a restart, and in different passes."""
     monkeypatch.setattr(passes, "_BYTES_A_PASS", 4)
     report = exact.report()
-    exact.send(901, report)
-    exact.mark(1500)
-    exact.run(until=1500)
-    exact.send(1501, report, exact.report())
+    exact.send(900 + GRACE - 0.001, report)
+    exact.mark(900 + GRACE)
+    exact.send(901, report, exact.report())  # nothing arrives behind a watermark record
+    exact.run(until=900 + GRACE)
+    assert exact.counts() == [1]
     exact.mark(2000)
     exact.send(2001, report)
     exact.seal()
@@ -61,21 +68,15 @@ def test_a_copy_is_known_across_passes_and_restarts(exact, monkeypatch):
     assert (exact.counts(revision=0)[0], exact.counts()[0]) == (1, 2)
 
 
-def test_a_report_counts_under_its_own_fingerprint_only(exact):
-    exact.send(901, exact.report(), exact.report()[:-8] + b"otherone")
-    exact.seal()
-    assert exact.run() == {"counted": 1, "rejected": 1}
-
-
-def test_a_forged_twin_does_not_push_a_report_out(exact):
+def test_a_forged_twin_does_not_push_a_report_out_and_another_plans_does_not_count(exact):
     report = exact.report()
     twins = [bytearray(report) for _ in range(3)]
     twins[0][wire.LENGTH + 1] = 1
     twins[1][wire.COHORT.stop - 1] = 1
     twins[2][wire.NONCE.stop - 2] ^= 1
-    exact.send(901, *map(bytes, twins), report)
+    exact.send(901, *map(bytes, twins), report[:-8] + b"otherone", report)
     exact.seal()
-    assert exact.run() == {"counted": 4}
+    assert exact.run() == {"counted": 4, "rejected": 1}
     assert (exact.counts()[0], exact.counts("b")[0]) == (3, 1)
 
 
@@ -93,33 +94,24 @@ def test_a_window_stays_open_until_a_watermark_record_passes_its_deadline(tmp_pa
     assert job.counts() == [0]
 
 
-def test_nothing_arrives_behind_a_watermark_record(exact):
-    exact.send(900 + GRACE - 0.001, exact.report())
-    exact.mark(900 + GRACE)
-    exact.send(901, exact.report())
-    exact.run(until=900 + GRACE)
-    assert exact.counts() == [1]
-    exact.seal()
-    exact.run()
-    assert (exact.counts(revision=0)[0], exact.counts()[0]) == (1, 2)
-
-
-def test_every_cohort_is_released_in_every_window(noisy):
-    noisy.send(901, noisy.report())
+def test_every_cohort_is_released_in_every_window_when_due_and_never_again(noisy):
+    noisy.send(901, *(noisy.report() for _ in range(50)))
     noisy.seal(2 * 3600)
+    noisy.run(until=3600 + GRACE - 1)
+    early = noisy.counts(revision=0)
+    assert len(early) == 3
+
     noisy.run()
+    assert noisy.counts(revision=0)[:3] == early
     for cohort in ("a", "b", ""):
         counts = noisy.counts(cohort)
-        assert len(set(counts)) == 8
         assert None not in counts
+        assert len(counts) == 8
+        assert len(set(counts)) > 5  # each has noise of its own, though two may round alike
 
-
-def test_until_releases_all_that_is_due_and_no_more(exact):
-    exact.seal()
-    exact.run(until=3600 + GRACE - 1)
-    assert len(exact.counts()) == 3
-    exact.run(until=2 * 3600 + GRACE)
-    assert len(exact.counts()) == 8
+    whole = hushbeat.read_releases(noisy.store)
+    noisy.run(since=DAY_ONE - DAY)
+    assert hushbeat.read_releases(noisy.store) == whole
 
 
 def test_parents_hold_the_same_reports_after_a_restart(tmp_path, driver):
@@ -127,30 +119,20 @@ def test_parents_hold_the_same_reports_after_a_restart(tmp_path, driver):
     for window in range(8):
         job.send(900 * window + 901, *(job.report(window) for _ in range(window + 1)))
         job.mark(900 * window + 900 + GRACE)
-        if window in (0, 2, 6, 7):
+        if window in (2, 4, 7):
             job.run(until=900 * window + 900 + GRACE)
     assert job.counts(view="to-date") == [1, 3, 6, 10, 5, 11, 18, 26]
     assert job.counts(view="every:1h") == [10, 26]
 
 
-def test_running_again_changes_no_released_value(noisy):
-    noisy.send(901, *(noisy.report() for _ in range(50)))
-    noisy.seal()
-    noisy.run(until=2000)
-    early = noisy.counts(revision=0)
-    noisy.run()
-    whole = hushbeat.read_releases(noisy.store)
-    noisy.run(since=DAY_ONE - DAY)
-    assert noisy.counts(revision=0)[:2] == early
-    assert hushbeat.read_releases(noisy.store) == whole
-
-
 def test_stored_noise_has_the_stated_variance_and_is_never_reused(tmp_path, driver):
-    cohorts = [str(number) for number in range(60)]
-    job = Deployment(tmp_path, driver, cohorts=cohorts, time__revisions=["1h"])
-    job.seal(2 * DAY)
+    """The upper level has 1,600 draws, which put a scale that is 30% off 9 deviations out."""
+    cohorts = [str(number) for number in range(50)]
+    job = Deployment(tmp_path, driver, cohorts=cohorts, time__period="4h", time__revisions=["1h"])
+    job.seal(22 * 900)  # into a second period
     job.run()
     store, lock = Store(job.store), job.lock
+    assert lock.strategy.sizes == (1, 5)
     for level, scale in enumerate(lock.noise_scales[0]):
         revisions = [store.nodes((0, r), level, 0, 2**40).sums for r in (0, 1)]
         assert has_variance(revisions, scale**2)
@@ -166,6 +148,7 @@ def test_stored_noise_has_the_stated_variance_and_is_never_reused(tmp_path, driv
     assert spent == pytest.approx(lock.rho)
 
 
+@one_driver
 def test_the_first_store_to_claim_a_log_wins(noisy, tmp_path):
     noisy.seal()
     noisy.run(until=2000)
@@ -189,6 +172,7 @@ def test_a_restored_store_does_not_draw_the_noise_again(noisy, tmp_path):
     assert len(noisy.counts()) == 1 + 8
 
 
+@one_driver
 def test_an_operator_gives_up_what_a_restored_store_may_have_lost_unnoted(noisy):
     noisy.seal(3 * 3600)
     noisy.run(until=1100)
@@ -198,6 +182,7 @@ def test_an_operator_gives_up_what_a_restored_store_may_have_lost_unnoted(noisy)
     assert len(noisy.counts()) == 1 + 8
 
 
+@one_driver
 def test_a_store_changes_logs_between_periods_only(exact, tmp_path):
     exact.seal()
     shutil.copytree(exact.folder, tmp_path / "other")

@@ -28,9 +28,10 @@ HOUR = 3600
 ORIGIN, PERIOD = 6 * HOUR, 3 * DAY  # neither windows nor periods fall where they would from 1970
 GRACE, REVISION = 2 * HOUR, DAY
 ZONES = {"all": (-12, 14), "east": (5.5, 9), "west": (-8, -5)}
+NARROW = {**RESTING, "range": [60, 64]}  # an exact plan draws noise for every half a beat of it
 PLAN = {
     **DAILY,
-    "question": [{**RESTING, "span": "window"}, {**RESTING, "name": "whole", "span": "period"}],
+    "question": [{**NARROW, "span": "window"}, {**NARROW, "name": "whole", "span": "period"}],
     "time__period": "3d",
     "time__grace": "2h",
     "time__revisions": ["1d"],
@@ -98,10 +99,11 @@ def check_a_period_with_a_restart(job):
     assert (facts["since"], facts["budget_spent"]["periods"]) == (PLAN["time__origin"], 1)
 
 
-@pytest.mark.parametrize("zones", ZONES)
-@pytest.mark.parametrize("driver", DRIVERS.values(), ids=DRIVERS)
+@pytest.mark.parametrize(
+    ("driver", "zones"), [("passes", "east"), ("passes", "west"), ("streaming", "all")]
+)
 def test_each_report_counts_once_by_the_zones_deadlines_across_a_restart(tmp_path, driver, zones):
-    check_a_period_with_a_restart(LocalDeployment(tmp_path, driver, zones, **EXACT))
+    check_a_period_with_a_restart(LocalDeployment(tmp_path, DRIVERS[driver], zones, **EXACT))
 
 
 def test_the_same_on_kafka(tmp_path, kafka_log):

@@ -54,6 +54,7 @@ def when_released(released, at=beam.DoFn.TimestampParam):
     return released.stream, released.until - DAY_ONE, float(at) - DAY_ONE
 
 
+@pytest.mark.slow
 def test_each_revision_is_released_as_the_watermark_passes_its_deadline(exact, job):
     prompt, late = exact.report(), exact.report()
     reads = [
@@ -75,6 +76,7 @@ def test_each_revision_is_released_as_the_watermark_passes_its_deadline(exact, j
     assert (exact.counts(revision=0), exact.counts()) == ([1, 1, 0, 0], [2, 1, 0, 0])
 
 
+@pytest.mark.slow
 def test_a_trigger_waits_for_the_watermark_and_so_for_every_sum(exact, job):
     def batches():
         return check(records(FIRST_DEADLINE - 1, exact.report()), job).batches

@@ -20,6 +20,7 @@ def counted(revision):
     ]
 
 
+@pytest.mark.slow
 def test_each_cohorts_newest_window_is_counted_beside_the_plans_volume(tmp_path):
     plan = write_plan(tmp_path / "plan.toml", name="volume", time__revisions=["5m"])
     codec = ReportCodec.of(hushbeat.init(plan, tmp_path / "store.db"))

@@ -79,7 +79,10 @@ def replay(kind, vector, arithmetic, copies):
 
 
 @pytest.mark.parametrize("kind", TYPES)
-@pytest.mark.parametrize(("arithmetic", "copies"), [(Integers, 1), (Limbs, 1), (Limbs, 200)])
+@pytest.mark.parametrize(
+    ("arithmetic", "copies"),
+    [(Integers, 1), (Limbs, 1), pytest.param(Limbs, 70, marks=pytest.mark.slow)],
+)
 def test_good_vectors_pass_and_bad_ones_fail_at_their_step(kind, arithmetic, copies):
     for name, vector in vectors(kind).items():
         failing = [step["operation"] for step in vector["operations"] if not step["success"]]

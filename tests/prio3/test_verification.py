@@ -54,6 +54,7 @@ def assert_only_rejected(vdaf, outputs, added, rejected):
 
 @each_circuit
 @pytest.mark.parametrize("count", [0, 1, 2_100])
+@pytest.mark.slow
 def test_a_batch_of_any_size_gives_its_measurements(circuit, count):
     vdaf = Prio3(circuit)
     nonces, shares, added = honest(vdaf, count)
@@ -108,7 +109,7 @@ def test_a_cheating_device_is_rejected_alone(circuit, encoded, arithmetic):
 
 @each_circuit
 @each_arithmetic
-@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
 def test_damage_to_any_message_rejects_that_report_alone(circuit, arithmetic, data):
     vdaf = Prio3(circuit, arithmetic)

@@ -12,10 +12,11 @@ from hushbeat_privacy.caps import cap_warnings, device_periods, most_spent
 from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.spend import Spend
 from hushbeat_releases.store import Store
-from support.plans import DAY_ONE, make_lock, write_plan
+from support.plans import DAY_ONE, ELEVATED, make_lock, write_plan
 from support.stores import write_period
 
 DAILY = {"time__window": "1d"}
+YES_NO = {"version": 2, "heart_rate": None, "question": [ELEVATED]}  # `plan` solves no table for it
 
 
 def release_epsilon(lock, periods):
@@ -59,10 +60,9 @@ def test_the_release_cap_does_not_stop_devices():
     assert "Releases end after 2 days" in facts["words"]["totals"]
 
 
-@pytest.mark.slow
 def test_plan_and_init_warn_of_short_caps(tmp_path, caplog):
     caps = {"device__lifetime_epsilon": 8, "release__lifetime_epsilon": 1.1}
-    plan = write_plan(tmp_path / "plan.toml", **DAILY, **caps)
+    plan = write_plan(tmp_path / "plan.toml", **DAILY, **YES_NO, **caps)
     device, release = hushbeat.assess_plan(plan)["warnings"]
     assert "silences a device after 2 days." in device
     assert "ends the releases for good after 1 day." in release
@@ -88,7 +88,7 @@ def test_status_stops_at_a_devices_cap_while_the_release_cap_counts_on(tmp_path)
 
 def test_what_earlier_plans_spent_brings_the_cap_nearer(tmp_path, caplog):
     _, old = deploy(tmp_path, 1)
-    plan = write_plan(tmp_path / "new.toml", **DAILY, device__lifetime_epsilon=128)
+    plan = write_plan(tmp_path / "new.toml", **DAILY, **YES_NO, device__lifetime_epsilon=128)
     assert hushbeat.assess_plan(plan)["warnings"] == []
     hushbeat.init(plan, tmp_path / "new.db", after=old, at="2026-03-31")
     assert "after 2 days, counting what earlier plans spent" in caplog.text

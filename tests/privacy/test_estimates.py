@@ -16,7 +16,7 @@ from support.questions import by_name
 
 pytestmark = pytest.mark.slow
 
-RUNS = 6000
+RUNS = 2500
 EVERYTHING = {
     "heart_rate__zone_edges_bpm": [60, 100, 140],
     "heart_rate__statistics": ["mean_bpm", "share_worn", "zones", "histogram", "quantiles"],
@@ -43,7 +43,7 @@ def coverage(estimate, truth):
     return np.mean((estimate.low <= truth + 1e-9) & (truth - 1e-9 <= estimate.high))
 
 
-# The runs are seeded; over other seeds, 92% and 98% lie ten deviations from a true 95%.
+# The runs are seeded; over other seeds, 92% and 98% lie seven deviations from a true 95%.
 @pytest.mark.parametrize(
     ("changes", "population", "copies", "rate"),
     [

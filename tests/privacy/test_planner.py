@@ -12,12 +12,15 @@ from hushbeat_privacy.clock_warnings import clock_warnings
 from hushbeat_privacy.forecast import forecast, generic_priors
 from hushbeat_privacy.group_sizes import MOST_SIZES, size_classes
 from support.plans import DAILY, ELEVATED, RESTING, STEPS, make_lock, make_plan, write_plan
+from support.secure import KEYS
 
 SLEEPING = {**RESTING, "name": "asleep", "signal": "heart_rate", "hours": [0, 6]}
 MANY_CELLS = {
     "town": {f"t{number}": 1 + number for number in range(100)},
     "age": {f"a{number}": 100 + number for number in range(100)},
 }
+# The advice on a number solves its optimal table, which takes seconds. That on a share does not.
+QUICK = {"statistic": "elevated.share_yes"}
 
 
 def assessed(tmp_path, changes=(), **options):
@@ -38,7 +41,7 @@ def error_of(facts, cohort, statistic):
 
 
 def test_groups_of_one_size_share_a_forecast(tmp_path):
-    facts = assessed(tmp_path)
+    facts = assessed(tmp_path, **QUICK)
     assert [(group["cohorts"], round(group["devices"])) for group in facts["groups"]] == [
         ([""], 1_000_000),
         (["north/*"], 600_000),
@@ -57,7 +60,7 @@ def test_groups_of_one_size_share_a_forecast(tmp_path):
 
 def test_a_region_can_be_shown_where_its_cells_are_not(tmp_path):
     cohorts = {"region": {"north": 99, "islands": 1}, "age": list("abcdefghij")}
-    facts = assessed(tmp_path, {"cohorts": cohorts, "expected_devices": 200_000})
+    facts = assessed(tmp_path, {"cohorts": cohorts, "expected_devices": 200_000}, **QUICK)
     assert error_of(facts, "islands/*", "resting.mean")["shown"]
     assert not error_of(facts, "islands/a", "resting.mean")["shown"]
     assert "drowned" in page(facts)
@@ -76,6 +79,7 @@ def test_many_sizes_are_gathered_and_no_group_is_lost():
         assert shares == pytest.approx(one.share, rel=0.15)
 
 
+@pytest.mark.slow
 def test_ten_thousand_cells_make_a_short_page(tmp_path):
     facts = assessed(tmp_path, {"cohorts": MANY_CELLS})
     text = page(facts)
@@ -101,6 +105,7 @@ def test_the_missing_priors_are_named():
         ([RESTING, ELEVATED], "elevated.share_yes", "elevated.share_yes", 0.0005),
     ],
 )
+@pytest.mark.slow
 def test_a_target_is_in_the_statistics_own_unit(tmp_path, questions, statistic, name, target):
     facts = assessed(tmp_path, {"question": questions}, target=target, statistic=statistic)
     assert facts["leading"]["statistic"] == name
@@ -120,6 +125,7 @@ def test_a_target_is_in_the_statistics_own_unit(tmp_path, questions, statistic, 
         ("device.epsilon_per_period = 6", {"device__epsilon_per_period": 6.0}),
     ],
 )
+@pytest.mark.slow
 def test_a_lever_gives_the_error_of_the_changed_plan(lever, changes):
     lock = make_lock(**DAILY)
     (found,) = (one for one in advice.levers(lock, advice.leading(lock)) if lever in one.change)
@@ -128,7 +134,8 @@ def test_a_lever_gives_the_error_of_the_changed_plan(lever, changes):
 
 def test_a_total_is_not_steered_to_longer_windows():
     def windows(question):
-        lock = make_lock(**DAILY | {"question": [question], "time__window": "1h"})
+        no_table = {"secure": KEYS, "device": {"reports_per_period": 1}}
+        lock = make_lock(**DAILY | no_table | {"question": [question], "time__window": "1h"})
         return [one for one in advice.levers(lock, advice.leading(lock)) if "window" in one.change]
 
     assert windows({**RESTING, "signal": "heart_rate"})
@@ -165,5 +172,5 @@ def test_a_long_period_without_an_origin_has_already_begun():
 
 
 def test_the_page_says_what_the_error_of_a_quantile_leaves_out(tmp_path):
-    asked = {"question": [STEPS | {"statistics": ["quantiles"], "histogram_bins": 2}]}
-    assert "up to a bin's width" in page(assessed(tmp_path, asked))
+    asked = {"question": [STEPS | {"statistics": ["quantiles"], "histogram_bins": 2}, ELEVATED]}
+    assert "up to a bin's width" in page(assessed(tmp_path, asked, **QUICK))

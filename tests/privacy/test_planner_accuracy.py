@@ -15,7 +15,7 @@ SIGNALS = ("resting_bpm", "steps")
 CHECKED = ("resting.mean", "resting.sd", "steps.mean", "elevated.share_yes")
 # Devices in a group, and the cells that it sums: a small cell, a roll-up and a large cell.
 GROUPS = ((667, 1), (2_000, 3), (10_000, 1))
-DEVICES, RUNS = 200_000, 1500
+DEVICES, RUNS = 200_000, 750
 
 
 def real_days():
@@ -52,7 +52,7 @@ def measured_errors(lock, number, answers, devices, cells):
 
 @pytest.mark.slow
 def test_the_forecast_is_within_a_fifth_for_each_size_of_group():
-    """The ratios lie within 13% of 1 and vary by about 2%: a false alarm is about 1 in 10,000."""
+    """The ratios lie within 8% of 1 and vary by about 2.6%: a false alarm is under 1 in 10,000."""
     today, observations = real_days()
     priors = {
         name: {

@@ -80,6 +80,7 @@ def test_the_forecast_fits_a_simulation_with_both_sides_noise(reports):
     assert rmse(1) < 0.88 * expected
 
 
+@pytest.mark.slow
 def test_a_plan_of_version_1_is_set_beside_its_secure_twin(tmp_path):
     facts = assessed(tmp_path, HOURLY)
     models, locked = facts["trust_models"], make_lock(**secure(24))
@@ -106,6 +107,7 @@ def test_a_plan_of_version_1_is_set_beside_its_secure_twin(tmp_path):
         (HOURLY | SHARED, None, "secure", "table underneath"),
     ],
 )
+@pytest.mark.slow
 def test_the_choice_is_explained(tmp_path, plan, target, pick, why):
     facts = assessed(tmp_path, plan, target=target)
     assert facts["trust_models"]["recommended"] == pick
@@ -131,6 +133,7 @@ def test_longer_windows_are_open_to_a_plan_that_reports_in_each():
     assert lever.rmse == pytest.approx(forecast(make_lock(**secure(12, time__window="2h")))[0].rmse)
 
 
+@pytest.mark.slow
 def test_the_twin_sends_no_more_than_the_aggregators_can_verify(tmp_path):
     facts = assessed(tmp_path, HOURLY | {"expected_devices": 10**7})
     twinned = facts["trust_models"]["secure"]

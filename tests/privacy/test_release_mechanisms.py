@@ -43,6 +43,7 @@ def strategies(draw):
 
 @quick
 @given(strategies(), st.integers(0, 100))
+@pytest.mark.slow
 def test_reading_is_least_squares_on_the_nodes_due(case, seed):
     (strategy, windows), random = case, np.random.default_rng(seed)
     nodes = dense(strategy, windows)
@@ -178,7 +179,8 @@ def test_noise_has_its_scale_and_is_fresh():
 
 
 def test_noise_is_the_discrete_gaussian_and_not_a_rounded_one():
-    counts = np.bincount(np.clip(add_noise(np.full(20_000, 5), 0.5), 0, 10), minlength=11)
+    """A rounded one has 68% at the centre, not 79%, which 6,000 draws put 17 deviations out."""
+    counts = np.bincount(np.clip(add_noise(np.full(6000, 5), 0.5), 0, 10), minlength=11)
     mass = np.exp(-((np.arange(11) - 5) ** 2) / (2 * 0.5**2))
     assert fits(counts, mass / mass.sum())
     assert not fits([counts[5], counts.sum() - counts[5]], [0.6827, 0.3173])

@@ -1,5 +1,6 @@
 import math
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
@@ -28,9 +29,15 @@ def expected_totals(question, bpm):
     return question.grid.rounding(bpm) @ by_input
 
 
-@pytest.mark.parametrize("statistics", [{}, RICH], ids=["mean", "histogram"])
-@pytest.mark.parametrize("epsilon", [0.5, 4.0, 10_000])
-@pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.parametrize(
+    ("mechanism", "epsilon", "statistics"),
+    [
+        pytest.param(*case, statistics, id=f"{case[0]}-{case[1]}-{name}")
+        for case in product(MECHANISMS, [0.5, 4.0, 10_000])
+        for name, statistics in (("mean", {}), ("histogram", RICH))
+        if (*case, name) != ("optimal", 4.0, "histogram")  # the solver takes seconds, and has 0.5
+    ],
+)
 def test_a_table_keeps_its_epsilon_and_is_unbiased(mechanism, epsilon, statistics):
     lock = make_lock(device__mechanism=mechanism, device__epsilon_per_period=epsilon, **statistics)
     question, grid = lock.questions[0], lock.questions[0].grid

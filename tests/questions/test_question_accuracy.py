@@ -21,11 +21,15 @@ def scores(question, totals, truth):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("budget", [{}, EXACT], ids=["usual", "exact"])
+@pytest.mark.parametrize("budget", [{}, EXACT], ids=["noisy", "exact"])
 def test_errors_are_as_large_as_stated(kind, budget):
     """The bounds lie 5.5 standard errors out or more: a false alarm once in 100,000 runs."""
-    ratios = ("heart-rate", "regression", "salient-points", "number", "two-signals")
-    each = 100 if kind in ratios and not budget else 15
+    each = 15
+    if not budget and kind == "number":
+        each = 100
+    elif not budget and kind in ("heart-rate", "regression", "salient-points", "two-signals"):
+        # A ratio needs a clear denominator, and more ε gives one for less work than more reports.
+        each, budget = 30, {"device__epsilon_per_period": 6.0, "release__epsilon_per_period": 3.0}
     lock = lock_of(kind, expected_devices=400 * each, **budget)
     question = lock.questions[-1]
     answers = question.client.observe(some_people())

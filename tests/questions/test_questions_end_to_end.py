@@ -69,11 +69,16 @@ def check(rows, wanted):
 
 @pytest.mark.parametrize(
     ("example", "method"),
-    [*((example, "direct") for example in ROWS), ("category", "sketch"), ("category", "rappor")],
+    [
+        ("yes-no", "direct"),
+        ("regression", "direct"),
+        ("category", "sketch"),
+        ("category", "rappor"),
+    ],
 )
 def test_each_kind_goes_the_whole_way(tmp_path, example, method):
-    devices = 300_000 if example == "salient-points" else 50_000
-    check(released(tmp_path, example, tmp_path / "log", devices, method), ROWS[example])
+    """The next test has the direct method for categories, and the costly salient points."""
+    check(released(tmp_path, example, tmp_path / "log", 50_000, method), ROWS[example])
 
 
 def test_all_four_share_one_plan_and_one_broker(tmp_path, kafka_log):

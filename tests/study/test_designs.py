@@ -52,6 +52,7 @@ def study(tmp_path_factory):
     return design(tmp_path_factory.mktemp("study"), difference=2)
 
 
+@pytest.mark.slow
 def test_designs_of_both_models_are_ranked_by_the_error_over_a_step(study):
     errors = [one["rmse"] for one in study["designs"]]
     assert errors == sorted(errors) and study["every"] == "30d"
@@ -65,6 +66,7 @@ def test_designs_of_both_models_are_ranked_by_the_error_over_a_step(study):
     ("days", "options"),
     [(67, {"lifetime_epsilon": 1, "lifetime_release_epsilon": 3}), (7, {})],
 )
+@pytest.mark.slow
 def test_every_design_lasts_the_study_and_stops_at_the_budgets(tmp_path, days, options):
     study = design(tmp_path, f"{days}d", **options)
     local, release = study["lifetime_epsilon"], study["lifetime_release_epsilon"]
@@ -81,6 +83,7 @@ def test_every_design_lasts_the_study_and_stops_at_the_budgets(tmp_path, days, o
 
 
 @pytest.mark.parametrize("day", [0, 45, 89, 100, 179])
+@pytest.mark.slow
 def test_a_device_that_enrols_on_any_day_reports_within_the_budget(study, tmp_path, day):
     lock = locked(best(study, "local")["plan"])
     time, joined = lock.plan.time, DAY_ONE + day * DAY
@@ -95,13 +98,15 @@ def test_a_device_that_enrols_on_any_day_reports_within_the_budget(study, tmp_pa
     assert device.epsilon_spent <= 8
 
 
-def test_slow_enrolment_costs_the_first_step_and_power(study, tmp_path):
-    now, slow = best(study, "secure"), best(design(tmp_path, enrolment="90d"), "secure")
+@pytest.mark.slow
+def test_slow_enrolment_costs_the_first_step_and_power(tmp_path):
+    now, slow = (best(design(tmp_path, "4d", enrolment=days), "secure") for days in ("0d", "3d"))
     assert slow["rmse"] == now["rmse"]
     assert slow["rmse_first_step"] == pytest.approx(3 * now["rmse"], rel=0.05)
     assert slow["detectable_difference"] > 1.1 * now["detectable_difference"]
 
 
+@pytest.mark.slow
 def test_without_noise_the_power_is_the_textbooks(tmp_path):
     changes = {"signals": {"resting_bpm": {"mean": 75, "spread": 7, "share_with_value": 0.99}}}
     budgets = {"lifetime_epsilon": 10_000, "lifetime_release_epsilon": 1000}
@@ -112,9 +117,10 @@ def test_without_noise_the_power_is_the_textbooks(tmp_path):
     assert "promises next to nothing" in study["warnings"][0]
 
 
-def test_the_size_needed_detects_the_difference(study, tmp_path):
-    needed = best(study, "local")["devices_needed"]
-    again = best(design(tmp_path, changes={"expected_devices": needed}), "local")
+@pytest.mark.slow
+def test_the_size_needed_detects_the_difference(tmp_path):
+    needed = best(design(tmp_path, "2d", difference=2), "local")["devices_needed"]
+    again = best(design(tmp_path, "2d", {"expected_devices": needed}), "local")
     assert 1.85 < again["detectable_difference"] <= 2.02
 
 
@@ -126,6 +132,7 @@ def test_a_plan_with_no_sd_pays_for_the_safe_bound(tmp_path):
 
 
 @pytest.mark.parametrize("question", [ELEVATED, {**STEPS, "reduce": "sum"}])
+@pytest.mark.slow
 def test_a_threshold_or_a_total_keeps_its_day(tmp_path, question):
     study = design(tmp_path, "14d", {"question": [question], "expected_devices": 100_000})
     for one in study["designs"]:
@@ -142,6 +149,7 @@ def test_a_plan_keeps_its_keys_its_mechanism_and_its_caps(tmp_path):
     assert (printed["secure"], printed["device"]["mechanism"]) == (KEYS, "randomized-response")
 
 
+@pytest.mark.slow
 def test_notes_tell_what_changes_for_a_plan_of_version_1(study, tmp_path):
     old = hushbeat.design_study(write_plan(tmp_path / "p.toml"), "2d", trust="local")
     assert json.loads(locked(old["plan"]).text)["format"] == 2
@@ -156,6 +164,7 @@ def test_an_origin_that_has_passed_is_pointed_out(tmp_path, origin, passed):
     assert any("has passed" in note for note in notes) == passed
 
 
+@pytest.mark.slow
 def test_arms_are_the_dimension_arm_and_one_cohort_has_none(tmp_path):
     cohorts = {"site": ["x", "y"], "arm": {"drug": 2, "placebo": 1}}
     assert design(tmp_path, "2d", {"cohorts": cohorts})["arms"] == ["*/drug", "*/placebo"]
@@ -218,6 +227,7 @@ def test_what_the_command_prints_locks_as_it_is(tmp_path, caplog):
     assert "--duration" in commands.hushbeat("plan", draft, "--power", 0.9, status=2).stderr
 
 
+@pytest.mark.slow
 def test_notes_tell_of_guessed_arms_and_of_what_a_secure_rehearsal_needs(study, tmp_path):
     sites = {"cohorts": {"site": ["leeds", "york"], "group": ["drug", "placebo"]}}
     guessed = " ".join(design(tmp_path, "1d", sites, trust="local")["notes"])
