@@ -11,7 +11,10 @@ from hushbeat_privacy.questions.conditions import Condition
 from hushbeat_privacy.signals import BUILT_IN, HEART_RATE, RESTING_BPM, STEPS
 from support.plans import DAY_ONE
 
-pytestmark = pytest.mark.filterwarnings("error")
+# The sockets of earlier tests' Kafka clients can be collected at any time.
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore::ResourceWarning", "ignore::pytest.PytestUnhandledThreadExceptionWarning"
+)
 NAN, HOUR, DAY = np.nan, 3600, 86_400
 PLAIN = {
     "mean": statistics.fmean,
