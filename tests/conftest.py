@@ -1,9 +1,30 @@
 """Real servers, shared by a process's tests; their marker and order; and that CI skips nothing."""
 
+import gc
 import os
+import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 
 import pytest
+
+
+def pytest_configure(config):
+    from support.solved_tables import shared_folder
+
+    stack = ExitStack()
+    stack.enter_context(shared_folder())
+    config.add_cleanup(stack.close)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _close_idle_kafka_clients() -> Iterator:
+    """They would outlive their brokers, and allocate and drop sockets during later tests."""
+    yield
+    pool = sys.modules.get("hushbeat_transport.kafka.pool")
+    if pool and pool._idle[os.getpid()]:
+        pool._close_all()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -52,14 +52,11 @@ def test_means_are_those_of_the_readings_in_the_span(step, length):
 def test_memory_is_bounded_however_many_readings_and_stray_times_come(tmp_path, gap, most_bytes):
     device, said = truthful_device(tmp_path / "ledger")
     device.record(DAY_ONE - 1, 60)
-    tracemalloc.start(4)
+    tracemalloc.start()
     try:
         for count in range(20_000, -1, -1):
             device.record(DAY_ONE - count * gap, 60)
-        # Earlier tests' Kafka clients allocate too, in threads of their own.
-        own = tracemalloc.Filter(True, "*/hushbeat_*", all_frames=True)
-        kept = tracemalloc.take_snapshot().filter_traces([own]).traces
-        assert sum(trace.size for trace in kept) < most_bytes
+        assert tracemalloc.get_traced_memory()[0] < most_bytes
     finally:
         tracemalloc.stop()
     assert said(device.reports(DAY_ONE + 8 * HOUR)) == [60]

@@ -11,10 +11,7 @@ from hushbeat_privacy.questions.conditions import Condition
 from hushbeat_privacy.signals import BUILT_IN, HEART_RATE, RESTING_BPM, STEPS
 from support.plans import DAY_ONE
 
-# The sockets of earlier tests' Kafka clients can be collected at any time.
-pytestmark = pytest.mark.filterwarnings(
-    "error", "ignore::ResourceWarning", "ignore::pytest.PytestUnhandledThreadExceptionWarning"
-)
+pytestmark = pytest.mark.filterwarnings("error")
 NAN, HOUR, DAY = np.nan, 3600, 86_400
 PLAIN = {
     "mean": statistics.fmean,

@@ -12,6 +12,7 @@ from multiprocessing.reduction import DupFd
 from operator import methodcaller
 
 from support.processes import Command
+from support.solved_tables import share_tables
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -102,6 +103,7 @@ def _start(function, arguments, streams, cwd, environment):
     os.environ.update(environment)
     tempfile.tempdir = None
     time.tzset()
+    share_tables()
     function(*arguments)
 
 
