@@ -60,3 +60,9 @@ class Observations:
     # By `Measurement.daily_key`, for each measurement with a baseline: people by the days of
     # `Measurement.baseline_days_of`. NaN means no value.
     earlier_days: Mapping[str, Floats] = field(default_factory=dict)
+    # By name, for each of the `signals` of a question that looks back: the `Question.look_back`
+    # seconds that end where the span starts.
+    earlier: Mapping[str, SignalMinutes] = field(default_factory=dict)
+    # The weights of the question's model that the devices hold: one row for all, or one for each.
+    # They are not trusted. None, or anything unfit, stands for the lock's initial weights.
+    weights: Any = None

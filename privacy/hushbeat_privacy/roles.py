@@ -90,7 +90,10 @@ class Aggregator(ABC):
     @property
     @abstractmethod
     def squared_sensitivity(self) -> int:
-        """The largest squared length of what any one valid report adds to a sum."""
+        """The largest squared length of what one valid report adds to a sum.
+
+        For a shared vector it is that of an honest report, which is all that its privacy needs.
+        """
 
     @abstractmethod
     def is_valid(self, payloads: Bytes) -> Bools:
@@ -123,6 +126,53 @@ class Aggregator(ABC):
         """
 
 
+class Learner(ABC):
+    """Turns the running sum of a question's reports into a model's weights, and applies them."""
+
+    @property
+    @abstractmethod
+    def statistics(self) -> tuple[Statistic, ...]:
+        """One for each weight, in order."""
+
+    @property
+    @abstractmethod
+    def initial(self) -> Floats:
+        """The weights before the first round."""
+
+    @property
+    @abstractmethod
+    def classifies(self) -> bool:
+        """Whether it predicts a chance, under the log loss; else a value, under squared error."""
+
+    @abstractmethod
+    def weights(self, running: Totals, rounds: Ints) -> Floats:
+        """A row of weights for each row of sums, from that row alone.
+
+        A row sums every cohort since training began, in whatever period, and has the variance of
+        all that noise. `rounds` says how many released windows each row covers.
+        """
+
+    @abstractmethod
+    def features(self, observations: Observations) -> Floats:
+        """People by features, from `observations.earlier` alone. They are never NaN."""
+
+    @abstractmethod
+    def targets(self, observations: Observations) -> Floats:
+        """What each person's model should have predicted, as `loss` takes it, or NaN."""
+
+    @abstractmethod
+    def predict(self, weights: Floats, features: Floats) -> Floats:
+        """For each person a chance, or a value in the signal's unit."""
+
+    @abstractmethod
+    def loss(self, weights: Floats, features: Floats, targets: Floats) -> Floats:
+        """Each person's log loss, or squared error in the signal's unit. NaN with no target."""
+
+    @abstractmethod
+    def fit(self, features: Floats, targets: Floats) -> Floats:
+        """The weights that training to convergence gives with no privacy, for comparison."""
+
+
 class Collector(ABC):
     """Turns noisy sums into statistics. This is post-processing, and costs no privacy."""
 
@@ -133,3 +183,8 @@ class Collector(ABC):
 
     @abstractmethod
     def estimate(self, totals: Totals) -> dict[Statistic, Estimate]: ...
+
+    @property
+    def learner(self) -> Learner | None:
+        """None unless the question trains a model."""
+        return None

@@ -18,6 +18,8 @@ Measure = Literal[
     "share",  # of the answer in `label`
     "slope",
     "intercept",
+    "loss",  # the mean loss of the models that the devices held
+    "weight",  # of a model. A `Learner` gives it, with no interval
 ]
 
 

@@ -25,10 +25,7 @@ from support.questions import (
     wearing,
 )
 
-# The sockets of earlier tests' Kafka clients can be collected at any time.
-pytestmark = pytest.mark.filterwarnings(
-    "error", "ignore::ResourceWarning", "ignore::pytest.PytestUnhandledThreadExceptionWarning"
-)
+pytestmark = pytest.mark.filterwarnings("error")
 every_kind = pytest.mark.parametrize("kind", KINDS)
 FAINT = {"device__epsilon_per_period": 0.001, "release__epsilon_per_period": 0.001}
 

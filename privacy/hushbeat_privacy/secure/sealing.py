@@ -23,7 +23,7 @@ from hushbeat_privacy.secure.layout import (
     context_of,
     each_row,
 )
-from hushbeat_privacy.secure.shares import vdaf_of
+from hushbeat_privacy.secure.shares import shares_a_vector, vdaf_of
 
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
 
@@ -31,10 +31,11 @@ _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM
 def seal_symbols(
     design: Design, question: int, cohorts: Ints, window: int, symbols: Bytes
 ) -> SealedReports:
-    """A fresh report for each symbol."""
+    """A fresh report for each row of symbols."""
     context, nonces = context_of(design.digest, question), randomness.nonces(len(cohorts))
     vdaf = vdaf_of(design.questions[question])
-    shares = vdaf.shard(context, symbols[:, 0].astype(np.int64), nonces)
+    measured = symbols if shares_a_vector(design.questions[question]) else symbols[:, 0]
+    shares = vdaf.shard(context, measured.astype(np.int64), nonces)
     metadata = Metadata(cohorts, np.full(len(cohorts), window), nonces, shares.public)
     return SealedReports(
         metadata,

@@ -17,27 +17,45 @@ from hushbeat_core.arrays import Bools, Bytes, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.local.symbols import SymbolAggregator
 from hushbeat_privacy.measurements import Measurement
-from hushbeat_privacy.prio3 import FIELD128, Histogram, Prio3, totals
+from hushbeat_privacy.prio3 import FIELD128, Histogram, Prio3, SumVec, totals
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.release.noise import add_noise
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.roles import Aggregator, Contributions, ExactSums
+from hushbeat_privacy.secure.vectors import REACH, BoundedVector
 
 _TAGS = 2  # the count and the checksum
 _WORD_PLACES = np.array([2 ** (32 * word) for word in range(4)], object)
 
 
 def symbols_of(question: Question) -> SymbolAggregator:
-    """Raises `ValueError` unless a report on the question is one symbol."""
+    """Raises `ValueError` unless a report on the question is one symbol, or a bounded vector."""
     plain = question.aggregator
-    if not isinstance(plain, SymbolAggregator) or plain.payload_bytes != 1:
-        raise ValueError("only a report of one symbol can be shared")
+    if not isinstance(plain, SymbolAggregator) or (plain.payload_bytes != 1 and not _vector(plain)):
+        raise ValueError("only a report of one symbol, or a bounded vector, can be shared")
     return plain
 
 
+def shares_a_vector(question: Question) -> bool:
+    """Whether its reports are vectors, which nothing but the sharing hides."""
+    plain = question.aggregator
+    return isinstance(plain, SymbolAggregator) and _vector(plain) is not None
+
+
 def vdaf_of(question: Question) -> Prio3:
-    """The question's Prio3: a histogram of its symbols, so a forger can send only one symbol."""
-    return _histogram(symbols_of(question).features.alphabet[0])
+    """The question's Prio3, which holds a forger to one symbol, or to a box around the vector."""
+    plain = symbols_of(question)
+    vector = _vector(plain)
+    return _sum_vec(vector.length) if vector else _histogram(plain.features.alphabet[0])
+
+
+def _vector(plain: SymbolAggregator) -> BoundedVector | None:
+    return plain.features if isinstance(plain.features, BoundedVector) else None
+
+
+@lru_cache(maxsize=64)
+def _sum_vec(length: int) -> Prio3:
+    return Prio3(SumVec(length, 2 * REACH))
 
 
 @lru_cache(maxsize=64)
@@ -53,12 +71,14 @@ class ShareAggregator(Aggregator):
 
     @cached_property
     def _feature_matrix(self) -> Ints:
+        if vector := _vector(self.plain):
+            return vector.matrix
         symbols = np.arange(self.plain.features.alphabet[0])
         return self.plain.features.tally(symbols.astype(np.uint8)[:, None], symbols, len(symbols))
 
     @property
     def payload_bytes(self) -> int:
-        return self.plain.features.alphabet[0] * FIELD128.size
+        return len(self._feature_matrix) * FIELD128.size
 
     @property
     def width(self) -> int:
@@ -76,18 +96,17 @@ class ShareAggregator(Aggregator):
 
     def accumulate(self, contributions: Contributions, cohorts: int) -> ExactSums:
         present, groups = np.unique(contributions.cohorts, return_inverse=True)
-        histograms, checksums = (
+        outputs, checksums = (
             totals.sum_by_group(FIELD128, rows, groups, len(present))
             for rows in (contributions.values, contributions.identities)
         )
+        counts = np.bincount(groups)[:, None]
+        features = totals.transform(FIELD128, outputs, self._feature_matrix)
+        if vector := _vector(self.plain):
+            constants = totals.from_signed(FIELD128, counts * vector.half_constants)
+            features = totals.add(FIELD128, features, constants)
         sums = self.zeros(cohorts, 1)
-        sums[present] = np.hstack(
-            [
-                totals.transform(FIELD128, histograms, self._feature_matrix),
-                totals.from_signed(FIELD128, np.bincount(groups)[:, None]),
-                checksums,
-            ]
-        )
+        sums[present] = np.hstack([features, totals.from_signed(FIELD128, counts), checksums])
         return sums.reshape(1, -1)
 
     def merge(self, sums: ExactSums, groups: Ints, group_count: int) -> ExactSums:
@@ -158,6 +177,10 @@ class SharedQuestion(Question):
     @property
     def measurements(self) -> tuple[Measurement, ...]:
         return self.plain.measurements
+
+    @property
+    def look_back(self) -> int:
+        return self.plain.look_back
 
     @property
     def attributes(self) -> tuple[str, ...]:

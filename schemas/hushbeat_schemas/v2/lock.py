@@ -6,7 +6,7 @@ from pydantic import Field
 
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.fields import Section
-from hushbeat_privacy.secure.shares import SharedQuestion, symbols_of
+from hushbeat_privacy.secure.shares import SharedQuestion, shares_a_vector, symbols_of
 from hushbeat_schemas.v1.lock import StrategyV1, write_strategy
 from hushbeat_schemas.v2.plan import LockedPlanV2
 from hushbeat_schemas.v2.questions import LockedQuestion, write_question
@@ -34,6 +34,9 @@ def read(document: dict[str, Any]) -> Design:
     )
     for question in design.questions if design.plan.secure else ():
         symbols_of(question)
+    has_local_epsilon = design.plan.device.epsilon_per_period is not None
+    if has_local_epsilon and any(map(shares_a_vector, design.questions)):
+        raise ValueError("a vector goes through no table, so it cannot keep a local ε")
     if lock.shares and not design.plan.secure:
         raise ValueError("the local model has no shares")
     return design.of_shares() if lock.shares else design
