@@ -40,6 +40,7 @@ class DesignInputs:
     secure: bool = False
     # Reports are shared with no local ε. Each input is then a bucket of Prio3's, and costs time.
     shared_as_is: bool = False
+    cohorts: int = 1
 
     def length(self, span: Span) -> int:
         return self.window_seconds if span == "window" else self.period_seconds
@@ -87,6 +88,11 @@ class Question(Section):
     def signals(self) -> tuple[Signal, ...]:
         """The signals that its client reads."""
         return tuple(measurement.signal for measurement in self.measurements)
+
+    @property
+    def look_back(self) -> int:
+        """The seconds before its span in which its client also reads those signals."""
+        return 0
 
     @property
     def attributes(self) -> tuple[str, ...]:

@@ -164,8 +164,33 @@ class RegressionV2(_MeasuringV2):
     span: v1.Span = "period"
 
 
+class FeatureV2(Section):
+    signal: str = "heart_rate"
+    reduce: Reduction = "mean"
+    last: Duration
+    every: Duration | None = None
+    range: Range
+
+
+class ModelV2(Section):
+    name: Name
+    weight: v1.Weight = 1
+    kind: Literal["model"]
+    model: Literal["linear", "logistic", "hidden-layer"]
+    hidden_units: Annotated[int, Field(ge=2, le=32, strict=True)] | None = None
+    signal: str = "heart_rate"
+    reduce: Reduction = "mean"
+    above: Bound | None = None
+    below: Bound | None = None
+    range: Range | None = None
+    features: Annotated[tuple[FeatureV2, ...], Field(min_length=1, max_length=8)]
+    time_of_day: StrictBool = False
+    loss_share: Annotated[float, Field(ge=0, le=0.5, strict=True)] = 0.0
+
+
 _AnyQuestionV2 = Annotated[
-    NumberV2 | SalientPointsV2 | YesNoV2 | CategoryV2 | RegressionV2, Field(discriminator="kind")
+    NumberV2 | SalientPointsV2 | YesNoV2 | CategoryV2 | RegressionV2 | ModelV2,
+    Field(discriminator="kind"),
 ]
 _LeastChanges = dict[str, Annotated[float, Field(ge=0, le=1e12, strict=True)]]
 

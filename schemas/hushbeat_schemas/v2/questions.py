@@ -12,12 +12,14 @@ from hushbeat_privacy.fields import Section
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.questions.category import Category
 from hushbeat_privacy.questions.classified import Bands, Codes, Threshold
+from hushbeat_privacy.questions.model import Model
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.questions.regression import Regression
 from hushbeat_privacy.questions.salient_points import SalientPoints
 from hushbeat_privacy.questions.yes_no import YesNo
 from hushbeat_schemas.v1 import plan as v1
 from hushbeat_schemas.v1.tables import DirectV1, EncodingV1, OracleV1, TableV1, write_oracle
+from hushbeat_schemas.v2.models import DescentV2, GradientEncodingV2
 from hushbeat_schemas.v2.plan import Hours, Name, Reduction
 
 _Output = Literal["mean", "sd", "coverage", "zones", "histogram", "quantiles"]
@@ -76,6 +78,26 @@ class TurningPointsV2(Section):
     slots: int
     grid: GridV2
     table: TableV1
+
+
+class LagsV2(Section):
+    measurement: MeasurementV2
+    step_seconds: int
+    count: int
+    range: _Pair
+    centre: float
+
+
+class FeaturesV2(Section):
+    lags: tuple[LagsV2, ...]
+    time_of_day: bool
+
+
+class TargetV2(Section):
+    measurement: MeasurementV2
+    above: float | None
+    below: float | None
+    range: _Pair | None
 
 
 class _Locked(Section):
@@ -140,6 +162,18 @@ class LockedRegression(_Locked):
     table: TableV1
 
 
+class LockedModel(_Locked):
+    means = Model
+    kind: Literal["model"] = "model"
+    features: FeaturesV2
+    target: TargetV2
+    hidden_units: int
+    descent: DescentV2
+    encoding: GradientEncodingV2
+    loss_cap: float
+    share_with_target: float
+
+
 class _LockedClassified(_Locked):
     measurement: MeasurementV2
     table: TableV1
@@ -172,6 +206,7 @@ _AnyLocked = (
     | LockedYesNo
     | LockedCategory
     | LockedRegression
+    | LockedModel
     | LockedThreshold
     | LockedBands
     | LockedCodes
