@@ -22,7 +22,15 @@ _LONGEST_ABSENCE = 366 * DAY
 class Status:
     """Whether a device takes part at some time, and if not, why."""
 
-    state: Literal["active", "waiting", "withdrawn", "clock-unset", "clock-behind", "lifetime-cap"]
+    state: Literal[
+        "active",
+        "waiting",
+        "withdrawn",
+        "clock-unset",
+        "clock-behind",
+        "lifetime-cap",
+        "plan-ended",
+    ]
     silent_until: int | None = None  # for `waiting` and `clock-behind`: when it takes part
     outside_zones: bool = False  # for `active`: it keeps the clock of the plan's nearest zone
 

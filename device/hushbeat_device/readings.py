@@ -95,6 +95,17 @@ class Readings:
             means = totals[0] / totals[1]
         return replace(SignalMinutes.steady(start, end, means[None]), counts=totals[1])
 
+    def fit(self, step: int, keep_seconds: int) -> None:
+        """Serve one more plan. The new step divides the old, whose readings stay at its start."""
+        self._most_pages = keep_seconds // (step * _PAGE_STEPS) + _SPARE_PAGES
+        if step != self._step:
+            sums, restored = self.sums(0, 2**32), {one * self._step for one in self._restored}
+            self.clear()
+            self._step = step
+            for time, (total, count) in sums.items():
+                self.restore(time, total, count)
+            self._restored = {time // step for time in restored}
+
     def forget_before(self, time: int) -> None:
         first, index = divmod(time // self._step, _PAGE_STEPS)
         self._pages = {number: page for number, page in self._pages.items() if number >= first}
