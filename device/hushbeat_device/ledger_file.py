@@ -19,8 +19,8 @@ class LedgerFile:
 
     def __init__(self, path: str | os.PathLike[str], *parsed: Lock) -> None:
         self._locks = {lock.fingerprint: lock for lock in parsed}
-        self._path = Path(path).absolute()
-        self._withdrawal_marker = Path(f"{self._path}-withdrawn")
+        self.path = Path(path).absolute()
+        self._withdrawal_marker = Path(f"{self.path}-withdrawn")
         self.withdrawal_unsaved = False
         self._last_seen: Account | None = None
 
@@ -46,13 +46,13 @@ class LedgerFile:
                 yield ledger
         except (sqlite3.Error, OSError) as error:
             raise UserError(
-                f"Cannot use the ledger {self._path}: {error}. Nothing is sent without it. "
+                f"Cannot use the ledger {self.path}: {error}. Nothing is sent without it. "
                 f"Check its folder and the disk; {_IF_LOST}"
             ) from None
 
     @contextmanager
     def _transaction(self) -> Iterator[Ledger]:
-        address = f"{self._path.as_uri()}?mode={'rw' if self._last_seen else 'rwc'}"
+        address = f"{self.path.as_uri()}?mode={'rw' if self._last_seen else 'rwc'}"
         database = sqlite3.connect(address, timeout=30, isolation_level=None, uri=True)
         with closing(database):
             database.execute("PRAGMA synchronous = EXTRA")
@@ -60,14 +60,14 @@ class LedgerFile:
             database.execute("BEGIN IMMEDIATE")
             ledger = Ledger(database, self._locks)
             if self._last_seen is None or stored_version(database) > LEDGER_FORMAT:
-                migrate(database, str(self._path))
+                migrate(database, str(self.path))
             elif (
                 stored_version(database) < LEDGER_FORMAT
                 or ledger.account.identity != self._last_seen.identity
                 or ledger.account.changes < self._last_seen.changes
             ):
                 raise UserError(
-                    f"The ledger {self._path} was emptied or replaced while in use, so a period "
+                    f"The ledger {self.path} was emptied or replaced while in use, so a period "
                     f"could be reported twice. Nothing is sent. Put it back; {_IF_LOST}"
                 )
             yield ledger
