@@ -58,6 +58,7 @@ def design_inputs(plan: Plan, question: int, calibration: Calibration) -> Design
         secure=plan.secure is not None,
         shared_as_is=shared_as_is,
         signals=plan.known_signals,
+        cohorts=len(plan.cohorts),
     )
 
 
