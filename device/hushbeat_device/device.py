@@ -25,17 +25,20 @@ from hushbeat_device.attributes import Attributes
 from hushbeat_device.budget import Budget, Status
 from hushbeat_device.caps import Caps
 from hushbeat_device.daily_file import DailyFile, DailyRecord
+from hushbeat_device.held_models import HeldModels
 from hushbeat_device.ledger import Ledger, Slot
 from hushbeat_device.ledger_file import LedgerFile
 from hushbeat_device.needs import Need, find_needs, needed_offsets, zones_fixed_until
 from hushbeat_device.plan_clock import PlanClock
 from hushbeat_device.recorder import Recorder
-from hushbeat_device.zones import Zone, ZoneHistory, parse_zone
+from hushbeat_device.zones import Stretch, Zone, ZoneHistory, parse_zone
 from hushbeat_privacy import schedule
 from hushbeat_privacy.design import FINGERPRINT_BYTES
-from hushbeat_privacy.observations import Observations
+from hushbeat_privacy.observations import Observations, SignalMinutes
+from hushbeat_privacy.question import Question
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
+from hushbeat_schemas.models import Model, find_model, model_names
 
 __all__ = ["Device", "Status"]
 
@@ -134,8 +137,9 @@ class Device:
             self._daily.load(self._consent)  # erases what a withdrawal has left behind
         self._clock = PlanClock(plan.time, self._zones)
         self._readings, self._attributes = Recorder(locks, self._zones), Attributes()
+        self._models = HeldModels(lock)
         self._known = {*self.signals, *(name for one in locks for name in one.plan.known_signals)}
-        # Guards readings, attributes, zones and `_withdrawn`. `record` waits for no transaction.
+        # Guards readings, attributes, zones, models and `_withdrawn`, and is held for no I/O.
         self._memory = threading.Lock()
         self._transaction = threading.Lock()
 
@@ -191,6 +195,42 @@ class Device:
             raise UserError(f"The attribute {name!r} must be a number, a text or None.") from None
         with self._memory:
             self._attributes.set(name, value, None if time is None else self._clock.unix_time(time))
+
+    @property
+    def model_names(self) -> tuple[str, ...]:
+        """The names of its plan's questions that train a model."""
+        return model_names(self._lock)
+
+    def set_model(self, document: str | bytes) -> bool:
+        """Take what `GET /api/models/NAME` returns, unless a later round is held, and say which.
+
+        Until then, and after a restart, gradients are taken at the lock's initial weights. No model
+        changes whether or when the device reports. Another lock's model raises `UserError`.
+        """
+        model = Model.parse(document)
+        with self._memory:
+            return self._models.take(model)
+
+    def predict(self, name: str | None = None, now: Instant | None = None) -> float | None:
+        """A model's chance or value for a window from this minute on. It spends no budget.
+
+        `name` is the first model's by default. The answer is None until `set_model` is given one,
+        while the clock is unset, and after a withdrawal.
+        """
+        number, learner = find_model(self._lock, name)
+        question, second = self._lock.questions[number], self._read_clock(now)
+        with self._memory:
+            weights = self._models.weights(question.name)
+            if weights is None or second is None or self._withdrawn:
+                return None
+            # The time just lived, even if the wearer's clock has jumped in it.
+            end, offset = second - second % 60, self._clock.offset(second)
+            lived = Stretch(end - question.look_back, end, offset)
+            earlier = self._minutes(
+                self._lock, question, lived.start + offset, end + offset, [lived]
+            )
+        features = learner.features(Observations(1, {}, {}, earlier=earlier))
+        return float(learner.predict(weights, features)[0])
 
     def reports(self, now: Instant | None = None) -> list[bytes]:
         """Make and save the reports that are ready, and return all that `outbox` then holds.
@@ -367,20 +407,36 @@ class Device:
         for number, slot in ledger.due(lock.fingerprint, now + offset, offset, self._wait).items():
             question, start, end = lock.questions[slot.question], slot.span_start, slot.span_end
             stretches = ledger.claim(lock, slot, plan_clock.stretches(start, end))
+            own, earlier = lock.fingerprint == self._lock.fingerprint, {}
             with self._memory:
-                signals = {
-                    signal.name: self._readings.minutes(lock, signal, start, end, stretches)
-                    for signal in question.signals
-                }
+                # It holds no model of an earlier plan. Gradients at the initial weights would undo
+                # that plan's training, so those reports say that there was no reading.
+                read = stretches if own or not question.collector.learner else []
+                signals = self._minutes(lock, question, start, end, read)
+                if question.look_back:
+                    since = start - question.look_back
+                    before = plan_clock.stretches(since, start)
+                    earlier = self._minutes(lock, question, since, start, before)
                 values = self._attributes.in_span(start - offset, end - offset, stretches)
+                weights = self._models.weights(question.name) if own else None
             attributes = {name: np.array([value]) for name, value in values.items()}
             earlier_days = daily.earlier_days(question.measurements, start)
-            answer = question.client.observe(Observations(1, signals, attributes, earlier_days))
+            held = Observations(1, signals, attributes, earlier_days, earlier, weights)
+            answer = question.client.observe(held)
             (report,) = make_reports(lock, slot.question, start, np.array([slot.cohort]), answer)
             ledger.fill(number, report.tobytes())
 
+    def _minutes(
+        self, lock: Lock, question: Question, start: int, end: int, stretches: Sequence[Stretch]
+    ) -> dict[str, SignalMinutes]:
+        return {
+            signal.name: self._readings.minutes(lock, signal, start, end, stretches)
+            for signal in question.signals
+        }
+
     def _needs(self, ledger: Ledger, zones: ZoneHistory, now: int) -> list[Need]:
-        return find_needs(ledger, self._lock, self._budget.next_period(ledger.account, now), zones)
+        next_period = self._budget.next_period(ledger.account, now)
+        return find_needs(ledger, self._lock, next_period, zones, now)
 
     def _keep_what_is_needed(
         self, ledger: Ledger, zones: ZoneHistory, daily: DailyRecord, now: int

@@ -8,7 +8,7 @@ import numpy as np
 
 from hushbeat_core.times import DAY
 from hushbeat_device.daily_file import DailyRecord, Tally
-from hushbeat_device.needs import Need
+from hushbeat_device.needs import Need, reach
 from hushbeat_device.plan_clock import PlanClock
 from hushbeat_device.readings import HIGHEST_BPM, Readings
 from hushbeat_device.zones import Stretch, ZoneHistory
@@ -60,8 +60,8 @@ class Recorder:
         self._readings: dict[Signal, Readings] = {}
         self._baselines: dict[str, _Baseline] = {}
         asked = [(lock, one) for lock in locks for one in _measurements(lock)]
-        reach = max((one.baseline_days for _, one in asked), default=0) * DAY
-        keep_seconds = reach + sum(time.keep_seconds for time in times)
+        keep_seconds = max(reach(lock.questions) for lock in locks)
+        keep_seconds += sum(time.keep_seconds for time in times)
         for lock, one in asked:
             readings = self._readings.setdefault(
                 _rules(lock, one.signal), Readings(step, keep_seconds)
@@ -116,17 +116,17 @@ class Recorder:
         first_days: dict[str, int] = {}
         in_memory: dict[Signal, int] = {}
         on_disk: dict[Signal, int] = {}
-        for lock, start, unix_start in needs:
-            for one in _measurements(lock):
-                signal, since = _rules(lock, one.signal), start
+        for lock, start, unix_start, questions in needs:
+            for one, look_back in ((m, q.look_back) for q in questions for m in q.measurements):
+                signal, since = _rules(lock, one.signal), start - look_back
                 if one.baseline_days:
                     day = one.baseline_days_of(start).start
                     first_days[one.daily_key] = min(day, first_days.get(one.daily_key, day))
-                    since = day * DAY
+                    since = min(since, day * DAY)
                 since -= lock.plan.time.offsets[1]
                 in_memory[signal] = min(since, in_memory.get(signal, since))
                 if signal.daily:
-                    on_disk[signal] = min(unix_start, on_disk.get(signal, unix_start))
+                    on_disk[signal] = min(unix_start - look_back, on_disk.get(signal, unix_start))
         kept = DailyRecord(consent=record.consent)
         for key, first in first_days.items():
             if days := _from_day(record.days.get(key, {}), first):

@@ -1,6 +1,6 @@
 """Many devices at once. Each draws its schedule, question and symbols just as a `Device` does."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,11 +9,16 @@ from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import format_time
 from hushbeat_device.answers import make_reports
-from hushbeat_device_sim.observing import DailyValues, observe
+from hushbeat_device.held_models import HeldModels
+from hushbeat_device_sim.observing import DailyValues, observe_for
 from hushbeat_device_sim.population import Population
 from hushbeat_privacy import schedule
 from hushbeat_privacy.accounting import exceeds_cap
 from hushbeat_schemas.locks import Lock
+from hushbeat_schemas.models import Model
+
+# Gives the newest model of the question with that name, or None if it cannot be had just now.
+ModelSource = Callable[[str], Model | None]
 
 _REPORTS_A_BLOCK = 200_000
 
@@ -31,8 +36,13 @@ class Answers:
 
 
 class Fleet:
-    def __init__(self, lock: Lock, population: Population) -> None:
+    """All devices hold the same models: the newest from `models`, or else the initial ones."""
+
+    def __init__(
+        self, lock: Lock, population: Population, models: ModelSource | None = None
+    ) -> None:
         lock.check_local()
+        self._source, self._models = models, HeldModels(lock)
         self.lock, self.population = lock, population
         self._daily_values = DailyValues(
             population, [one for question in lock.questions for one in question.measurements]
@@ -63,9 +73,13 @@ class Fleet:
                 continue
             start = end - lock.span_seconds(number)
             answering, self._chosen[number] = np.concatenate(self._chosen[number]), []
-            held = observe(self.population, question.signals, start, end)
+            if self._source and question.collector.learner and (new := self._source(question.name)):
+                self._models.take(new)
+            held = observe_for(self.population, question, start, end)
             earlier_days = self._daily_values.before(question.measurements, start)
-            observed = question.client.observe(replace(held, earlier_days=earlier_days))
+            weights = self._models.weights(question.name)
+            held = replace(held, earlier_days=earlier_days, weights=weights)
+            observed = question.client.observe(held)
             profiles = self.population.profile_of_device[answering]
             cohorts = self.population.cohort_of_profile
             reports = np.concatenate(

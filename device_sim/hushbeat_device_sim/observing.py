@@ -1,6 +1,7 @@
-"""What simulated devices hold about a span: its readings, and the days behind their baselines."""
+"""What simulated devices hold about a span: its readings, and those of the time before it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from hushbeat_core.times import DAY
 from hushbeat_device_sim.population import Population
 from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.observations import Observations, SignalMinutes
+from hushbeat_privacy.question import Question
 from hushbeat_privacy.signals import Signal
 
 
@@ -18,6 +20,15 @@ def observe(
     """Each profile over a span on the plan's clock, without its earlier days."""
     by_name = {signal.name: _readings(population, signal, start, end) for signal in signals}
     return Observations(len(population.cohort_of_profile), by_name, population.attributes(start))
+
+
+def observe_for(population: Population, question: Question, start: int, end: int) -> Observations:
+    """As `observe`, for a question's signals and with its look-back."""
+    held, since = observe(population, question.signals, start, end), start - question.look_back
+    if since == start:
+        return held
+    earlier = {one.name: _readings(population, one, since, start) for one in question.signals}
+    return replace(held, earlier=earlier)
 
 
 class DailyValues:
