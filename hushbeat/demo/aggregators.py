@@ -52,7 +52,7 @@ class AggregatorPair:
         if process.poll() is not None and not stop.wait(_SIGNAL_SECONDS):
             last = self._output(side).strip().rpartition("\n")[2] or "none"
             raise UserError(
-                f"The {side} ended early, with status {process.returncode}. Run the demo again. "
+                f"The {side} ended early, with status {process.returncode}. Try again. "
                 f"Its last message: {last}"
             )
 
