@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hushbeat.simulating import read_readings, simulate
     from hushbeat.statement.writing import write_statement
     from hushbeat.study.designing import design_study
+    from hushbeat.training.rehearsal import train
     from hushbeat_core.errors import UserError
     from hushbeat_device.device import Device
     from hushbeat_device.device import Status as DeviceStatus
@@ -52,6 +53,7 @@ __all__ = [
     "run_helper",
     "simulate",
     "status",
+    "train",
     "write_statement",
 ]
 
@@ -67,6 +69,7 @@ _HOMES = {
     "hushbeat.simulating": ("read_readings", "simulate"),
     "hushbeat.statement.writing": ("write_statement",),
     "hushbeat.study.designing": ("design_study",),
+    "hushbeat.training.rehearsal": ("train",),
     "hushbeat_device.device": ("Device", "DeviceStatus"),
     "hushbeat_pipelines.pipeline": ("PublishReleases",),
     "hushbeat_pipelines.source": ("ReadLog",),

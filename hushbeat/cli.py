@@ -27,6 +27,7 @@ from hushbeat.commands import (
     simulate,
     status,
     synthesize,
+    train,
 )
 from hushbeat.commands.terminal import show_notices
 from hushbeat_core.errors import UserError
@@ -49,6 +50,7 @@ COMMANDS = (
     readings.readings,
     audit.audit,
     synthesize.synthesize,
+    train.train,
     rejected.rejected,
     broker.broker,
 )
