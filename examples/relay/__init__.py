@@ -1,1 +1,1 @@
-"""An example HTTPS relay between devices and the log. See docs/devices.md."""
+"""The gateway over HTTPS, with no tokens and no keys. See docs/gateway.md."""

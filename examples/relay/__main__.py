@@ -1,23 +1,13 @@
 """Take reports over HTTPS, and pass them to the log in shuffled packs."""
 
 import argparse
-import asyncio
-import logging
-import socket
-import ssl
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-import uvicorn
-
-from hushbeat import UserError, load_lock
-from hushbeat_schemas.address import open_log
-from hushbeat_schemas.reports import ReportCodec
-
-from .app import make_app
-from .packer import Packer
+from hushbeat import UserError
+from hushbeat.commands.terminal import show_notices, stop_on_signal
+from hushbeat_services.gateway.running import Settings, running_gateway
+from hushbeat_services.server import Tls
 
 
 def parse_options() -> argparse.Namespace:
@@ -44,58 +34,34 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def open_packers(options: argparse.Namespace) -> dict[ReportCodec, Packer]:
-    packers = {}
-    for plan, address in options.route:
-        lock, log = load_lock(plan), open_log(address, options.kafka_config)
-        codec = ReportCodec.of(lock)
-        if codec in packers:
-            raise UserError(f"{plan} is routed twice. Give each plan one log.")
-        log.prepare(replay=False, keep_seconds=lock.plan.time.keep_seconds)
-        packers[codec] = Packer(log.writer(), options.hold_seconds, options.capacity)
-    return packers
-
-
-async def serve(packers: Mapping[ReportCodec, Packer], options: argparse.Namespace) -> None:
-    config = uvicorn.Config(
-        make_app(packers),
-        ssl_certfile=options.certificate,
-        ssl_keyfile=options.key,
-        access_log=False,
-        log_config=None,
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
-    )
+def settings_of(options: argparse.Namespace) -> Settings:
     try:
-        config.load()
-        family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
-        listener = socket.create_server((options.host, options.port), family=family)
-    except (OSError, OverflowError) as error:
+        tls = Tls.of(options.certificate, options.key or options.certificate)
+    except UserError:
         raise UserError(
-            f"Cannot serve HTTPS: {error}. Check --certificate, --key, --host and --port."
+            "Cannot serve HTTPS with those files. Check --certificate and --key."
         ) from None
-    assert config.ssl is not None
-    # A resumed session would tie a device's connections together. TLS 1.2 has more ways to resume.
-    config.ssl.minimum_version, config.ssl.num_tickets = ssl.TLSVersion.TLSv1_3, 0
-    host = f"[{options.host}]" if family == socket.AF_INET6 else options.host
-    print(f"https://{host}:{listener.getsockname()[1]}/reports", flush=True)
-    async with asyncio.TaskGroup() as tasks:
-        packing = [tasks.create_task(packer.run()) for packer in packers.values()]
-        await uvicorn.Server(config).serve([listener])
-        for task in packing:
-            task.cancel()
+    return Settings(
+        routes=options.route,
+        host=options.host,
+        port=options.port,
+        tls=tls,
+        kafka_config=options.kafka_config,
+        no_tokens=True,
+        hold_seconds=options.hold_seconds,
+        capacity=options.capacity,
+        max_connections=None,
+        request_seconds=30,
+    )
 
 
 def main() -> None:
     options = parse_options()
-    # Only the relay's own notices are printed: a library's may quote a peer or a request.
-    notices = logging.StreamHandler()
-    notices.addFilter(logging.Filter(__package__ or ""))
-    logging.basicConfig(format="warning: %(message)s", handlers=[notices])
+    show_notices()
     try:
-        with suppress(KeyboardInterrupt):
-            asyncio.run(serve(open_packers(options), options))
+        with stop_on_signal() as stop, running_gateway(settings_of(options)) as gateway:
+            print(f"{gateway.url}reports", flush=True)
+            stop.wait()
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

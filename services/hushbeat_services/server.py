@@ -40,11 +40,13 @@ class Tls:
         return cls(os.fspath(cert), os.fspath(key))
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, backlog: int = 512) -> socket.socket:
     """Port 0 takes a free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=512)
+        listener = socket.create_server((host, port), family=family, backlog=backlog)
+    except OverflowError:
+        raise UserError(f"There is no port {port}. Give --port one up to 65535.") from None
     except (OSError, TypeError, UnicodeError) as error:
         code = getattr(error, "errno", None)
         if code in (errno.EADDRINUSE, errno.EACCES):
@@ -56,6 +58,11 @@ def listen(host: str, port: int) -> socket.socket:
     # Connections inherit this. Without it a body waits 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def url_of(listener: socket.socket, tls: Tls | None) -> str:
+    (host, port), scheme = listener.getsockname()[:2], "https" if tls else "http"
+    return f"{scheme}://[{host}]:{port}/" if ":" in host else f"{scheme}://{host}:{port}/"
 
 
 @contextmanager
@@ -74,12 +81,11 @@ def serving(app: ASGIApp, listener: socket.socket, tls: Tls | None = None) -> It
     )
     config.load()
     server = uvicorn.Server(config)
-    host, port = listener.getsockname()[:2]
+    url = url_of(listener, tls)
     thread = Thread(target=server.run, args=([listener],), name="server", daemon=True)
     thread.start()
     try:
-        scheme = "https" if tls else "http"
-        yield f"{scheme}://[{host}]:{port}/" if ":" in host else f"{scheme}://{host}:{port}/"
+        yield url
     finally:
         server.should_exit = True
         thread.join()

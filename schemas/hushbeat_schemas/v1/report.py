@@ -6,6 +6,7 @@ All reports of a plan have one size, so numpy reads and writes them as rows of b
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -92,7 +93,7 @@ class ReportCodec:
     def size(self) -> int:
         return LENGTH + len(self._length) + self.symbols + _FINGERPRINT_BYTES
 
-    @property
+    @cached_property
     def _length(self) -> bytes:
         """Avro writes twice the length, 7 bits a byte and the lowest first."""
         doubled = 2 * self.symbols
@@ -110,6 +111,15 @@ class ReportCodec:
         rows[:, NONCE] = nonces
         self.fields(rows).payloads[:, : symbols.shape[1]] = symbols
         return rows
+
+    def is_report(self, value: bytes) -> bool:
+        """Whether it is exactly one of this plan's. For one value, far quicker than `unpack`."""
+        return (
+            len(value) == self.size
+            and value.startswith(TAG)
+            and value.startswith(self._length, LENGTH)
+            and value.endswith(self.fingerprint)
+        )
 
     def fields(self, rows: Bytes) -> Reports:
         """Rows that are known to be this plan's reports."""
