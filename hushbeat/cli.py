@@ -15,9 +15,11 @@ from hushbeat.commands import (
     demo,
     export,
     flags,
+    gateway,
     header,
     helper,
     init,
+    issuer,
     keygen,
     plan,
     publish,
@@ -41,6 +43,8 @@ COMMANDS = (
     run.run,
     keygen.keygen,
     helper.helper,
+    gateway.gateway,
+    issuer.issuer,
     export.export,
     compare.compare,
     publish.publish,
@@ -63,7 +67,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, and so reports
 )
 for _command in COMMANDS:
-    app.command()(_command)
+    app.command(cls=gateway.RoutesCommand if _command is gateway.gateway else None)(_command)
 
 
 def _print_version(asked: bool) -> None:
