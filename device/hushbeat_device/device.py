@@ -29,6 +29,7 @@ from hushbeat_device.held_models import HeldModels
 from hushbeat_device.ledger import Ledger, Slot
 from hushbeat_device.ledger_file import LedgerFile
 from hushbeat_device.needs import Need, find_needs, needed_offsets, zones_fixed_until
+from hushbeat_device.plan_changes import PlanChange, Successor
 from hushbeat_device.plan_clock import PlanClock
 from hushbeat_device.recorder import Recorder
 from hushbeat_device.zones import Stretch, Zone, ZoneHistory, parse_zone
@@ -50,8 +51,8 @@ class Device:
     """Call `record` with each reading. At each tick of a timer, send `outbox`, then call `reports`.
 
     Each period is paid for once, in the ledger, and is finished under the plan and cohort that it
-    began with: to change either, make a new `Device` on the same ledger. A time that names no zone
-    is one on the plan's clock. Any thread may call any method.
+    began with: to change either, make a new `Device` on the same ledger, or see `change_plan`. A
+    time that names no zone is one on the plan's clock. Any thread may call any method.
 
     Args:
         lock: the plan's lock. Its tables, and a secure plan's noise, are checked here, not trusted.
@@ -95,21 +96,13 @@ class Device:
         release_delta: float = 1e-8,
         require_local_noise: bool = False,
     ) -> None:
-        if not isinstance(lock, Lock):
-            raise UserError("A device takes a `Lock`. Read the file with `load_lock` first.")
-        plan = lock.plan
-        self._lock, self._cohort = lock, plan.cells.place_of(cohort)
-        if lock.holds_shares:
-            raise UserError("That is the lock of a share store. Give the plan's own lock file.")
+        self._wearer, self._has_zone = cohort, zone is not None
         self._aggregators = NamedAggregators(aggregators or ())
-        self._aggregators.require(plan)
+        self._lock, self._cohort = lock, self._place_in(lock)
+        self._changes: dict[bytes, PlanChange] = {}  # by the digest of the lock that each ends
+        plan = lock.plan
         if aggregators:
             require_cryptography()
-        if zone is None and plan.time.clock == "local":
-            raise UserError(
-                "The plan goes by the local clock. Give the device the wearer's `zone`, such as "
-                "Europe/Berlin."
-            )
         present_zone = None if zone is None else parse_zone(zone)
         self._since = parse_optional_time(since)
         self._caps = Caps(
@@ -137,11 +130,25 @@ class Device:
             self._daily.load(self._consent)  # erases what a withdrawal has left behind
         self._clock = PlanClock(plan.time, self._zones)
         self._readings, self._attributes = Recorder(locks, self._zones), Attributes()
-        self._models = HeldModels(lock)
+        self._models = HeldModels()
         self._known = {*self.signals, *(name for one in locks for name in one.plan.known_signals)}
         # Guards readings, attributes, zones, models and `_withdrawn`, and is held for no I/O.
         self._memory = threading.Lock()
         self._transaction = threading.Lock()
+
+    @property
+    def lock(self) -> Lock:
+        """That of its present plan."""
+        return self._lock
+
+    @property
+    def ledger_path(self) -> Path:
+        return self._ledger.path
+
+    @property
+    def wait_for_readings(self) -> int:
+        """In seconds."""
+        return self._wait
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -179,6 +186,24 @@ class Device:
             second = int(clock.time()) if time is None else self._clock.unix_time(time)
             self._zones.change(parse_zone(zone), second)
             self._readings.refile(second)
+            self._has_zone = True
+
+    def change_plan(self, at: Instant, lock: Lock | None, *, after: Lock | None = None) -> None:
+        """Pay for no period of the present plan from `at` on, and go on with `lock`, if any.
+
+        The cohort, the caps and all in memory stay. A lock that the constructor would refuse raises
+        `UserError`, and changes nothing. With `after`, it is that later plan which ends at `at`.
+        """
+        second, successor = parse_time(at), None
+        if lock is not None:
+            successor = Successor(lock, self._place_in(lock), Budget(lock, self._caps, second))
+            _wait_seconds(self._wait, lock.plan.time.allowances[-1])
+        with self._open() as ledger, self._memory:
+            if lock is not None:
+                ledger.refuse_twin(lock)
+                self._readings.include([self._lock, lock], self._zones)
+                self._known |= {*self.signals, *lock.plan.known_signals}
+            self._changes[(after or self._lock).digest] = PlanChange(second, successor)
 
     def set_attribute(
         self, name: str, value: float | str | None, time: Instant | None = None
@@ -209,7 +234,7 @@ class Device:
         """
         model = Model.parse(document)
         with self._memory:
-            return self._models.take(model)
+            return self._models.take(self._lock, model)
 
     def predict(self, name: str | None = None, now: Instant | None = None) -> float | None:
         """A model's chance or value for a window from this minute on. It spends no budget.
@@ -217,18 +242,18 @@ class Device:
         `name` is the first model's by default. The answer is None until `set_model` is given one,
         while the clock is unset, and after a withdrawal.
         """
-        number, learner = find_model(self._lock, name)
-        question, second = self._lock.questions[number], self._read_clock(now)
+        second = self._read_clock(now)
         with self._memory:
-            weights = self._models.weights(question.name)
+            lock = self._lock
+            number, learner = find_model(lock, name)
+            question = lock.questions[number]
+            weights = self._models.weights(lock, question.name)
             if weights is None or second is None or self._withdrawn:
                 return None
             # The time just lived, even if the wearer's clock has jumped in it.
             end, offset = second - second % 60, self._clock.offset(second)
             lived = Stretch(end - question.look_back, end, offset)
-            earlier = self._minutes(
-                self._lock, question, lived.start + offset, end + offset, [lived]
-            )
+            earlier = self._minutes(lock, question, lived.start + offset, end + offset, [lived])
         features = learner.features(Observations(1, {}, {}, earlier=earlier))
         return float(learner.predict(weights, features)[0])
 
@@ -244,13 +269,10 @@ class Device:
             self._attributes.date_new_values(second)
         with self._open() as ledger:
             zones = self._zones_now()
-            plan_clock = PlanClock(self._lock.plan.time, zones)
-            self._budget.note_clock(ledger, plan_clock, second)
+            self._pay(ledger, zones, second)
+            while self._hand_over(ledger, zones, second):
+                self._pay(ledger, zones, second)
             if not ledger.account.withdrawn:
-                for payment in self._budget.payments(ledger, plan_clock, second):
-                    drawn = self._draw_slots(payment.start)
-                    slots = [slot for slot in drawn if slot.span_end > payment.since]
-                    ledger.pay(self._lock, self._budget.cost, payment.start, payment.date, slots)
                 ledger.drop_expired(second)
                 daily = self._daily.load(self._consent)
                 with self._memory:
@@ -328,6 +350,9 @@ class Device:
         if second is None:
             return Status("clock-unset")
         with self._memory:
+            change = self._changes.get(self._lock.digest)
+            if change and not change.successor and second >= self._clock.reaches(change.at):
+                return Status("plan-ended")
             return self._budget.status(account, unfinished, self._clock, second)
 
     @property
@@ -387,6 +412,51 @@ class Device:
         with self._memory:
             return self._zones.copy()
 
+    def _place_in(self, lock: Lock) -> int:
+        """The wearer's cohort in a plan. Refuses a lock that this app cannot serve."""
+        if not isinstance(lock, Lock):
+            raise UserError("A device takes a `Lock`. Read the file with `load_lock` first.")
+        cohort = lock.plan.cells.place_of(self._wearer)
+        if lock.holds_shares:
+            raise UserError("That is the lock of a share store. Give the plan's own lock file.")
+        self._aggregators.require(lock.plan)
+        if not self._has_zone and lock.plan.time.clock == "local":
+            raise UserError(
+                "The plan goes by the local clock. Give the device the wearer's `zone`, such as "
+                "Europe/Berlin."
+            )
+        return cohort
+
+    def _pay(self, ledger: Ledger, zones: ZoneHistory, now: int) -> None:
+        plan_clock = PlanClock(self._lock.plan.time, zones)
+        self._budget.note_clock(ledger, plan_clock, now)
+        if ledger.account.withdrawn:
+            return
+        change = self._changes.get(self._lock.digest)
+        for payment in self._budget.payments(ledger, plan_clock, now):
+            if change and payment.start >= change.at:
+                return
+            drawn = self._draw_slots(payment.start)
+            slots = [slot for slot in drawn if slot.span_end > payment.since]
+            ledger.pay(self._lock, self._budget.cost, payment.start, payment.date, slots)
+
+    def _hand_over(self, ledger: Ledger, zones: ZoneHistory, now: int) -> bool:
+        """Go on to the next plan, if the present one has ended."""
+        change = self._changes.get(self._lock.digest)
+        shown = now + PlanClock(self._lock.plan.time, zones).offset(now)
+        if change is None or change.successor is None or shown < change.at:
+            return False
+        lock, since = change.successor.lock, self._since
+        if since is None and ledger.account.spent_until is None:  # it joins now
+            since = now + PlanClock(lock.plan.time, zones).offset(now)
+        budget = Budget(lock, self._caps, max(change.at, since or 0))
+        with self._memory:
+            del self._changes[self._lock.digest]
+            self._lock, self._cohort, self._budget = lock, change.successor.cohort, budget
+            self._clock = PlanClock(lock.plan.time, self._zones)
+            self._readings.include([lock], self._zones)
+        return True
+
     def _draw_slots(self, period_start: int) -> list[Slot]:
         lock, time = self._lock, self._lock.plan.time
         count = lock.plan.device.reports_per_period
@@ -407,18 +477,18 @@ class Device:
         for number, slot in ledger.due(lock.fingerprint, now + offset, offset, self._wait).items():
             question, start, end = lock.questions[slot.question], slot.span_start, slot.span_end
             stretches = ledger.claim(lock, slot, plan_clock.stretches(start, end))
-            own, earlier = lock.fingerprint == self._lock.fingerprint, {}
+            ended, earlier = lock.digest != self._lock.digest, {}
             with self._memory:
-                # It holds no model of an earlier plan. Gradients at the initial weights would undo
-                # that plan's training, so those reports say that there was no reading.
-                read = stretches if own or not question.collector.learner else []
-                signals = self._minutes(lock, question, start, end, read)
+                weights = self._models.weights(lock, question.name)
+                # An ended plan's model cannot be fetched, and gradients at the initial weights
+                # would undo its training. So without one, the report says there was no reading.
+                blank = ended and question.collector.learner and weights is None
+                signals = self._minutes(lock, question, start, end, [] if blank else stretches)
                 if question.look_back:
                     since = start - question.look_back
                     before = plan_clock.stretches(since, start)
                     earlier = self._minutes(lock, question, since, start, before)
                 values = self._attributes.in_span(start - offset, end - offset, stretches)
-                weights = self._models.weights(question.name) if own else None
             attributes = {name: np.array([value]) for name, value in values.items()}
             earlier_days = daily.earlier_days(question.measurements, start)
             held = Observations(1, signals, attributes, earlier_days, earlier, weights)
@@ -435,8 +505,12 @@ class Device:
         }
 
     def _needs(self, ledger: Ledger, zones: ZoneHistory, now: int) -> list[Need]:
-        next_period = self._budget.next_period(ledger.account, now)
-        return find_needs(ledger, self._lock, next_period, zones, now)
+        start = self._budget.next_period(ledger.account, now)
+        change = self._changes.get(self._lock.digest)
+        starts = [(self._lock, None if change and start and start >= change.at else start)]
+        if change and (successor := change.successor):
+            starts.append((successor.lock, successor.budget.next_period(ledger.account, now)))
+        return find_needs(ledger, starts, zones, now)
 
     def _keep_what_is_needed(
         self, ledger: Ledger, zones: ZoneHistory, daily: DailyRecord, now: int

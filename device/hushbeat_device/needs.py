@@ -35,21 +35,20 @@ def reach(questions: Sequence[Question]) -> int:
 
 
 def find_needs(
-    ledger: Ledger, lock: Lock, next_period: int | None, zones: ZoneHistory, now: int
+    ledger: Ledger, next_periods: Sequence[tuple[Lock, int | None]], zones: ZoneHistory, now: int
 ) -> list[Need]:
-    """Those of the periods paid for, of any next one under `lock`, and of predicting from `now`."""
+    """Those of the periods paid for, of each lock's next one if any, and of predicting from now."""
     starts = [(ledger.lock(plan), start) for plan, start in ledger.unfinished().items()]
-    if next_period is not None:
-        starts.append((lock, next_period))
+    starts += [(lock, start) for lock, start in next_periods if start is not None]
     needs = [
         Need(one, start, PlanClock(one.plan.time, zones).reaches(start), one.questions)
         for one, start in starts
     ]
-    if models := [question for question in lock.questions if question.collector.learner]:
-        minute = now - now % 60
-        needs.append(
-            Need(lock, minute + PlanClock(lock.plan.time, zones).offset(now), minute, models)
-        )
+    minute = now - now % 60
+    for lock, _ in next_periods:
+        if models := [question for question in lock.questions if question.collector.learner]:
+            shown = minute + PlanClock(lock.plan.time, zones).offset(now)
+            needs.append(Need(lock, shown, minute, models))
     return needs
 
 

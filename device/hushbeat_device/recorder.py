@@ -55,20 +55,30 @@ class Recorder:
     """
 
     def __init__(self, locks: Sequence[Lock], zones: ZoneHistory) -> None:
-        times = [lock.plan.time for lock in locks]
-        step = math.gcd(60, *(length for time in times for length in (time.window, time.origin)))
+        self._locks: dict[bytes, Lock] = {}
         self._readings: dict[Signal, Readings] = {}
         self._baselines: dict[str, _Baseline] = {}
-        asked = [(lock, one) for lock in locks for one in _measurements(lock)]
+        self.include(locks, zones)
+
+    def include(self, locks: Sequence[Lock], zones: ZoneHistory) -> None:
+        """Keep these plans' signals too. Where two share daily values, the first's clock holds."""
+        self._locks = {lock.digest: lock for lock in (*locks, *self._locks.values())}
+        times = [lock.plan.time for lock in self._locks.values()]
+        step = math.gcd(60, *(length for time in times for length in (time.window, time.origin)))
+        asked = [(lock, one) for lock in self._locks.values() for one in _measurements(lock)]
         keep_seconds = max(reach(lock.questions) for lock in locks)
         keep_seconds += sum(time.keep_seconds for time in times)
+        clocks: dict[str, PlanClock] = {}
         for lock, one in asked:
             readings = self._readings.setdefault(
                 _rules(lock, one.signal), Readings(step, keep_seconds)
             )
+            readings.fit(step, keep_seconds)
             if one.baseline_days:
-                new = _Baseline(one, readings, PlanClock(lock.plan.time, zones))
+                clock = clocks.setdefault(one.daily_key, PlanClock(lock.plan.time, zones))
+                new = _Baseline(one, readings, clock)
                 baseline = self._baselines.setdefault(one.daily_key, new)
+                baseline.clock = clock
                 if one.baseline_days > baseline.measurement.baseline_days:
                     baseline.measurement = one
         self.names = tuple(dict.fromkeys(signal.name for signal in self._readings))

@@ -42,7 +42,7 @@ class Fleet:
         self, lock: Lock, population: Population, models: ModelSource | None = None
     ) -> None:
         lock.check_local()
-        self._source, self._models = models, HeldModels(lock)
+        self._source, self._models = models, HeldModels()
         self.lock, self.population = lock, population
         self._daily_values = DailyValues(
             population, [one for question in lock.questions for one in question.measurements]
@@ -74,10 +74,10 @@ class Fleet:
             start = end - lock.span_seconds(number)
             answering, self._chosen[number] = np.concatenate(self._chosen[number]), []
             if self._source and question.collector.learner and (new := self._source(question.name)):
-                self._models.take(new)
+                self._models.take(lock, new)
             held = observe_for(self.population, question, start, end)
             earlier_days = self._daily_values.before(question.measurements, start)
-            weights = self._models.weights(question.name)
+            weights = self._models.weights(lock, question.name)
             held = replace(held, earlier_days=earlier_days, weights=weights)
             observed = question.client.observe(held)
             profiles = self.population.profile_of_device[answering]
