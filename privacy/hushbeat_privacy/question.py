@@ -41,6 +41,7 @@ class DesignInputs:
     # Reports are shared with no local ε. Each input is then a bucket of Prio3's, and costs time.
     shared_as_is: bool = False
     cohorts: int = 1
+    release_lag: int = 0  # the most seconds from a window's end, in any zone, to its first deadline
 
     def length(self, span: Span) -> int:
         return self.window_seconds if span == "window" else self.period_seconds

@@ -186,6 +186,7 @@ class ModelV2(Section):
     features: Annotated[tuple[FeatureV2, ...], Field(min_length=1, max_length=8)]
     time_of_day: StrictBool = False
     loss_share: Annotated[float, Field(ge=0, le=0.5, strict=True)] = 0.0
+    staleness: Duration | None = None
 
 
 _AnyQuestionV2 = Annotated[
