@@ -9,11 +9,18 @@ from hushbeat_core.errors import UserError
 from hushbeat_privacy.accounting import rho_of_epsilon
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.forecast import noise_of
+from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.question import DesignInputs, Question, Span
+from hushbeat_privacy.questions.heart_rate import HeartRateSpec
+from hushbeat_privacy.questions.learned import LearnedNumber
+from hushbeat_privacy.questions.number import NumberSpec
 from hushbeat_privacy.release import sensitivity
 from hushbeat_privacy.release.sensitivity import Strategy
 from hushbeat_privacy.release.tuning import choose_strategy
+from hushbeat_privacy.signals import HEART_RATE
+from hushbeat_privacy.traits.people import Histogram, Sample
+from hushbeat_privacy.traits.trait import Trait
 
 # Covers the floating point between the exact calibration and the scales that are stored.
 _MARGIN = 1 + 1e-9
@@ -59,14 +66,39 @@ def design_inputs(plan: Plan, question: int, calibration: Calibration) -> Design
         shared_as_is=shared_as_is,
         signals=plan.known_signals,
         cohorts=len(plan.cohorts),
+        release_lag=plan.time.delays[0] + plan.time.offsets[1],
     )
 
 
-def derive(plan: Plan) -> Design:
+def learned_question(plan: Plan) -> tuple[HeartRateSpec | NumberSpec, Measurement, Trait]:
+    """The one question of a plan whose mechanism is `learned`, what it measures, and the trait."""
+    (spec,), signals = plan.specs, plan.known_signals
+    assert isinstance(spec, HeartRateSpec | NumberSpec)
+    assert plan.device.trait
+    (measurement,) = spec.measurements(signals) or (Measurement(signal=signals[HEART_RATE.name]),)
+    return spec, measurement, plan.device.trait
+
+
+def derive_question(
+    plan: Plan, number: int, inputs: DesignInputs, people: Sample | Histogram | None
+) -> Question:
+    if inputs.mechanism != "learned":
+        return plan.specs[number].derive(inputs)
+    if people is None:
+        raise UserError("A learned table needs people to train on. Lock the plan with `init`.")
+    spec, measurement, trait = learned_question(plan)
+    name, span = getattr(spec, "name", ""), spec.covers
+    return LearnedNumber.learn(
+        measurement, spec.options, inputs, trait, people, name=name, span=span, weight=spec.weight
+    )
+
+
+def derive(plan: Plan, people: Sample | None = None) -> Design:
+    """`people` are those that a learned table is trained on."""
     calibration = calibrate(plan)
     questions = tuple(
-        spec.derive(design_inputs(plan, number, calibration))
-        for number, spec in enumerate(plan.specs)
+        derive_question(plan, number, design_inputs(plan, number, calibration), people)
+        for number in range(len(plan.specs))
     )
     scales = tuple(
         tuple(

@@ -49,7 +49,7 @@ def design_encoding(
         steps = _STEPS_OF_RESPONSE_WITH_SD
     grid = Grid.over(signal, cell_bounds, steps, mean=mean, squares=sd)
     prior = grid.prior(inputs.expected_share_worn)
-    workload = _workload(grid, partitions, prior, share_worn)
+    workload = workload_for(grid, partitions, prior, share_worn)
     goal = Goal(grid.targets(), workload, prior, inputs.noise_load)
     candidates = {
         "optimal": _optimal,
@@ -76,7 +76,7 @@ def _steps(signal: Signal, cell_bounds: tuple[float, ...], epsilon: float) -> in
     return 32 if epsilon > 6 and len(cell_bounds) == 2 else 16
 
 
-def _workload(
+def workload_for(
     grid: Grid, partitions: tuple[tuple[float, ...], ...], prior: Floats, share_worn: bool
 ) -> Floats:
     worn = grid.between(grid.knots[0], grid.knots[-1])
