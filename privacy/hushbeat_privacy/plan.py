@@ -25,6 +25,8 @@ from hushbeat_privacy.questions import AnySpec
 from hushbeat_privacy.questions.heart_rate import HeartRateSpec
 from hushbeat_privacy.secure.aggregators import Aggregators
 from hushbeat_privacy.signals import BUILT_IN, HEART_RATE, Signal, SignalSpec
+from hushbeat_privacy.traits.plans import check_learned
+from hushbeat_privacy.traits.trait import Trait
 
 MAX_EPSILON = 10_000
 WEAK_EPSILON = 10
@@ -35,13 +37,15 @@ MAX_COHORT_WINDOWS = 1_000_000
 
 Epsilon = Annotated[float, Field(ge=0.001, le=MAX_EPSILON, strict=True)]
 Cap = Annotated[float, Field(gt=0, strict=True)]
+_Mechanism = Literal["optimal", "laplace", "randomized-response", "one-bit", "learned"]
 
 
 class DeviceBudget(Section):
     epsilon_per_period: Epsilon | None = None  # under secure aggregation, there need be none
     reports_per_period: Annotated[int, Field(ge=1, le=1440, strict=True)] = 1
-    mechanism: Literal["optimal", "laplace", "randomized-response", "one-bit"] = "optimal"
+    mechanism: _Mechanism = "optimal"
     lifetime_epsilon: Cap | None = None
+    trait: Trait | None = Field(None, exclude_if=lambda trait: trait is None)  # for `learned`
 
     @property
     def epsilon_per_report(self) -> Fraction:
@@ -155,6 +159,8 @@ class Plan(Section):
         for table, budget in (("device", self.device), ("release", self.release)):
             if (budget.lifetime_epsilon or MAX_EPSILON) < (budget.epsilon_per_period or 0):
                 raise ValueError(f"`{table}.lifetime_epsilon` does not cover one period. Raise it")
+        own, secure = self.device, self.secure is not None
+        check_learned(own.mechanism, own.trait, own.epsilon_per_report, self.specs, secure=secure)
         return self
 
     @property

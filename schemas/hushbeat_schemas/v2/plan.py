@@ -19,6 +19,7 @@ from hushbeat_privacy.fields import Section
 from hushbeat_privacy.plan import Plan
 from hushbeat_schemas.v1 import plan as v1
 from hushbeat_schemas.v1.fields import BloomBits, Duration, Label, SketchColumns
+from hushbeat_schemas.v2.traits import TraitV2
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")]
 Bound = Annotated[float, Field(ge=-1e12, le=1e12, strict=True)]
@@ -31,6 +32,7 @@ _Bpm = Annotated[float, Field(ge=0, le=400)]
 _Offset = Annotated[float, Field(ge=-12, le=14, strict=True)]
 _Size = Annotated[float, Field(ge=1e-9, le=1e12, strict=True)]
 _Statistic = Literal["mean", "sd", "reports", "share_with_value", "histogram", "quantiles"]
+_Mechanism = Literal["optimal", "laplace", "randomized-response", "one-bit", "learned"]
 _MAX_CELLS, _MAX_DIMENSIONS, _MAX_SIGNALS = 10_000, 5, 64
 
 
@@ -78,8 +80,10 @@ class TimeV2(v1.TimeV1):
 class DeviceV2(Section):
     epsilon_per_period: Annotated[float, Field(ge=0.001, le=10_000, strict=True)] | None = None
     reports_per_period: Annotated[int, Field(ge=1, le=1440, strict=True)] = 1
-    mechanism: Literal["optimal", "laplace", "randomized-response", "one-bit"] = "optimal"
+    mechanism: _Mechanism = "optimal"
     lifetime_epsilon: Annotated[float, Field(gt=0, strict=True)] | None = None
+    # A lock with no trait has no such key.
+    trait: TraitV2 | None = Field(None, exclude_if=lambda trait: trait is None)
 
 
 class SecureV2(Section):

@@ -12,6 +12,7 @@ from hushbeat_privacy.fields import Section
 from hushbeat_privacy.question import Question
 from hushbeat_privacy.questions.category import Category
 from hushbeat_privacy.questions.classified import Bands, Codes, Threshold
+from hushbeat_privacy.questions.learned import LearnedNumber
 from hushbeat_privacy.questions.model import Model
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.questions.regression import Regression
@@ -21,6 +22,7 @@ from hushbeat_schemas.v1 import plan as v1
 from hushbeat_schemas.v1.tables import DirectV1, EncodingV1, OracleV1, TableV1, write_oracle
 from hushbeat_schemas.v2.models import DescentV2, GradientEncodingV2
 from hushbeat_schemas.v2.plan import Hours, Name, Reduction
+from hushbeat_schemas.v2.traits import HistogramV2, TraitV2
 
 _Output = Literal["mean", "sd", "coverage", "zones", "histogram", "quantiles"]
 _Pair = tuple[float, float]
@@ -124,6 +126,19 @@ class LockedNumber(_Locked):
     counts_rounding: bool
 
 
+class LockedLearned(_Locked):
+    means = LearnedNumber
+    kind: Literal["learned"] = "learned"
+    measurement: MeasurementV2
+    options: OptionsV2
+    mechanism: Literal["learned"]
+    grid: GridV2
+    encoding: EncodingV1
+    counts_rounding: bool
+    trait: TraitV2
+    training: HistogramV2
+
+
 class LockedSalientPoints(_Locked):
     means = SalientPoints
     kind: Literal["salient-points"] = "salient-points"
@@ -202,6 +217,7 @@ class LockedCodes(_LockedClassified):
 
 _AnyLocked = (
     LockedNumber
+    | LockedLearned
     | LockedSalientPoints
     | LockedYesNo
     | LockedCategory
