@@ -4,8 +4,6 @@ The weights are the initial ones less a multiple of that sum, which is dual aver
 on nothing else, so noise that the tree cancels in the running sum never reaches them.
 """
 
-import math
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated
 
@@ -22,26 +20,19 @@ MAX_WEIGHT = 1e6
 Number = Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
 Positive = Annotated[float, Field(ge=1e-12, le=1e15)]
 
-# These numbers go into the lock, so changing them leaves deployed models as they are.
-K = dict(
-    level=1.2,
-    change=0.25,
-    fade=1.2,
-    missing=0.8,
-    time=0.15,
-    clip=1.5,
-    step=2.0,
-    rounds=96.0,
-    noise=0.3,
-    hclip=2.0,
-    hstep=4.0,
-    hnoise=0.3,
-    hin=1.0,
-    hout=1.0,
-    hbias=1.0,
-    resid=2.0,
-    lin=0.25,
-)
+# These were chosen on the built-in people. They reach a model only through its lock.
+# The basis: the newest mean and the latest change, each in spreads, and the other features.
+_LEVEL, _CHANGE, _MISSING, _TIME_OF_DAY = 1.4, 0.25, 0.6, 0.2
+_FADING = 1.4  # a change counts less by this power of its age
+_CLIP, _STEP, _NOISE_LIMIT, _PATIENCE = 1.4, 3.0, 0.4, 96.0
+# A hidden layer's slopes are spread over more weights, so the clip leaves less of each.
+_HIDDEN_GAIN = 2.0
+_HIDDEN_REACH = 1.5  # the outermost units start this far from the centre
+_UNIT_SCALE, _UNIT_SCALE_FOR_SQUARED_ERROR = 1.5, 0.4
+# Squared error curves far more sharply than the log loss of a good classifier.
+_SQUARED_ERROR_GAIN = 0.12
+_ERROR_SPREADS = 2.0
+_HARMLESS_ROUNDS = 3.0
 
 
 class Descent(Section):
@@ -50,6 +41,7 @@ class Descent(Section):
     initial: tuple[Number, ...]
     # Features by features. Gradients travel in the coordinates of `features @ basis`.
     basis: tuple[tuple[Number, ...], ...]
+    unit_scale: Positive  # and those of the output's weights on hidden units, times this
     clip: Positive  # slopes longer than this are shortened to it
     error_clip: Positive  # and so are errors of prediction
     step: Positive  # for each unit of a round's mean gradient, at first
@@ -82,32 +74,43 @@ class Descent(Section):
         return np.array(self.basis)
 
     def _in_basis(self, rows: Floats, basis: Floats) -> Floats:
-        """Each unit's block of a row times the basis. A hidden layer's output weights stay."""
-        size, features = rows.shape[1], len(basis)
-        inner = size if size == features else (size - 1) // (features + 1) * features
-        changed = rows[:, :inner].reshape(-1, features) @ basis
-        return np.hstack([changed.reshape(len(rows), inner), rows[:, inner:]])
+        """Each block of weights on the features times the basis, and the rest times the scale."""
+        blocks = (rows.shape[1] + 1) // (len(basis) + 1)
+        *on_features, on_units = np.hsplit(rows, len(basis) * np.arange(1, blocks + 1))
+        return np.hstack([*(block @ basis for block in on_features), self.unit_scale * on_units])
 
 
 def design(
-    features: Features, target: Target, network: Network, spreads: list[float], reports: float
+    features: Features,
+    target: Target,
+    network: Network,
+    spreads: list[float],
+    reports: float,
+    stale_rounds: float,
 ) -> Descent:
-    """From public facts alone: each signal's expected spread, the target's last, and the reports."""
+    """From public facts alone.
+
+    They are the signals' expected spreads, the target's last; a round's expected reports; and by
+    how many rounds the devices' models lag.
+    """
     basis = _basis(features, spreads[:-1])
-    error_clip = scale = 1.0
+    error_clip, gain = 1.0, _HIDDEN_GAIN if network.hidden_units else 1.0
     if target.range:
-        error_clip = min(2.0, K["resid"] * 2 * spreads[-1] / (target.range[1] - target.range[0]))
-        scale = error_clip * K["lin"]
-    h = "h" if network.hidden_units else ""
+        half = (target.range[1] - target.range[0]) / 2
+        error_clip = min(max(_ERROR_SPREADS * spreads[-1] / half, 0.1), 2.0)
+        gain *= _SQUARED_ERROR_GAIN * error_clip
+    # A step is taken again in each round until its effect shows, so it must shrink with the lag.
+    harmless = _HARMLESS_ROUNDS / (_HIDDEN_GAIN if network.hidden_units else 1)
     return Descent(
-        initial=_initial(network, basis, scale).tolist(),
+        initial=_initial(features, network, basis).tolist(),
         basis=basis.tolist(),
-        clip=K[h + "clip"],
+        unit_scale=_UNIT_SCALE_FOR_SQUARED_ERROR if target.range else _UNIT_SCALE,
+        clip=_CLIP,
         error_clip=error_clip,
-        step=K[h + "step"] * scale,
+        step=_STEP * gain * harmless / max(harmless, stale_rounds),
         round_reports=max(reports, 1),
-        patience=K["rounds"],
-        noise_limit=K[h + "noise"] * scale,
+        patience=_PATIENCE,
+        noise_limit=_NOISE_LIMIT * gain,
     )
 
 
@@ -117,26 +120,26 @@ def _basis(features: Features, spreads: list[float]) -> Floats:
     So the coordinates are the newest mean and the changes between steps, which are uncorrelated in
     a random walk. Older changes count for less, and leave more of the clip to the rest.
     """
-    basis = np.diag(np.full(len(features.names), K["time"]))
-    basis[0, 0], first = 1, 1
-    for lags, spread in zip(features.lags, spreads, strict=True):
+    basis = np.diag([1.0] + [_TIME_OF_DAY] * (len(features.names) - 1))
+    for lags, spread, newest in zip(features.lags, spreads, features.newest, strict=True):
         unit = (lags.range[1] - lags.range[0]) / 2 / spread
-        basis[first, first] = K["level"] * unit
-        basis[0, first] = -K["level"] * unit * scaled(np.array(lags.centre), lags.range)
+        basis[newest, newest] = _LEVEL * unit
+        basis[0, newest] = -_LEVEL * unit * scaled(np.array(lags.centre), lags.range)
         for lag in range(1, lags.count):
-            size = K["change"] * unit / lag ** K["fade"]
-            basis[first + lag - 1 : first + lag + 1, first + lag] = -size, size
-        first += lags.count + 1
-        basis[first - 1, first - 1] = K["missing"]
+            size = _CHANGE * unit / lag**_FADING
+            basis[newest + lag - 1 : newest + lag + 1, newest + lag] = -size, size
+        basis[newest + lags.count, newest + lags.count] = _MISSING
     return basis
 
 
-def _initial(network: Network, basis: Floats, scale: float) -> Floats:
-    """Zeros; but hidden units must differ, or they would all learn the same."""
+def _initial(features: Features, network: Network, basis: Floats) -> Floats:
+    """A model whose output is 0.
+
+    Hidden units must differ, or all would learn the same. Each starts as a step at its own level
+    of one signal's newest mean, and the signals take turns.
+    """
     units = network.hidden_units
-    if not units:
-        return np.zeros(network.size)
-    inner = np.random.default_rng(0).normal(0, K["hin"], (units, network.features))
-    inner[:, 0] = K["hbias"] * np.linspace(-1, 1, units)
-    outer = K["hout"] * scale / math.sqrt(units) * (-1.0) ** np.arange(units)
-    return np.concatenate([(inner @ basis.T).ravel(), [0], outer])
+    inner = np.zeros((units, network.features))
+    inner[:, 0] = np.linspace(-_HIDDEN_REACH, _HIDDEN_REACH, units)
+    inner[np.arange(units), np.resize(np.array(features.newest), units)] = 1
+    return np.append(inner @ basis.T, np.zeros(network.features + units))

@@ -19,58 +19,80 @@ from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.fields import Section
 from hushbeat_privacy.local.histogram import Histogram
 from hushbeat_privacy.local.oracles import response_table
-from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols
+from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols, useful_epsilon
 from hushbeat_privacy.secure.vectors import REACH, BoundedVector
 from hushbeat_privacy.suppression import clarity_of_total
 
 _LOSS_SYMBOLS = 3  # the highest loss, no loss, and no target
 MAX_WEIGHTS = (MAX_SYMBOLS - 1 - _LOSS_SYMBOLS) // 2
-# A symbol's features: this much for its coordinate, and a quarter of that for the count.
-_LENGTH, _COUNT = 64, 16
+_UNIT = 64  # what a symbol adds to each coordinate of its group
+# For choosing the groups: a gradient's mean length, and how many coordinates hold most of that.
+_TYPICAL_LENGTH, _LEADING_COORDINATES = 0.1, 3
 # Rounding seldom lengthens a vector by this much.
 _ROUNDING_MARGIN = 2
 # A vector hides nothing by itself. A lock can hold one only under `[secure]`, with no local ε.
 _NO_LOCAL_PRIVACY = Fraction(2**1000)
 
+Size = Annotated[int, Field(ge=1, le=MAX_WEIGHTS)]
 LossPercent = Annotated[int, Field(ge=0, le=50)]
 
 
 class TableEncoding(Section):
-    """Randomized response over the corners of the L1 ball and its centre.
+    """One signed coordinate, or none, through randomized response.
 
-    Input 2j stands for +1 in coordinate j, 2j + 1 for -1, and the last for no gradient. A device
-    draws one whose mean is its gradient, as in vqSGD (Gandikota and others, 2021). Gradients are
-    mostly short, and the centre spares those most of the noise that a point on a sphere would have.
+    A device draws coordinate j with a chance of |g_j|, and none with the rest of 1, as in vqSGD.
+    Gradients are mostly short, and "none" spares those most of the noise.
 
-    With a chance of `loss_percent`, whatever its data, it samples `loss_table` instead, whose
-    symbols follow those of `table`.
+    Randomized response over many answers is poor at a low ε, so the coordinates share them, as in
+    Hadamard response. Coordinate j is number j // groups of group j % groups. The device draws one
+    of `rows` rows of a Hadamard matrix, whatever its data, and multiplies its sign by that row's
+    entry for the number. Input 2k of the table is + in group k, 2k + 1 is -, and the last is none.
+    The symbol holds the row and the table's output. The reader multiplies by the same row, under
+    which the group's other coordinates cancel on average.
+
+    With a chance of `loss_percent`, whatever its data, the device samples `loss_table` instead,
+    whose symbols come last.
     """
 
     norm: ClassVar[int] = 1
     method: Literal["table"] = "table"
+    size: Size
+    rows: int
     table: Table
     loss_table: Table
     loss_percent: LossPercent
 
     @model_validator(mode="after")
     def _tables_fit(self) -> Self:
-        symbols, of_loss = self.table.symbols, self.loss_table
-        if len(self.table.weights) != symbols or symbols != 2 * self.size + 1:
-            raise ValueError("the table needs a row and a symbol for each corner, and one more")
-        if not 1 <= self.size <= MAX_WEIGHTS or self._kept <= 0:
-            raise ValueError("the table is too large, or says nothing")
-        if not len(of_loss.weights) == of_loss.symbols == _LOSS_SYMBOLS:
+        if self.rows not in _possible_rows(self.size):
+            raise ValueError("the rows must be a power of two that leaves a report one symbol")
+        if not len(self.table.weights) == self.table.symbols == _inputs(self.size, self.rows):
+            raise ValueError("the table needs two rows and two symbols a group, and one more")
+        if not len(self.loss_table.weights) == self.loss_table.symbols == _LOSS_SYMBOLS:
             raise ValueError("the table of the loss needs three rows and three symbols")
+        if self._kept <= 0:
+            raise ValueError("the table says nothing")
         return self
 
     @classmethod
-    def design(cls, size: int, loss_percent: int, epsilon: Fraction) -> Self:
-        table, loss_table = (response_table(n, epsilon) for n in (2 * size + 1, _LOSS_SYMBOLS))
-        return cls(table=table, loss_table=loss_table, loss_percent=loss_percent)
+    def design(cls, size: int, loss_percent: int, epsilon: Fraction, noise_load: float) -> Self:
+        """`noise_load` is the release noise's variance for each report, at a sensitivity of 1."""
+        gain = math.expm1(useful_epsilon(epsilon))
 
-    @property
-    def size(self) -> int:
-        return self.table.symbols // 2
+        def variance(rows: int) -> float:
+            inputs = _inputs(size, rows)
+            kept = gain / (gain + inputs)
+            in_group = _TYPICAL_LENGTH / min(inputs // 2, _LEADING_COORDINATES)
+            return (2 * kept / gain + kept * in_group + noise_load * rows) / kept**2
+
+        rows = min(_possible_rows(size), key=variance)
+        return cls(
+            size=size,
+            rows=rows,
+            table=response_table(_inputs(size, rows), epsilon),
+            loss_table=response_table(_LOSS_SYMBOLS, epsilon),
+            loss_percent=loss_percent,
+        )
 
     @property
     def ratio(self) -> Fraction:
@@ -86,73 +108,99 @@ class TableEncoding(Section):
 
     @property
     def alphabet(self) -> tuple[int, ...]:
-        return (self.table.symbols + _LOSS_SYMBOLS * bool(self.loss_percent),)
+        return (self.rows * self.table.symbols + _LOSS_SYMBOLS * bool(self.loss_percent),)
 
     @property
     def width(self) -> int:
-        return self.size + 1 + _LOSS_SYMBOLS * bool(self.loss_percent)
+        return self.size + _LOSS_SYMBOLS * bool(self.loss_percent) + 1
 
     @property
     def squared_sensitivity(self) -> int:
-        return _LENGTH**2 + _COUNT**2
+        return int((self._features**2).sum(axis=1).max())
 
     @property
     def count_unit(self) -> float:
         """What each report adds to the feature that counts them."""
-        return _COUNT
+        return self._length // 4
 
     @property
     def gradient_unit(self) -> float:
         """What a gradient of 1 adds to its feature, on average."""
-        return _LENGTH * self._kept * (1 - self.loss_percent / 100)
+        return _UNIT * self._kept * (1 - self.loss_percent / 100)
 
     @property
     def local_variance(self) -> float:
         """What a report with no gradient adds to the variance of each coordinate's feature."""
-        return 2 * _LENGTH**2 * float(self.table.probabilities[-1, 0])
+        return 2 * _UNIT**2 * float(self.table.probabilities[-1, 0])
 
     def perturb(self, gradients: Floats, losses: Floats) -> Bytes:
-        count = len(gradients)
-        reached = np.cumsum(np.abs(gradients), axis=1) <= randomness.uniform(count)[:, None]
-        drawn = np.count_nonzero(reached, axis=1)
-        negative = np.pad(gradients, [(0, 0), (0, 1)])[np.arange(count), drawn] < 0
-        of_gradient = self.table.sample(2 * drawn + negative)
+        count, inputs = len(gradients), self.table.symbols
+        passed = np.cumsum(np.abs(gradients), axis=1) <= randomness.uniform(count)[:, None]
+        drawn, row = np.count_nonzero(passed, axis=1), randomness.below(self.rows, count)
+        coordinate = np.minimum(drawn, self.size - 1)
+        negative = gradients[np.arange(count), coordinate] * self._signs[row, coordinate] < 0
+        answer = np.where(drawn < self.size, 2 * (drawn % (inputs // 2)) + negative, inputs - 1)
+        of_gradient = row * inputs + self.table.sample(answer)
+
         rounded = np.where(np.isnan(losses), 2, randomness.uniform(count) >= losses)
-        of_loss = self.loss_table.sample(rounded) + np.uint8(self.table.symbols)
+        of_loss = self.rows * inputs + self.loss_table.sample(rounded).astype(np.int64)
         tells_loss = randomness.below(100, count) < self.loss_percent
-        return np.where(tells_loss, of_loss, of_gradient)[:, None]
+        return np.where(tells_loss, of_loss, of_gradient).astype(np.uint8)[:, None]
 
     def tally(self, symbols: Bytes, groups: Ints, group_count: int) -> Ints:
         return count_symbols(symbols[:, 0], self.alphabet[0], groups, group_count) @ self._features
 
     def mean_features(self, loss: float, share_with_target: float) -> Floats:
         """Of one report, from a fleet whose gradients cancel."""
-        inputs = np.array([loss, 1 - loss, 0]) * share_with_target + [0, 0, 1 - share_with_target]
-        of_loss = _LENGTH * self.loss_percent / 100 * inputs @ self.loss_table.probabilities
-        return np.append(np.append(np.zeros(self.size), of_loss)[: self.width - 1], _COUNT)
+        inputs = np.append(np.array([loss, 1 - loss]) * share_with_target, 1 - share_with_target)
+        of_loss = self._length * self.loss_percent / 100 * inputs @ self.loss_table.probabilities
+        return np.append(np.append(np.zeros(self.size), of_loss)[: self.width - 1], self.count_unit)
 
     def loss(self, totals: Totals) -> Estimate:
         counts = Histogram(
             self.loss_table,
-            totals.sums[:, self.size : -1] / _LENGTH,
-            totals.noise_variance / _LENGTH**2,
+            totals.sums[:, self.size : -1] / self._length,
+            totals.noise_variance / self._length**2,
             values=np.array([[1.0, 1.0], [0.0, 1.0], [0.0, 0.0]]),
         )
         return counts.ratio(0, 1, unseen=1)
 
     @property
     def _kept(self) -> float:
-        """How much likelier a corner's own symbol is than the opposite one."""
+        """How much likelier an input's own symbol is than the opposite one."""
         return float(self.table.probabilities[0, 0] - self.table.probabilities[0, 1])
+
+    @property
+    def _length(self) -> int:
+        """That of the features of the largest group."""
+        return math.isqrt(_UNIT**2 * -(-self.size // (self.table.symbols // 2)))
+
+    @cached_property
+    def _signs(self) -> Ints:
+        """Rows by coordinates."""
+        numbers = [coordinate // (self.table.symbols // 2) for coordinate in range(self.size)]
+        return np.array([[(-1) ** (r & n).bit_count() for n in numbers] for r in range(self.rows)])
 
     @cached_property
     def _features(self) -> Ints:
         """Symbols by features."""
+        inputs, coordinates = self.table.symbols, np.arange(self.size)
         features = np.zeros((self.alphabet[0], self.width), np.int64)
-        features[: 2 * self.size, : self.size] = np.kron(np.eye(self.size), [[_LENGTH], [-_LENGTH]])
-        features[:, -1] = _COUNT
-        np.fill_diagonal(features[self.table.symbols :, self.size : -1], _LENGTH)
+        plus = inputs * np.arange(self.rows)[:, None] + 2 * (coordinates % (inputs // 2))
+        features[plus, coordinates] = _UNIT * self._signs
+        features[plus + 1, coordinates] = -_UNIT * self._signs
+        np.fill_diagonal(features[self.rows * inputs :, self.size : -1], self._length)
+        features[:, -1] = self.count_unit
         return features
+
+
+def _inputs(size: int, rows: int) -> int:
+    return 2 * -(-size // rows) + 1
+
+
+def _possible_rows(size: int) -> list[int]:
+    powers = (2**power for power in range((size - 1).bit_length() + 1))
+    return [rows for rows in powers if rows * _inputs(size, rows) + _LOSS_SYMBOLS <= MAX_SYMBOLS]
 
 
 class VectorEncoding(Section):
@@ -164,7 +212,7 @@ class VectorEncoding(Section):
 
     norm: ClassVar[int] = 2
     method: Literal["vector"] = "vector"
-    size: Annotated[int, Field(ge=1, le=MAX_WEIGHTS)]
+    size: Size
     loss_percent: LossPercent
 
     @property

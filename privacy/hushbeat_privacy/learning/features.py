@@ -1,7 +1,7 @@
 """A model's inputs, made from the time before a window, and its target, made from the window."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Annotated, Self
 
 import numpy as np
@@ -81,6 +81,11 @@ class Features(Section):
     def names(self) -> list[str]:
         times = ["time_sin", "time_cos"] if self.time_of_day else []
         return ["bias", *(name for lags in self.lags for name in lags.names), *times]
+
+    @property
+    def newest(self) -> list[int]:
+        """The place of each signal's newest step."""
+        return list(accumulate((lags.count + 1 for lags in self.lags[:-1]), initial=1))
 
     def of(self, observations: Observations) -> Floats:
         """People by features, from `observations.earlier` alone."""

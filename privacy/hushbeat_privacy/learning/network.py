@@ -1,4 +1,4 @@
-"""A model's output and its derivatives: a weighted sum of the features, or of one hidden layer."""
+"""A model's output and its derivatives: a weighted sum of the features and of any hidden units."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from hushbeat_core.arrays import Floats
 
 @dataclass(frozen=True)
 class Network:
-    """With no hidden units, there is a weight for each feature.
+    """Each hidden unit is the tanh of a weighted sum of the features.
 
-    Otherwise the weights are those of each tanh unit in turn, then the output's bias, then the
-    output's weight for each unit. `weights` below is one row for all people, or a row for each.
+    The weights are those of each unit in turn, then the output's: for each feature, and for each
+    unit. With no units it is a linear model. `weights` is one row for all people, or one for each.
     """
 
     features: int
@@ -21,31 +21,25 @@ class Network:
 
     @property
     def size(self) -> int:
-        return self.hidden_units * (self.features + 1) + 1 if self.hidden_units else self.features
+        return (self.hidden_units + 1) * self.features + self.hidden_units
 
     def names(self, features: Sequence[str]) -> list[str]:
         units = [f"unit{number + 1}" for number in range(self.hidden_units)]
-        inner = [f"{unit}_{name}" for unit in units for name in features]
-        return [*inner, "bias", *units] if units else list(features)
+        return [*(f"{unit}_{name}" for unit in units for name in features), *features, *units]
 
     def outputs(self, weights: Floats, features: Floats) -> Floats:
-        last = self._last_layer(weights, features)
-        outputs: Floats = np.einsum("...i,...i->...", last, weights[..., -last.shape[1] :])
+        inputs = np.hstack([features, self._units(weights, features)])
+        outputs: Floats = np.einsum("...i,...i->...", inputs, weights[..., -inputs.shape[1] :])
         return outputs
 
     def slopes(self, weights: Floats, features: Floats) -> Floats:
         """People by weights: the derivatives of each one's output."""
-        last = self._last_layer(weights, features)
-        if not self.hidden_units:
-            return last
-        through = (1 - last[:, 1:] ** 2) * weights[..., -self.hidden_units :]
-        inner = through[:, :, None] * features[:, None, :]
-        return np.hstack([inner.reshape(len(last), self.hidden_units * self.features), last])
+        units = self._units(weights, features)
+        through = (1 - units**2) * weights[..., self.size - self.hidden_units :]
+        return np.hstack([*(one[:, None] * features for one in through.T), features, units])
 
-    def _last_layer(self, weights: Floats, features: Floats) -> Floats:
-        if not self.hidden_units:
-            return features
+    def _units(self, weights: Floats, features: Floats) -> Floats:
         shape = (*weights.shape[:-1], self.hidden_units, self.features)
         inner = weights[..., : self.hidden_units * self.features].reshape(shape)
-        sums = np.einsum("...ui,...i->...u", inner, features, optimize=inner.ndim == 2)
-        return np.column_stack([np.ones(len(features)), np.tanh(sums)])
+        units: Floats = np.tanh(np.einsum("...ui,...i->...u", inner, features))
+        return units

@@ -5,7 +5,7 @@ the target. Whatever the weights, the gradient is clipped and sent by the lock's
 guarantees are those of any other question. docs/models.md has the argument.
 """
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -79,6 +79,7 @@ class ModelSpec(QuestionSpec):
     features: Annotated[tuple[FeatureSpec, ...], Field(min_length=1, max_length=8)]
     time_of_day: StrictBool = False
     loss_share: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    staleness: Duration | None = None
 
     @model_validator(mode="after")
     def _keys_fit(self) -> Self:
@@ -129,7 +130,10 @@ class ModelSpec(QuestionSpec):
         spread = asked.expected(inputs.window_seconds, self.range, 1).spread if self.range else 0
         network, percent = self._network, round(100 * self.loss_share)
         reports = inputs.expected_reports * inputs.cohorts
-        steps = descent.design(features, target, network, [*spreads, spread], reports)
+        stale = (inputs.release_lag + (self.staleness or 0)) / inputs.window_seconds
+        steps = descent.design(features, target, network, [*spreads, spread], reports, stale)
+        # The running sum's noise grows far more slowly than its reports, unless it is independent.
+        noise_load = inputs.noise_load / math.sqrt(inputs.period_seconds / inputs.window_seconds)
         return Model(
             name=self.name,
             span="window",
@@ -141,7 +145,7 @@ class ModelSpec(QuestionSpec):
             encoding=(
                 VectorEncoding(size=network.size, loss_percent=percent)
                 if inputs.shared_as_is
-                else TableEncoding.design(network.size, percent, inputs.epsilon)
+                else TableEncoding.design(network.size, percent, inputs.epsilon, noise_load)
             ),
             loss_cap=steps.error_clip**2 if self.range else _LOG_LOSS_CAP,
             share_with_target=asked.signal.share_with_value or inputs.expected_share_worn,

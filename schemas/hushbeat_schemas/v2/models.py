@@ -13,6 +13,7 @@ _Percent = Annotated[int, Field(ge=0, le=50)]
 class DescentV2(Section):
     initial: tuple[float, ...]
     basis: tuple[tuple[float, ...], ...]
+    unit_scale: float
     clip: float
     error_clip: float
     step: float
@@ -23,6 +24,8 @@ class DescentV2(Section):
 
 class TableEncodingV2(Section):
     method: Literal["table"]
+    size: int
+    rows: int
     table: TableV1
     loss_table: TableV1
     loss_percent: _Percent
