@@ -4,23 +4,30 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 from hushbeat.files import create_text
-from hushbeat_core.errors import UserError
+from hushbeat_core.errors import UnavailableError, UserError
 from hushbeat_core.times import DAY, Instant, format_time, parse_optional_time
 from hushbeat_device_sim import importers
 from hushbeat_device_sim.delivery import Network
-from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.fleet import Fleet, ModelSource
 from hushbeat_device_sim.importers import Input, Readings, ReadOptions
 from hushbeat_device_sim.people import load_scenario, populate
 from hushbeat_device_sim.people.scenario import Scenario
 from hushbeat_device_sim.simulation import Simulation, Watcher
 from hushbeat_device_sim.truth import TruthWriter
+from hushbeat_device_sim.uplink import Route, Uplink
 from hushbeat_privacy.clock import Time
+from hushbeat_releases.models import ModelReader
+from hushbeat_releases.store import Address, Store
 from hushbeat_schemas.files import File, load_lock
+from hushbeat_schemas.locks import Lock
+from hushbeat_schemas.models import Model
 from hushbeat_transport.address import open_log
+from hushbeat_transport.log import Log
 
 MAX_DEVICES = 100_000_000
 MAX_WINDOWS = 1_000_000
@@ -52,7 +59,7 @@ def read_readings(
 def simulate(
     plan: File,
     *,
-    log: File,
+    log: File | None = None,
     devices: int | None = None,
     since: Instant | None = None,
     until: Instant | None = None,
@@ -65,14 +72,23 @@ def simulate(
     corrupt: float = 0.0,
     pack: int | None = None,
     kafka_config: File | None = None,
+    ohttp_relay: str | None = None,
+    gateway_key: File | None = None,
+    issuer: str | None = None,
+    identity_key: File | None = None,
+    ca_file: File | None = None,
+    models: Address | None = None,
     stop: Event | None = None,
     watch: Watcher | None = None,
 ) -> int:
-    """Send a fleet's reports to a log, and return how many were made.
+    """Send a fleet's reports to a log or a gateway, and return how many were made.
 
     With `since` and `until` it writes that span at full speed and seals the log. Otherwise it
     follows the clock until `until`, or until `stop` is set. `seed` fixes the people only.
     Both times are on the plan's clock.
+
+    With `ohttp_relay` in place of `log`, a live fleet takes the way of real devices. `models` is
+    a store whose newest models a live fleet holds. The options are those of `hushbeat simulate`.
     """
     lock, stop = load_lock(plan), stop or Event()
     start, end = parse_optional_time(since), parse_optional_time(until)
@@ -88,14 +104,31 @@ def simulate(
         raise UserError(f"Give the fleet's size with --devices, from 1 to {MAX_DEVICES:,}.")
     if seed is not None and seed < 0:
         raise UserError("A seed cannot be negative. Give 0 or more.")
+    if (log is None) == (ohttp_relay is None):
+        raise UserError("The reports need one place to go. Give --log or --ohttp-relay.")
+    target: Log | Uplink
+    if ohttp_relay is None:
+        for_a_gateway = (gateway_key, issuer, identity_key, ca_file)
+        if any(option is not None for option in for_a_gateway):
+            raise UserError(
+                "--gateway-key, --issuer, --identity-key and --ca-file are for a gateway. "
+                "Give --ohttp-relay in place of --log."
+            )
+        target = _open_log(str(log), kafka_config, replay)
+    else:
+        if replay or corrupt or pack is not None or kafka_config is not None:
+            raise UserError(
+                "A gateway takes whole reports, live and one at a time. Leave out --since, "
+                "--corrupt, --pack and --kafka-config, or give --log in place of --ohttp-relay."
+            )
+        if gateway_key is None:
+            raise UserError("--ohttp-relay needs the gateway's public key. Give --gateway-key.")
+        files = (None if file is None else Path(file) for file in (identity_key, ca_file))
+        target = Uplink(lock, devices, Route(ohttp_relay, str(gateway_key), issuer, *files), stop)
     if pack is None:
-        pack = 1 if "://" in str(log) else _FOLDER_PACK
+        pack = 1 if log is None or "://" in str(log) else _FOLDER_PACK
     network = Network(late, duplicates, corrupt, pack)
-    target = open_log(str(log), None if kafka_config is None else Path(kafka_config))
-    found = target.state()
-    if replay and found and found.replay and found.oldest_ms is not None:
-        what = "is sealed" if found.sealed_until else "holds an unfinished span"
-        raise UserError(f"The log {target.address} {what}. Give a new folder or topic.")
+    source = None if models is None else _newest_models(models, lock, replay)
     real = None
     if isinstance(readings, Readings):
         real = readings
@@ -112,13 +145,19 @@ def simulate(
         signals={one.name: one for question in lock.questions for one in question.signals},
         share_with_value=lock.plan.expected_share_worn,
     )
-    fleet = Fleet(lock, people)
+    fleet = Fleet(lock, people, source)
     _check_zones(fleet, start, end or start)
     if story is not None:
         _warn_of_missed_events(story, start, end)
 
     with ExitStack() as stack:
         sink = None if truth is None else TruthWriter(stack.enter_context(create_text(truth)), lock)
+        if isinstance(target, Uplink):
+            stack.enter_context(closing(target)).open(start, end)
+            simulation = Simulation(fleet, target, start, network, sink)
+            simulation.live(end, stop, partial(_watch_uplink, target, watch))
+            target.flush()
+            return simulation.reports
         target.prepare(replay=replay, keep_seconds=lock.plan.time.keep_seconds)
         writer = stack.enter_context(closing(target.writer()))
         simulation = Simulation(fleet, writer, start, network, sink)
@@ -128,6 +167,44 @@ def simulate(
         else:
             simulation.live(end, stop, watch)
     return simulation.reports
+
+
+def _open_log(address: str, kafka_config: File | None, replay: bool) -> Log:
+    log = open_log(address, None if kafka_config is None else Path(kafka_config))
+    found = log.state()
+    if replay and found and found.replay and found.oldest_ms is not None:
+        what = "is sealed" if found.sealed_until else "holds an unfinished span"
+        raise UserError(f"The log {log.address} {what}. Give a new folder or topic.")
+    return log
+
+
+def _watch_uplink(uplink: Uplink, watch: Watcher | None, now: int, reports: int) -> None:
+    uplink.check()
+    if watch:
+        watch(now, reports)
+
+
+def _newest_models(address: Address, lock: Lock, replay: bool) -> ModelSource:
+    if replay:
+        raise UserError(
+            "A past span would not wait for --models to learn. Leave out --since, or use "
+            "`hushbeat train`."
+        )
+    store = Store(address)
+    store.require(lock)
+    names = [question.name for question in lock.questions if question.collector.learner]
+    if not names:
+        raise UserError(f"The plan {lock.plan.name} has no model. Leave out --models.")
+    readers = {name: ModelReader(store, name) for name in names}
+
+    def newest(name: str) -> Model | None:
+        try:
+            return readers[name].newest()
+        except UnavailableError as error:
+            _LOGGER.warning("%s Devices keep the model that they have.", error)
+            return None
+
+    return newest
 
 
 def _warn_of_missed_events(scenario: Scenario, start: int, end: int | None) -> None:

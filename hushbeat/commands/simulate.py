@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from hushbeat.commands import reading_options as files
-from hushbeat.commands.options import KafkaConfig, LogOption, PlanFile
+from hushbeat.commands.options import KafkaConfig, PlanFile
 from hushbeat.commands.terminal import stop_on_signal
 
 
@@ -18,9 +18,19 @@ def _share(meaning: str) -> typer.models.OptionInfo:
     return option
 
 
+def _to_gateway(metavar: str, meaning: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        metavar=metavar, help=meaning, rich_help_panel="Through a gateway, in place of --log"
+    )
+    return option
+
+
 def simulate(
     plan: PlanFile,
-    log: LogOption,
+    log: Annotated[
+        str | None,
+        typer.Option("--log", metavar="LOG", help="kafka://host:port[/topic], or a folder."),
+    ] = None,
     devices: Annotated[int | None, typer.Option(metavar="N", help="The fleet's size.")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="Simulate a past span from here, not live.")
@@ -41,6 +51,10 @@ def simulate(
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Fixes the people, never the privacy noise.")
     ] = None,
+    models: Annotated[
+        str | None,
+        typer.Option(metavar="STORE", help="Live devices hold this store's newest models."),
+    ] = None,
     late: Annotated[float, _share("Reports that sync from minutes to a day late.")] = 0.0,
     duplicates: Annotated[float, _share("Reports that are delivered again.")] = 0.0,
     corrupt: Annotated[float, _share("Extra, broken reports.")] = 0.0,
@@ -53,6 +67,19 @@ def simulate(
         ),
     ] = None,
     kafka_config: KafkaConfig = None,
+    ohttp_relay: Annotated[
+        str | None, _to_gateway("URL", "An Oblivious HTTP relay, or the gateway's own /ohttp.")
+    ] = None,
+    gateway_key: Annotated[
+        str | None, _to_gateway("KEY|FILE", "What `keygen --gateway` printed.")
+    ] = None,
+    issuer: Annotated[str | None, _to_gateway("URL", "The issuer of its tokens.")] = None,
+    identity_key: Annotated[
+        Path | None, _to_gateway("FILE", "An Ed25519 key, as PEM, to sign the accounts' JWTs.")
+    ] = None,
+    ca_file: Annotated[
+        Path | None, _to_gateway("FILE", "PEM to trust for the relay and the issuer.")
+    ] = None,
     readings: files.ReadingFiles = None,
     timezone: files.Timezone = None,
     date_order: files.DateOrder = None,
@@ -98,6 +125,12 @@ def simulate(
                 corrupt=corrupt,
                 pack=pack,
                 kafka_config=kafka_config,
+                ohttp_relay=ohttp_relay,
+                gateway_key=gateway_key,
+                issuer=issuer,
+                identity_key=identity_key,
+                ca_file=ca_file,
+                models=models,
                 stop=stop,
                 watch=watch,
             )
