@@ -26,6 +26,9 @@ def dashboard(
     public: Annotated[
         bool, typer.Option("--public", help="Let anyone who can reach the address read.")
     ] = False,
+    public_models: Annotated[
+        bool, typer.Option("--public-models", help="Let devices fetch models without the token.")
+    ] = False,
     allowed_host: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A host name that a proxy passes on. May be repeated."),
@@ -36,7 +39,7 @@ def dashboard(
         from hushbeat_services.dashboard.access import Access, read_token
 
         token = read_token(token_file) if token_file else os.environ.get("HUSHBEAT_TOKEN") or None
-        access = Access.of(host, token, public, allowed_host or ())
+        access = Access.of(host, token, public, allowed_host or (), public_models=public_models)
 
         from hushbeat.demo.folder import is_demo_store
         from hushbeat_releases.chain import Chain

@@ -38,6 +38,9 @@ def export(
     cohort: Cohorts = None,
     by: By = None,
     statistic: Statistics = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Only the models' weights, and any --statistic.")
+    ] = False,
     fleet_name: Annotated[
         str,
         typer.Option(
@@ -68,14 +71,19 @@ def export(
     from hushbeat_releases.export import WRITERS
     from hushbeat_releases.rows import Query, row_chunks
     from hushbeat_releases.views import SMOOTHED, SMOOTHED_NOTE
+    from hushbeat_releases.weights import all_weight_names
 
     suffix = Path(out).suffix[1:].lower() if out else ""
     name = file_format or (suffix if suffix in WRITERS else "csv")
     if name == "parquet" and out is None and sys.stdout.isatty():
         raise UserError("Parquet is not text. Give --out FILE, or redirect the output.")
     span = parse_optional_time(since), parse_optional_time(until)
-    query = Query(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
     with Chain.open(stores) as chain:
+        if weights:
+            if not (of_models := all_weight_names(chain.locks)):
+                raise UserError("The plan trains no model. Leave out --weights.")
+            statistic = [*(statistic or ()), *of_models]
+        query = Query(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
         chunks = row_chunks(chain, query)
         first = next(chunks, None)
         path = None if out is None else file_in(out, f"releases.{name}")

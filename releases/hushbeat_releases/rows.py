@@ -20,6 +20,7 @@ from hushbeat_releases.groups import Groups
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.store import Store
 from hushbeat_releases.views import SMOOTHED, View, views_of
+from hushbeat_releases.weights import all_weight_names, chosen_weights, model_reader
 from hushbeat_schemas.locks import Lock
 
 if TYPE_CHECKING:
@@ -81,7 +82,8 @@ def row_chunks(
     ]
     readable[-1].update(collectors or {})
     names = [one.name for plan in readable for each in plan.values() for one in each.statistics]
-    check_statistics(query.statistics or (), names)
+    check_statistics(query.statistics or (), [*names, *all_weight_names(chain.locks)])
+    check_weights(chain, query)
     check_span(query.since, query.until)
     progress = chain.progress()
     plans = [(n, view) for n, view in enumerate(views) if view is not None and groups[n]]
@@ -147,6 +149,7 @@ def _newest_plans_chunks(
             ranges = view.ranges(span, period, start, min(start + step, until), query.stride)
             for reading in reader.read(*ranges, query.revision):
                 tables += _rows(reading, ranges, span, groups, query.fleet_name)
+        tables += _weight_rows(chain.newest, query, groups, start, min(start + step, until))
         if tables:
             rows = pa.concat_tables(tables)
             order = [("window_end", "ascending"), ("order", "ascending")]
@@ -184,6 +187,21 @@ def check_statistics(names: Iterable[str], known: Collection[str]) -> None:
         if name not in known:
             nearest = nearest_statistic(name, known)
             raise UserError(f"The plan has no statistic {name!r}. Did you mean {nearest!r}?")
+
+
+def check_weights(chain: Chain, query: Query) -> None:
+    named = set(query.statistics or ()).intersection(all_weight_names(chain.locks))
+    if named and query.view != "window":
+        raise UserError(
+            "A model's weights belong to one round, and are neither pooled nor smoothed. "
+            "Ask for them in the view `window`."
+        )
+
+
+def weights_of(question: Question, query: Query, groups: Groups) -> dict[int, str]:
+    """The weights that a query gives: those that it names, or else all beside the fleet's rows."""
+    wanted = query.view == "window" and (query.statistics is not None or FLEET in groups.names)
+    return chosen_weights(question, query.statistics) if wanted else {}
 
 
 def check_fleet_name(name: str, cohorts: Sequence[str]) -> None:
@@ -238,6 +256,24 @@ def _rows(
         table = pa.table([names, begin, end, name, *numbers, revisions, final], schema=SCHEMA)
         tables.append(table.append_column("order", pa.array(order)))
     return tables
+
+
+def _weight_rows(
+    store: Store, query: Query, groups: Groups, since: int, until: int
+) -> Iterator[pa.Table]:
+    """One table for each model, with its weights just as they are served. They never change."""
+    for question in store.lock.questions:
+        chosen = weights_of(question, query, groups)
+        rounds = model_reader(store, question.name).rounds(since, until) if chosen else ()
+        rows = [
+            (query.fleet_name, start, end, name, model.weights[place], None, None, 0, True)
+            for start, end, model in rounds
+            if (end - store.lock.plan.time.origin) % query.stride == 0
+            for place, name in chosen.items()
+        ]
+        if rows:
+            table = pa.table([list(column) for column in zip(*rows, strict=True)], schema=SCHEMA)
+            yield table.append_column("order", pa.repeat(len(groups), len(rows)))
 
 
 def _rounded(values: Floats, statistic: Statistic) -> pa.Array:

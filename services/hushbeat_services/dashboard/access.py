@@ -17,6 +17,7 @@ from hushbeat_core.hosts import is_loopback
 
 MIN_TOKEN_LENGTH = 16
 MAX_TOKEN_LENGTH = 512
+MODELS_PATH = "/api/models/"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 # Plotly fills an empty <style> element through the CSS object model; this is that element's hash.
 _EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
@@ -37,9 +38,18 @@ class Access:
     loopback: bool = True
     hosts: frozenset[str] | None = frozenset(_LOOPBACK_NAMES)  # None for any
     token: str | None = field(default=None, repr=False)
+    public_models: bool = False
 
     @classmethod
-    def of(cls, host: str, token: str | None, public: bool, allowed_hosts: Sequence[str]) -> Self:
+    def of(
+        cls,
+        host: str,
+        token: str | None,
+        public: bool,
+        allowed_hosts: Sequence[str],
+        *,
+        public_models: bool = False,
+    ) -> Self:
         loopback = is_loopback(host)
         if token is not None:
             _check_token(token, public)
@@ -55,7 +65,12 @@ class Access:
                     f"--allowed-host {allowed!r} is not a host. Give one such as pulse.example.org."
                 )
             names.add(name)
-        return cls(loopback, frozenset(names) if loopback or allowed_hosts else None, token)
+        hosts = frozenset(names) if loopback or allowed_hosts else None
+        return cls(loopback, hosts, token, public_models)
+
+    def needs_token(self, path: str) -> bool:
+        is_open = path == "/healthz" or (self.public_models and path.startswith(MODELS_PATH))
+        return self.token is not None and not is_open
 
     def refusal(self, path: str, headers: Headers) -> Response | None:
         # A cluster's probes come by whatever address the machine was given, with no token.
@@ -64,7 +79,7 @@ class Access:
         if checks_host and self.hosts and _host_name(headers.get("host", "")) not in self.hosts:
             detail = "This host name is not allowed. Start the dashboard with --allowed-host NAME."
             return JSONResponse({"detail": detail}, 400)
-        if self.token and not probe:
+        if self.token and self.needs_token(path):
             offered = _offered_token(headers.get("authorization", ""))
             if not hmac.compare_digest(offered, self.token.encode()):
                 detail = "Give the token: as a Bearer token, or as the password of any user name."

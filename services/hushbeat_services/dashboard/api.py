@@ -12,9 +12,10 @@ from hushbeat_privacy.plan import Plan
 from hushbeat_releases.chain_notes import chain_guarantee
 from hushbeat_releases.comparing.request import Comparison
 from hushbeat_releases.export import write_csv
-from hushbeat_releases.rows import FLEET, chain_groups, check_statistics, groups_of
+from hushbeat_releases.rows import FLEET, chain_groups, check_statistics, check_weights, groups_of
 from hushbeat_releases.rows import Query as RowQuery
 from hushbeat_releases.views import SMOOTHED, views_of
+from hushbeat_releases.weights import all_weight_names
 from hushbeat_services.dashboard import parameters
 from hushbeat_services.dashboard.board_rows import cohorts_on_chart, read_tables
 from hushbeat_services.dashboard.data import DashboardData, read_data
@@ -105,12 +106,14 @@ def api_router(follower: Follower, from_demo: bool) -> APIRouter:
             views = views_of(source.chain, windows_of(view))
             for era, fitted in zip(source.eras, views, strict=True):
                 check_length(fitted.seconds if fitted else 0, era.time)
-            check_statistics(statistic or (), [x for era in source.eras for x in era.question_of])
+            known = [name for era in source.eras for name in era.question_of]
+            check_statistics(statistic or (), [*known, *all_weight_names(source.chain.locks)])
             if view == SMOOTHED:
                 check_smoothable(source, statistic or ())
             span = parse_span(since, until)
             query = RowQuery(view, *span, cohort, revision, statistic, fleet_name, by=by or ())
             chain_groups(source.chain, cohort, by or (), fleet_name)
+            check_weights(source.chain, query)
             place = parse_cursor(cursor)
         return read_page(source, query, limit, place)
 

@@ -14,6 +14,7 @@ from hushbeat_services.dashboard.access import Access, Guard
 from hushbeat_services.dashboard.api import api_router
 from hushbeat_services.dashboard.assets import asset_names, asset_response
 from hushbeat_services.dashboard.limits import ReadTooLargeError
+from hushbeat_services.dashboard.models import models_router
 from hushbeat_services.dashboard.source import Follower, Simulated
 
 _LOGGER = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ def create_app(
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, access=access)
     follower = Follower(Chain.of(store), simulated)
+    app.include_router(models_router(follower, access))
     app.include_router(api_router(follower, from_demo))
 
     @app.exception_handler(ReadTooLargeError)

@@ -22,7 +22,7 @@ from hushbeat_services.dashboard.selection import Selection
 from hushbeat_services.dashboard.source import Source
 
 # A question is stood for by its statistic of the first of these measures that it has.
-_HEADLINE_MEASURES = ("mean", "share", "slope", "quantile", "coverage", "reports")
+_HEADLINE_MEASURES = ("mean", "share", "slope", "loss", "quantile", "coverage", "reports")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from hushbeat_services.dashboard.comparison import (
 )
 from hushbeat_services.dashboard.flags import Flags, find_board_flags
 from hushbeat_services.dashboard.frames import Leg
+from hushbeat_services.dashboard.models import CurrentModel, current_models
 from hushbeat_services.dashboard.selection import Selection
 from hushbeat_services.dashboard.source import Source
 
@@ -60,7 +61,9 @@ class PlanSpan(BaseModel):
 
 
 class QuestionView(BaseModel):
-    view: str = Field(description="`window`, if the one asked for cannot pool its answers.")
+    view: str = Field(
+        description="`window`, if the one asked for cannot pool it. Longer, for a noisy loss."
+    )
     step_seconds: int
     since: int
     until: int
@@ -88,6 +91,7 @@ class DashboardData(BaseModel):
     )
     questions: list[StatisticSeries] = Field(description="Those of the other questions.")
     question_views: dict[str, QuestionView] = Field(description="By the question's name.")
+    models: dict[str, CurrentModel] = Field(description="The newest, whatever the span.")
     changes: Flags = Field(description="Of the statistics that /flags searches by default.")
     all_changes: Flags = Field(
         description="Of all that are drawn, in the last 504 blocks. /board/flags searches them all."
@@ -131,6 +135,7 @@ def read_data(source: Source, progress: Progress, chosen: Selection) -> Dashboar
                 lock.questions, source.statistic_names, rows.frames, rows.headlines, strict=True
             )
         },
+        models=current_models(source, progress),
         changes=changes,
         all_changes=all_changes,
         truth=truth,

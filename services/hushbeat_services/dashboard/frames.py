@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from hushbeat_core.times import parse_duration
+from hushbeat_core.times import format_duration, parse_duration
 from hushbeat_privacy.question import Question
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.status import newest_window_end
 from hushbeat_releases.views import View
 from hushbeat_services.dashboard.eras import Era
 from hushbeat_services.dashboard.parameters import MAX_POINTS
-from hushbeat_services.dashboard.selection import Selection
+from hushbeat_services.dashboard.pooled_loss import pooled_seconds
+from hushbeat_services.dashboard.selection import Selection, to_block_end
 from hushbeat_services.dashboard.source import Source
 
 _LEAST_PERIODS = 14
@@ -46,6 +47,8 @@ def frame_of(source: Source, progress: Progress, number: int, chosen: Selection)
     if span > lock.span_seconds(lock.leading_question) or has_parts(lock.questions[number]):
         newest = progress.next_span.get((number, 0), 0)
         chosen = _by_period(source, number, chosen, newest)
+    elif chosen.asked_view == "window":
+        chosen = _with_clear_loss(source, number, chosen, newest)
     view, first = View.parse(chosen.view, time), source.since or chosen.until
     names = source.statistic_names[number]
     legs = [leg for era in source.eras if (leg := _leg(era, names, chosen, first, newest))]
@@ -89,6 +92,20 @@ def _leg(era: Era, names: list[str], chosen: Selection, first: int, newest: int)
 
 def has_parts(question: Question) -> bool:
     return any(statistic.part for statistic in question.collector.statistics)
+
+
+def _with_clear_loss(source: Source, number: int, chosen: Selection, newest: int) -> Selection:
+    """A model's rounds are pooled, if one alone is too noisy."""
+    time, seconds = source.time, pooled_seconds(source, number, chosen.cohort)
+    if seconds == time.window:
+        return chosen
+    length = format_duration(seconds)
+    asked = "to-date" if newest - (source.since or 0) < seconds else f"trailing:{length}"
+    if chosen.view == "window":
+        return replace(chosen, asked_view=asked, view=asked)
+    if View.parse(chosen.view, time).seconds >= seconds:
+        return replace(chosen, asked_view=asked)
+    return to_block_end(time, replace(chosen, asked_view=asked, view=f"every:{length}"), seconds)
 
 
 def _by_period(source: Source, number: int, chosen: Selection, newest: int) -> Selection:

@@ -10,7 +10,7 @@ from hushbeat_releases.changes import Method
 from hushbeat_releases.groups import Groups, has_group
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.ratio_noise import means_and_shares
-from hushbeat_releases.rows import FLEET, Query
+from hushbeat_releases.rows import FLEET, Query, weights_of
 from hushbeat_releases.smoothing.timescales import Timescales
 from hushbeat_releases.sums import finest_level
 from hushbeat_releases.views import SMOOTHED, View, views_of
@@ -114,12 +114,16 @@ def _wanted(era: Era, query: Query) -> set[str | None]:
 
 
 def _numbers(era: Era, query: Query, view: View, seconds: int) -> int:
-    lock, read, wanted = era.lock, _cells_read(_groups(era, query)), _wanted(era, query)
+    lock, groups, wanted = era.lock, _groups(era, query), _wanted(era, query)
     revisions = len(era.time.delays[: None if query.revision is None else query.revision + 1])
     numbers = 0
     for number, names in enumerate(era.statistic_names):
-        span = lock.span_seconds(number)
-        if (query.statistics is None or wanted.intersection(names)) and view.seconds % span == 0:
+        span, read = lock.span_seconds(number), 0
+        if query.statistics is None or wanted.intersection(names):
+            read += _cells_read(groups)
+        if weights_of(lock.questions[number], query, groups):
+            read += len(lock.plan.cohorts)
+        if read and view.seconds % span == 0:
             level = finest_level(lock, number, view.seconds if view.kind == "every" else span)
             sizes = lock.strategy_of(number).sizes[level:]
             nodes = sum(seconds // (size * span) for size in sizes)

@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from hushbeat_core.errors import UserError
-from hushbeat_releases.rows import Query, chain_groups, read_rows
+from hushbeat_releases.rows import Query, chain_groups, read_rows, weights_of
 from hushbeat_releases.views import SMOOTHED, SMOOTHED_NOTE, views_of
 from hushbeat_services.dashboard.eras import Era
 from hushbeat_services.dashboard.limits import ReadTooLargeError, within_limit
@@ -76,15 +76,17 @@ def _stretch(source: Source, era: Era, query: Query, limit: int) -> tuple[int, i
     """About how many steps of time fill one page, and the seconds of a step. None for no rows."""
     lock, index = era.lock, source.eras.index(era)
     view = views_of(source.chain, windows_of(query.view))[index]
-    cohorts = len(chain_groups(source.chain, query.cohorts, query.by, query.fleet_name)[index])
-    if view is None or not cohorts:
+    groups = chain_groups(source.chain, query.cohorts, query.by, query.fleet_name)[index]
+    if view is None or not groups:
         return None
     rows: Counter[int] = Counter()
     for number, names in enumerate(era.statistic_names):
         step = view.seconds if view.kind == "every" else lock.span_seconds(number)
         for name in names:
             if query.statistics is None or name in query.statistics:
-                rows[step] += cohorts
+                rows[step] += len(groups)
+        if weights := weights_of(lock.questions[number], query, groups):
+            rows[step] += len(weights)
     if not rows:
         return None
     step = min(rows)

@@ -82,7 +82,7 @@ def select(
     chosen = Selection(cohort, view, view, start, end, end, comparison)
     steps = (step_seconds(era.lock) for era in source.eras if era.since < end and start < era.until)
     if end - start <= MAX_POINTS * parsed.step(min(steps, default=span)):
-        return _to_block_end(time, chosen, step)
+        return to_block_end(time, chosen, step)
     block = _coarse_seconds(lock, end - start)
     if parsed.kind in ("trailing", "to-date"):
         reads = (
@@ -94,10 +94,10 @@ def select(
             return replace(chosen, stride=block)
     # Blocks are never shorter than the view that they stand in for, which would be noisier.
     block = max(block, parsed.seconds)
-    return _to_block_end(time, replace(chosen, view=f"every:{format_duration(block)}"), block)
+    return to_block_end(time, replace(chosen, view=f"every:{format_duration(block)}"), block)
 
 
-def _to_block_end(time: Time, chosen: Selection, step: int) -> Selection:
+def to_block_end(time: Time, chosen: Selection, step: int) -> Selection:
     """Take in the block that the span ends in, if the chart has room for it."""
     whole = time.ceil(chosen.until, step)
     fits = whole - time.floor(chosen.since, step) <= MAX_POINTS * step

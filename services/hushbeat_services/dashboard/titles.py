@@ -6,6 +6,7 @@ from hushbeat_privacy.question import Question
 from hushbeat_privacy.questions.category import Category
 from hushbeat_privacy.questions.classified import Bands, Threshold, band_names
 from hushbeat_privacy.questions.conditions import Condition
+from hushbeat_privacy.questions.model import Model
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.questions.regression import Regression
 from hushbeat_privacy.questions.salient_points import SalientPoints
@@ -72,9 +73,23 @@ def _asked(question: Question, seconds: int) -> tuple[str, str]:
             curve = f"each wearer’s curve in {question.points} points, averaged"
             title = f"{noun} through the {'day' if seconds == DAY else 'period'}"
             return title, f"{curve}, in {measurement.signal.unit}"
+        case Model():
+            return _predicted(question, noun, seconds)
         case Bands():
             return f"{noun}, by band", among
     return measurement.signal.title + _hours(measurement), among
+
+
+def _predicted(question: Model, noun: str, seconds: int) -> tuple[str, str]:
+    target = question.target
+    limits = (("above", target.above), ("below", target.below))
+    met = " and ".join(f"{word} {_number(limit)}" for word, limit in limits if limit is not None)
+    what = f"{noun} {met} {target.measurement.signal.unit}" if met else noun
+    title = f"predicting {what} in the next {describe_duration(seconds)}"
+    if not question.encoding.loss_percent:
+        return title, "the model’s weights · the plan has no loss_share, so no loss is estimated"
+    loss = "squared error" if target.range else "log loss"
+    return title, f"mean {loss} of the models that devices held · lower is better"
 
 
 def _noun(measurement: Measurement, seconds: int, *, change: bool = True) -> str:

@@ -52,7 +52,7 @@ export function showCompared(panel, answers) {
     flags.length && legendItem(faded(colour("flag"), 0.45), "Flagged change"),
   ]);
   const reach = [...endsOf(chosen), ...[...lines.slice(1), ...backdrop, ...truths].flatMap((one) => endsOf(one, rough))];
-  const range = rangeOf(reach, kind === SHARE || signed || statistic.measure === "slope", statistic);
+  const range = rangeOf(reach, kind === SHARE || signed || ["slope", "loss"].includes(statistic.measure), statistic);
   drawTimeline(panel.chart, answers, {
     lines: [...lines, ...truths],
     kind,
@@ -96,12 +96,12 @@ function endsOf({ points, curve, band = true }, rough = Infinity) {
 }
 
 /** Never so narrow that noise looks like news. */
-function rangeOf(ends, withZero, { unit, limits }) {
+function rangeOf(ends, withZero, { measure, unit, limits }) {
   if (!ends.length) return undefined;
   const [low, high] = ends.reduce((a, b) => [Math.min(a[0], b[0]), Math.max(a[1], b[1])], withZero ? [0, 0] : ends[0]);
   const least = limits ? (limits[1] - limits[0]) / 50 : 0;
   const room = Math.max(0.07 * (high - low), (least - (high - low)) / 2) || 0.01;
-  return [unit ? low - room : 0, high + room];
+  return [unit && measure !== "loss" ? low - room : 0, high + room];
 }
 
 function isAllSuppressed({ points }) {

@@ -6,6 +6,7 @@ import { fill } from "./dom.js";
 import { kindOf } from "./figures.js";
 import { cohortColour } from "./palette.js";
 import { showLatestShares } from "./question-category.js";
+import { showWeights } from "./question-model.js";
 import { showFit } from "./question-regression.js";
 import { overTime, statisticsOf } from "./series.js";
 import { curveLegend, withCurve } from "./smoothed.js";
@@ -26,6 +27,7 @@ export function detailsOf(question) {
     first("quantile") && { id: "percentiles", title: "Percentiles", subject: unit, show: showQuantiles },
     first("sd") && { id: "spread", title: label("sd"), subject: `between wearers, in ${unit}`, show: single(first("sd")) },
     question.kind === "category" && { id: "shares", title: "Latest shares", subject: "with 95% intervals", show: showLatestShares },
+    first("loss") && { id: "weights", title: "Current weights", subject: "by feature", show: showWeights },
     first("slope") && { id: "fit", title: "Latest line", subject: `${unit} by ${question.against.name}`, show: showFit },
     first("intercept") && { id: "intercept", title: label("intercept"), subject: `${unit}, at ${question.against.name} 0`, show: single(first("intercept")) },
     first("coverage") && { id: "wear", title: label("coverage"), subject: `share of devices with ${having}`, show: single(first("coverage"), { range: [0, 1.02], dtick: 0.5 }) },

@@ -46,6 +46,11 @@ export function viewRemarks(plan, answers) {
     const why = question.statistic_records.some((one) => one.part) ? "no view pools it" : "only a longer view pools it";
     return [`Answered per ${perText(question.span_seconds)}, and ${why}.`];
   }
+  if (answers.model && asked === "window" && view !== asked) {
+    const [kind, length] = view.split(":");
+    const pooled = { trailing: `the rounds of the ${length} up to it`, every: `a block of ${length}`, "to-date": "all the rounds so far" }[kind];
+    return [`One round’s loss is too noisy to draw, so each point pools ${pooled}.`];
+  }
   // The other cards share the leading chart's view, so it alone explains that.
   if (!question.featured) return [];
   if (view !== asked) return [`This range is drawn in blocks, ${each}. A shorter one shows the chosen view.`];

@@ -7,8 +7,9 @@ import { byId, el, fill } from "./dom.js";
 import { handOverRemarks } from "./hand-overs.js";
 import { showHeadline, viewRemarks } from "./headline.js";
 import { showShares } from "./question-category.js";
+import { showWeights } from "./question-model.js";
 import { showSalientPoints } from "./question-salient-points.js";
-import { answersTo } from "./series.js";
+import { answersTo, statisticsOf } from "./series.js";
 import { smoothingRemarks } from "./smoothed.js";
 
 const MAIN_CHARTS = { category: showShares, "salient-points": showSalientPoints };
@@ -28,10 +29,15 @@ export function showQuestions(plan, data) {
     fill(card.flags, flags.slice(0, FLAGS_ON_A_CARD).map((flag) => flagItem(plan, flag, false)));
   }
   for (const [card, answers] of shown) {
-    const remarks = (MAIN_CHARTS[answers.question.kind] ?? showCompared)(card, answers) ?? [];
-    card.note.textContent = [...viewRemarks(plan, answers), ...smoothingRemarks(plan, answers), ...handOverRemarks(answers), ...remarks].filter(Boolean).join(" ");
+    if (answers.model && !statisticsOf(answers.question, "loss").length) showWeights(card, answers);
+    else showMainChart(plan, card, answers);
     for (const detail of card.details) detail.show(detail, answers);
   }
+}
+
+function showMainChart(plan, card, answers) {
+  const remarks = (MAIN_CHARTS[answers.question.kind] ?? showCompared)(card, answers) ?? [];
+  card.note.textContent = [...viewRemarks(plan, answers), ...smoothingRemarks(plan, answers), ...handOverRemarks(answers), ...remarks].filter(Boolean).join(" ");
 }
 
 /** The parts of any chart. Those of the leading question have ids. */

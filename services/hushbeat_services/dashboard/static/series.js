@@ -50,6 +50,7 @@ export function answersTo(question, data) {
     series: question.featured ? data.series : data.questions,
     latest: data.latest,
     flags: data.all_changes.flags.filter((flag) => flag.question === question.name),
+    model: data.models[question.name],
     smoothing: data.smoothing,
     truth: question.featured ? data.truth : null,
   };
