@@ -84,11 +84,14 @@ class Fleet:
             cohorts = self.population.cohort_of_profile
             reports = np.concatenate(
                 [
-                    make_reports(lock, number, start, cohorts[block], observed[block])[0]
+                    self.reports_on(number, start, cohorts[block], observed[block])
                     for block in np.array_split(profiles, len(profiles) // _REPORTS_A_BLOCK + 1)
                 ]
             )
             yield Answers(number, start, end, reports, answering, observed)
+
+    def reports_on(self, question: int, start: int, cohorts: Ints, answers: Floats) -> Bytes:
+        return make_reports(self.lock, question, start, cohorts, answers)[0]
 
     def offsets(self, time: int) -> Ints:
         """By profile, the seconds by which the plan's clock is ahead of Unix time at `time`.

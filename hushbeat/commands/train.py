@@ -30,6 +30,9 @@ def train(
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Fixes the people, never the privacy noise.")
     ] = None,
+    unsealed: Annotated[
+        bool, typer.Option("--unsealed", help="Leave out a secure plan's cryptography, for speed.")
+    ] = False,
     as_json: AsJson = False,
     readings: files.ReadingFiles = None,
     timezone: files.Timezone = None,
@@ -68,6 +71,7 @@ def train(
                 fold=fold,
                 late=late,
                 seed=seed,
+                unsealed=unsealed,
                 stop=stop,
                 watch=watch,
             )

@@ -1,9 +1,10 @@
 """The closed loop: the fleet reports, the job releases, and the fleet takes the new models."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Self
@@ -12,7 +13,7 @@ from hushbeat import running
 from hushbeat.demo.aggregators import AggregatorPair
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.delivery import Network
-from hushbeat_device_sim.fleet import Fleet
+from hushbeat_device_sim.fleet import Fleet, ModelSource
 from hushbeat_device_sim.population import Population
 from hushbeat_device_sim.simulation import Simulation
 from hushbeat_releases.models import ModelReader, model_names
@@ -20,7 +21,7 @@ from hushbeat_releases.store import Store
 from hushbeat_transport.address import open_log
 
 Watcher = Callable[[int, int], object]  # called with the windows done so far, and their total
-_LOOK_SECONDS = 0.03
+_LOOK_SECONDS = 0.1  # a pair's processes send no news
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Folder:
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise UserError(f"{path} is in use. Give an --out that is new or an empty folder.")
         return cls(path / "plan.lock.json", path / "log", path / "store.db")
+
+
+def newest_models(store: Store) -> ModelSource:
+    readers = {name: ModelReader(store, name) for name in model_names(store.lock)}
+    return lambda name: readers[name].newest()
 
 
 def run_loop(
@@ -54,38 +60,44 @@ def run_loop(
     with ExitStack() as stack:
         store = stack.enter_context(Store(folder.store))
         time, log = store.lock.plan.time, open_log(str(folder.log), None)
-        readers = {name: ModelReader(store, name) for name in model_names(store.lock)}
-        fleet = Fleet(store.lock, people, lambda name: readers[name].newest())
         log.prepare(replay=True, keep_seconds=time.keep_seconds)
         writer = stack.enter_context(closing(log.writer()))
+        fleet = Fleet(store.lock, people, newest_models(store))
         simulation = Simulation(fleet, writer, windows.start, network)
         simulation.advance(windows.start)
-        run: Callable[..., None] = pair.run if pair else running.run
-        ended = Event()
+
+        news, ended = Event(), Event()
+        run: Callable[..., None] = partial(running.run, watch=lambda _: news.set())
         job = stack.enter_context(ThreadPoolExecutor(1, "job")).submit(
-            run, folder.lock, log=folder.log, store=folder.store, since=windows.start, stop=ended
+            pair.run if pair else run,
+            folder.lock,
+            log=folder.log,
+            store=folder.store,
+            since=windows.start,
+            stop=ended,
         )
         stack.callback(ended.set)
+        job.add_done_callback(lambda _: news.set())
+
+        def await_job(until: int | None) -> None:
+            """Until it has released all that is due at that Unix time, or has ended."""
+            while not stop.is_set():
+                news.clear()
+                if job.done():
+                    job.result()
+                    return
+                if until is not None and (store.progress().next_deadline or until) > until:
+                    return
+                news.wait(_LOOK_SECONDS)
+
         for done, start in enumerate(windows, 1):
             simulation.catch_up(time.window)
-            _await_releases(store, job, start + time.window - time.offsets[1], stop)
+            await_job(start + time.window - time.offsets[1])
             if stop.is_set():
                 return simulation.reports
             simulation.advance(start + time.window)
             if watch:
                 watch(done, len(windows))
         simulation.seal()
-        while not (stop.is_set() or wait([job], _LOOK_SECONDS).done):
-            pass
-        if not stop.is_set():
-            job.result()
+        await_job(None)
         return simulation.reports
-
-
-def _await_releases(store: Store, job: Future[None], clock: int, stop: Event) -> None:
-    """Wait for all that is due at that Unix time. An error of the job's is raised."""
-    while not stop.is_set() and (store.progress().next_deadline or clock) <= clock:
-        if wait([job], _LOOK_SECONDS).done:
-            if not stop.is_set():
-                job.result()
-            return

@@ -1,5 +1,6 @@
 """A rehearsal from start to end."""
 
+import logging
 import tempfile
 import time
 from collections.abc import Sequence
@@ -16,11 +17,13 @@ from hushbeat.simulating import MAX_DEVICES, MAX_WINDOWS, read_readings
 from hushbeat.training.folds import FOLDS, names_left_out, two_populations
 from hushbeat.training.loop import Folder, Watcher, run_loop
 from hushbeat.training.scoring import Examples, scores
+from hushbeat.training.unsealed import run_unsealed
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.importers import Input, Readings
 from hushbeat_privacy.caps import affordable_periods, device_periods
 from hushbeat_privacy.derive import derive
+from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.secure.aggregators import Aggregators
 from hushbeat_privacy.spend import Spend
 from hushbeat_releases.models import ModelReader
@@ -30,6 +33,8 @@ from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.models import find_model
 
 _PACK = 1000
+_MANY_SEALED_REPORTS = 50_000  # they take minutes
+_LOGGER = logging.getLogger(__name__)
 
 
 def train(
@@ -43,17 +48,21 @@ def train(
     fold: int = 1,
     late: float = 0.0,
     seed: int | None = None,
+    unsealed: bool = False,
     stop: Event | None = None,
     watch: Watcher | None = None,
 ) -> dict[str, Any]:
     """Rehearse a plan's models in `out`, a new folder. Returns what `hushbeat train --json` prints.
 
     The plan is locked there for a fleet of `devices`, and a secure one with keys that are then
-    deleted. `question` names the model to score. `seed` fixes the people only.
+    deleted. `question` names the model to score. `seed` fixes the people only. `unsealed` leaves
+    out a secure plan's cryptography, and with it the log and the aggregators.
     """
     _check_numbers(devices, periods, fold, seed)
     folder, network, stop = Folder.unused(Path(out)), Network(late, pack=_PACK), stop or Event()
     asked = load_lock(plan).plan if is_lock_file(plan) else load_plan(plan)
+    if unsealed and (late or not asked.secure):
+        raise UserError("--unsealed is for a plan with `[secure]`, and no --late. Leave it out.")
     if isinstance(readings, Sequence) and not readings:
         readings = None
     real = readings if isinstance(readings, Readings | None) else read_readings(readings)
@@ -77,7 +86,11 @@ def train(
         folder.lock.parent.mkdir(parents=True, exist_ok=True)
         save_lock(folder.lock, lock)
         deployments.init(folder.lock, folder.store)
-        reports = run_loop(folder, people[0], windows, network, pair, stop, watch)
+        if unsealed:
+            reports = run_unsealed(folder, people[0], windows, stop, watch)
+        else:
+            _warn_if_slow(lock.plan, periods)
+            reports = run_loop(folder, people[0], windows, network, pair, stop, watch)
     with Store(folder.store) as store:
         model = ModelReader(store, scored.name).newest()
     return {
@@ -102,6 +115,16 @@ def _check_numbers(devices: int, periods: int, fold: int, seed: int | None) -> N
         raise UserError(f"--fold is out of range. Give 1 to {FOLDS}.")
     if seed is not None and seed < 0:
         raise UserError("A seed cannot be negative. Give 0 or more.")
+
+
+def _warn_if_slow(plan: Plan, periods: int) -> None:
+    reports = plan.expected_devices * plan.device.reports_per_period * periods
+    if plan.secure and reports > _MANY_SEALED_REPORTS:
+        _LOGGER.warning(
+            "Sealing and verifying %s reports takes several milliseconds each. --unsealed trains "
+            "the same model far sooner.",
+            f"{reports:,}",
+        )
 
 
 def _windows(lock: Lock, periods: int) -> range:
