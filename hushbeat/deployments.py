@@ -9,15 +9,19 @@ from hushbeat.plans import lock_of, warn_about, warn_about_deployment
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import Instant, parse_optional_time, parse_time
 from hushbeat_privacy.guarantee import guarantee
+from hushbeat_privacy.questions.learned import LearnedNumber
+from hushbeat_privacy.traits.people import Histogram
 from hushbeat_releases.chain import Addresses, Chain
 from hushbeat_releases.status import describe, describe_chain, in_force
 from hushbeat_releases.store import Address, Store
 from hushbeat_releases.succession import create_successor
-from hushbeat_schemas.files import File, is_lock_file, load_plan, lock_path, save_lock
+from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan, lock_path, save_lock
 from hushbeat_schemas.locks import Lock
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from hushbeat_device_sim.importers import Readings
 
 
 def init(
@@ -27,16 +31,22 @@ def init(
     after: Address | None = None,
     at: Instant | None = None,
     shares: bool = False,
+    readings: "Readings | None" = None,
 ) -> Lock:
     """Lock the plan and create its store. Calling it again changes nothing.
 
     With `after` and `at`, the new store succeeds that one at that period boundary, or at the
     new plan's origin if that is later. With `shares` it is the share store of one of two
-    aggregators.
+    aggregators. A learned table is trained on `readings`, or else on the built-in people. The lock
+    is public and describes its training data, so that must be public too.
     """
     if (after is None) != (at is None):
         raise UserError("A successor needs both --after OLD_STORE and --at TIME. Give both.")
-    lock = _lock_for(plan, store)
+    if readings is not None:
+        _check_trainable(plan)
+    lock, is_new = _lock_for(plan, store, readings)
+    if readings is not None and not is_new:
+        _check_trained_on(lock, readings)
     own = lock.shares if shares else lock
     warn_about(lock.plan)
     if after is not None and at is not None:
@@ -60,16 +70,40 @@ def init(
     return lock
 
 
-def _lock_for(plan: File, store: Address) -> Lock:
-    """A lost lock file comes back from the store: solving again might give other tables."""
-    if is_lock_file(plan):
-        return lock_of(plan)
-    if Path(plan).name and not lock_path(plan).exists() and Store.exists(store):
+def _check_trainable(plan: File) -> None:
+    wanted = load_lock(plan).plan if is_lock_file(plan) else load_plan(plan)
+    if wanted.device.trait is None:
+        raise UserError(
+            "--readings trains a learned table, and this plan has none. Leave it out, or set "
+            '`device.mechanism = "learned"`.'
+        )
+
+
+def _check_trained_on(lock: Lock, readings: "Readings") -> None:
+    from hushbeat.trait_people import sample_of
+
+    (question,) = lock.questions
+    assert isinstance(question, LearnedNumber)
+    if Histogram.of(sample_of(lock.plan, readings), question.grid) != question.training:
+        raise UserError(
+            f"The plan {lock.plan.name} is already locked, with a table trained on other people. "
+            "Leave --readings out, or save the plan under a new file name and give it a new store."
+        )
+
+
+def _lock_for(plan: File, store: Address, readings: "Readings | None") -> tuple[Lock, bool]:
+    """The lock, and whether it is new.
+
+    A lost lock file comes back from the store: solving again might give other tables.
+    """
+    if is_lock_file(plan) or (Path(plan).name and lock_path(plan).exists()):
+        return load_lock(plan), False
+    if Path(plan).name and Store.exists(store):
         wanted = load_plan(plan)
         with Store(store) as existing:
             if existing.lock.plan == wanted and not existing.lock.holds_shares:
-                return existing.lock
-    return lock_of(plan)
+                return existing.lock, False
+    return lock_of(plan, readings), True
 
 
 def read_releases(

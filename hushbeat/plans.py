@@ -3,6 +3,7 @@
 import logging
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hushbeat_privacy.capacity import load_warnings
 from hushbeat_privacy.caps import cap_warnings
@@ -14,6 +15,9 @@ from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan, lock_path
 from hushbeat_schemas.locks import Lock
 
+if TYPE_CHECKING:
+    from hushbeat_device_sim.importers import Readings
+
 _LOGGER = logging.getLogger(__name__)
 _STAND_IN_KEYS = (
     "`[secure]` still has a stand-in for a key, so nobody could open this plan's reports. Put in "
@@ -21,14 +25,21 @@ _STAND_IN_KEYS = (
 )
 
 
-def lock_of(path: File) -> Lock:
-    """The plan's lock file if it has one, and otherwise what `init` would derive."""
+def lock_of(path: File, readings: "Readings | None" = None) -> Lock:
+    """The plan's lock file if it has one, and otherwise what `init` would derive.
+
+    A learned table is then trained on `readings`, or else on the built-in people.
+    """
     if is_lock_file(path) or (Path(path).name and lock_path(path).exists()):
         return load_lock(path)
     plan = load_plan(path)
     from hushbeat_privacy.derive import derive
 
-    return Lock.of(derive(plan))
+    if plan.device.trait is None:
+        return Lock.of(derive(plan))
+    from hushbeat.trait_people import sample_of
+
+    return Lock.of(derive(plan, sample_of(plan, readings)))
 
 
 def plan_warnings(plan: Plan) -> list[str]:

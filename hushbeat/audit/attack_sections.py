@@ -16,6 +16,7 @@ _TITLES = {
     "leakage": "What does accuracy cost?",
 }
 _COLLUDING = "Only both aggregators together can read a report. This shows what they would learn."
+_NO_TRAIT = "These reports are those of devices that lack the hidden trait's attribute."
 # Under secure aggregation.
 _WHO_ATTACKS = {
     "differencing": "The attacker is one aggregator, so only the other's noise is in its way.",
@@ -39,7 +40,7 @@ def at_a_glance(audit: Audit) -> str:
 
 
 def sections(audit: Audit) -> list[str]:
-    attacks = audit.attacks
+    attacks, learned = audit.attacks, audit.lock.plan.device.trait
     shown = {
         "differencing": attacks.differencing and _differencing(attacks, attacks.differencing),
         "linkage": attacks.linkage and _linkage(attacks, attacks.linkage),
@@ -49,6 +50,7 @@ def sections(audit: Audit) -> list[str]:
         html.section(
             _TITLES[name],
             html.paragraph(_WHO_ATTACKS[name], "aside") if parts and audit.aggregator else "",
+            html.paragraph(_NO_TRAIT, "aside") if parts and learned and name != "leakage" else "",
             *(parts or [html.paragraph(f"This attack is left out. {attacks.left_out[name]}")]),
         )
         for name, parts in shown.items()
@@ -121,6 +123,9 @@ def _linkage(attacks: Attacks, result: Linkage) -> tuple[str, ...]:
 def _leakage(audit: Audit, result: Leakage) -> tuple[str, ...]:
     attacks, plan, own = audit.attacks, audit.lock.plan, result.plan
     share = f", or {own.leakage_bits / result.trait_bits:.1%}" if result.trait_bits else ""
+    trait = result.trait
+    if result.trait_above is not None:
+        trait += f" above {_figure(result.trait_above, attacks.unit)}"
     price = (
         "The plan releases no mean."
         if own.error is None
@@ -129,27 +134,39 @@ def _leakage(audit: Audit, result: Leakage) -> tuple[str, ...]:
     )
     return (
         html.paragraph(
-            f"Take a sensitive trait: {result.trait} above "
-            f"{_figure(result.trait_above, attacks.unit)}, which "
+            f"Take a sensitive trait: {trait}, which "
             f"{result.share_with_trait:.0%} of these people have. Learning who has it takes "
             f"{result.trait_bits:.2f} bits a person. One report under this plan gives away "
             f"{own.leakage_bits:.2g} bits{share}. {price}{_too_few(attacks)}"
         ),
         html.plot(
             charts.leakage(result, attacks.unit),
-            f"Each line is a local mechanism at ε = {', '.join(f'{e:g}' for e in EPSILONS)} a "
-            "report, from left to right. Lower and further left is better.",
+            f"Each ordinary mechanism's line runs through ε = "
+            f"{', '.join(f'{e:g}' for e in EPSILONS)} a report, from left to right."
+            f"{_learned_curve(result)} Lower and further left is better.",
         ),
         html.notes(
             "Leakage is the mutual information between the trait and a report, window included, "
             "computed exactly from the table and these people. The error is one standard "
             f"deviation for the plan's {plan.expected_devices:,} devices, with sampling and "
-            "release noise.",
+            "release noise, and with any bias of a learned table on these people.",
             "Mutual information is an average for one trait, while ε is the worst case for any, so "
             "mechanisms can rank differently on the two. The lines release only the mean; a plan "
             "that also releases a spread, zones or a histogram lies off its line.",
         ),
     )
+
+
+def _learned_curve(result: Leakage) -> str:
+    if not result.learned:
+        return ""
+    return (
+        f" The learned tables all have ε = {result.learned[0].epsilon:.3g}, and were trained on "
+        "these same people to hide this trait, to different bounds."
+    ) + (
+        " The exact optimum is the least error at the same leakage and release noise, certified "
+        "to within 0.5% for a grid of outputs."
+    ) * bool(result.optimum)
 
 
 def _too_few(attacks: Attacks) -> str:

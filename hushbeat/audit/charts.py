@@ -16,6 +16,7 @@ from hushbeat_privacy.signals import BUILT_IN
 Figure = dict[str, Any]
 _INK, _GREY, _RULE = "#1c2530", "#7b8794", "#e4e8ec"
 _BLUE, _ORANGE, _GREEN, _PURPLE = "#0b6aa8", "#c8590a", "#14866d", "#9557a8"
+_RED = "#c2274b"
 _RING_PIXELS = 18
 
 
@@ -70,6 +71,12 @@ def leakage(result: Leakage, unit: str) -> Figure:
     for name, colour in zip(MECHANISMS, (_BLUE, _ORANGE, _GREEN, _PURPLE), strict=True):
         points = [point for point in result.curves if point.mechanism == name]
         traces.append({**_points(name, points), "line": {"color": colour, "width": 2}})
+    for name, points, line in (
+        ("learned", result.learned, {"color": _RED, "width": 2}),
+        ("exact optimum", result.optimum, {"color": _GREY, "width": 2, "dash": "dot"}),
+    ):
+        if points:
+            traces.append({**_points(name, points), "line": line})
     own = result.plan
     if own.error is None:
         errors = [point.error or 0 for point in result.curves]

@@ -8,11 +8,12 @@ from hushbeat.audit.aggregator import AggregatorAudit, audit_aggregator
 from hushbeat.audit.checks import FALSE_ALARM, Check
 from hushbeat.audit.differencing import Differencing, difference
 from hushbeat.audit.leading import heart_rate_number, leading_number, number_question
-from hushbeat.audit.leakage import Leakage, trade_off
+from hushbeat.audit.leakage import Leakage, trade_off, trade_off_for_own_trait
 from hushbeat.audit.linkage import Linkage, link
 from hushbeat.audit.local import LocalAudit, audit_local
 from hushbeat.audit.people import gather, measure
 from hushbeat.audit.release import ReleaseAudit, audit_release
+from hushbeat.trait_people import sample_of
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import Readings
 from hushbeat_privacy.questions.number import Number
@@ -137,7 +138,14 @@ def run_attacks(
         left_out = dict.fromkeys(("linkage", "leakage"), _NO_TABLE)
         return Attacks(question, values.distinct_people, differencing, left_out=left_out)
     announce("Weighing distortion against leakage")
-    leakage = trade_off(lock, number, values)
+    leakage = None
+    if lock.plan.device.trait is None:
+        leakage = trade_off(lock, number, values)
+    else:
+        try:
+            leakage = trade_off_for_own_trait(lock, sample_of(lock.plan, readings, draw=1))
+        except UserError as error:
+            left_out["leakage"] = str(error)
     return Attacks(question, values.distinct_people, differencing, linkage, leakage, left_out)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from hushbeat.audit.payloads import draw_payloads
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_privacy.design import Design
+from hushbeat_privacy.questions.learned import LearnedNumber
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_schemas.locks import Lock
@@ -34,13 +35,30 @@ def number_question(design: Design, number: int) -> Number:
     return cast(Number, design.questions[number])
 
 
+def answers_on(question: Number, values: Floats) -> Floats:
+    """The answer for each value. A learned table is given no trait."""
+    answers = np.clip(values, *question.options.range)[:, None]
+    if isinstance(question, LearnedNumber):
+        return np.column_stack([answers, np.full(len(answers), np.nan)])
+    return answers
+
+
+def answer_chances(question: Number, answers: Floats) -> Floats:
+    """The exact chance of each symbol, with a row for each answer."""
+    inputs, table = question.grid.rounding(answers[:, 0]), question.encoding.table.probabilities
+    if not isinstance(question, LearnedNumber):
+        return inputs @ table
+    rows = question.first_rows(answers[:, 1])[:, None] + np.arange(inputs.shape[1])
+    chances: Floats = (inputs[:, None] @ table[rows])[:, 0]
+    return chances
+
+
 def symbol_chances(question: Number, values: Floats) -> Floats:
-    """The exact chance of each symbol, with a row for each value."""
-    inputs = question.grid.rounding(np.clip(values, *question.options.range))
-    return inputs @ question.encoding.table.probabilities
+    """The same for each value."""
+    return answer_chances(question, answers_on(question, values))
 
 
 def report_symbols(lock: Lock, number: int, values: Floats) -> Ints:
     """The symbol of a real report on each value."""
-    answers = np.clip(values, *number_question(lock, number).options.range)[:, None]
+    answers = answers_on(number_question(lock, number), values)
     return draw_payloads(lock, number, answers)[:, 0].astype(np.int64)

@@ -11,6 +11,7 @@ from hushbeat.audit.periods import Sent
 from hushbeat.audit.reports import Attack, attack_question
 from hushbeat.audit.senders import audit_senders
 from hushbeat_privacy.accounting import epsilon_of_ratio, ratio_within
+from hushbeat_privacy.questions.learned import LearnedNumber
 from hushbeat_schemas.locks import Lock
 
 _PARTS_OF_PERIOD = 8
@@ -71,6 +72,7 @@ def audit_local(lock: Lock, effort: float = 1.0) -> LocalAudit:
             f"with windows and questions in view, over {period.trials:,} periods a wearer.",
         ),
         *of_senders,
+        *(_check_leakage(one) for one in lock.questions if isinstance(one, LearnedNumber)),
     ]
     bound = max(game.epsilon_lower_bound for game in (period, *(a.game for a in attacks)))
     return LocalAudit(stated, bound, losses, period, checks)
@@ -85,6 +87,13 @@ def _check_tables(lock: Lock, losses: list[QuestionLoss]) -> Check:
         f"against {worst.epsilon_stated:.6g} a report."
     )
     return Check("tables", "Every table keeps within its ε", passed, evidence)
+
+
+def _check_leakage(question: LearnedNumber) -> Check:
+    bits, bound = question.leakage_bits, question.trait.leakage_bits
+    claim = "The learned table keeps within its bound on leakage"
+    evidence = f"It gives away {bits:.4g} bits against {bound:g}, on the lock's training data."
+    return Check("trait_leakage", claim, bits <= bound, evidence)
 
 
 def _check_reports(losses: list[QuestionLoss]) -> Check:

@@ -1,22 +1,20 @@
 """The people on whom the attacks are shown: modelled or recorded."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from hushbeat.trait_people import MOST_MINUTES, SOME_DAY, measured, minutes_of
 from hushbeat_core.arrays import Floats, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
-from hushbeat_device_sim.observing import DailyValues, observe
 from hushbeat_device_sim.people import populate
 from hushbeat_privacy.clock import Time
 from hushbeat_privacy.questions.number import Number
 
 MINUTES = DAY // 60
 _MOST_PEOPLE = 1000
-_SOME_DAY = 20_514
-_MOST_MINUTES = 50_000_000  # of readings, over all people
 _SPANS_WATCHED = 48
 
 
@@ -71,19 +69,14 @@ def measure(time: Time, question: Number, readings: Readings | None) -> Values:
     Raises `UserError` if these people cannot give any.
     """
     asked, length = question.measurement, time.length(question.span)
-    signal, start = asked.signal, time.period_start(_SOME_DAY * DAY + DAY // 2)
+    signal, start = asked.signal, time.period_start(SOME_DAY * DAY + DAY // 2)
     count = time.period // length
     spans = np.arange(0, count, -(-count // _SPANS_WATCHED))
-    minutes = 1 if signal.daily else (len(spans) * length + asked.baseline_days * DAY) // 60 + 1
-    devices = min(_MOST_PEOPLE, _MOST_MINUTES // minutes)
+    devices = min(_MOST_PEOPLE, MOST_MINUTES // minutes_of(asked, len(spans) * length))
     crowd = populate(
         ["everyone"], devices, start=start, seed=0, readings=readings, signals={signal.name: signal}
     )
-    days, columns = DailyValues(crowd, [asked]), []
-    for first in (start + spans * length).tolist():
-        held = observe(crowd, [signal], first, first + length)
-        columns.append(asked.observe(replace(held, earlier_days=days.before([asked], first))))
-    values = np.column_stack(columns)
+    values = measured(crowd, asked, start + spans * length, length)
     values = values[np.isfinite(values).any(axis=1)]
     if not len(values):
         raise UserError(f"None of the people has a value for {question.title}.")
@@ -98,12 +91,12 @@ def gather(time: Time, readings: Readings | None) -> People:
     if readings is not None:
         days = readings.person * 2**24 + (readings.time // DAY).astype(np.int64)
         count = min(count, 1 + int(np.count_nonzero(np.diff(days))))
-    crowd = populate(["everyone"], count, start=_SOME_DAY * DAY, seed=0, readings=readings)
-    minutes = crowd.minutes(_SOME_DAY * MINUTES, MINUTES).astype(np.float64)
+    crowd = populate(["everyone"], count, start=SOME_DAY * DAY, seed=0, readings=readings)
+    minutes = crowd.minutes(SOME_DAY * MINUTES, MINUTES).astype(np.float64)
     if time.period < DAY:
         minutes = np.roll(minutes, -np.isfinite(minutes).sum(axis=0).argmax(), axis=1)
     worn = np.isfinite(minutes[:, : _minutes_in(time.period)]).any(axis=1)
-    resting = crowd.attributes(_SOME_DAY * DAY)["resting_bpm"]
+    resting = crowd.attributes(SOME_DAY * DAY)["resting_bpm"]
     return People(minutes[worn], resting[worn], time)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushbeat.audit.bounds import Game, best_threshold, play
-from hushbeat.audit.leading import leading_number, symbol_chances
+from hushbeat.audit.leading import answer_chances, leading_number
 from hushbeat.audit.payloads import draw_symbols, features_of, mean_features
 from hushbeat_core.arrays import Bools, Bytes, Floats, Ints
 from hushbeat_privacy.question import Question
@@ -111,7 +111,7 @@ def _clearest_pair(counts: Floats) -> list[int]:
 
 def _table_reader(question: Number, extremes: Floats, trials: int) -> Attacker:
     """The best attacker there is if the code follows the table. The others assume nothing."""
-    chances = symbol_chances(question, extremes[:, 0])
+    chances = answer_chances(question, extremes)
     first, second = _clearest_pair(chances * trials)
     ratios = np.zeros(256)
     ratios[: chances.shape[1]] = np.log(chances[first] / chances[second])

@@ -12,6 +12,7 @@ from hushbeat_privacy.design import Design
 from hushbeat_privacy.measurements import Measurement
 from hushbeat_privacy.observations import SignalMinutes
 from hushbeat_privacy.signals import HEART_RATE, Signal
+from hushbeat_privacy.traits.trait import Trait
 
 _START_NEAR = 1_772_323_200  # any time would do
 _SLOW_BPM, _FAST_BPM = 25.0, 250.0  # outside most plans' ranges, so that clipping is tried too
@@ -94,6 +95,8 @@ def contrasting_wearers(design: Design, pair: Floats) -> list[TestWearer]:
         for spec in (question.model_dump() for question in design.plan.question)
         if spec.get("attribute")
     }
+    if trait := design.plan.device.trait:
+        choices[trait.attribute] = _with_and_without(trait)
     west, east = design.plan.time.offsets
     offsets = (west, east, (west + east) // 120 * 60)
     return [
@@ -105,6 +108,16 @@ def contrasting_wearers(design: Design, pair: Floats) -> list[TestWearer]:
         )
         for index, (name, courses) in enumerate(lives.items())
     ]
+
+
+def _with_and_without(trait: Trait) -> tuple[float, float] | tuple[str, str]:
+    """A value of the attribute that gives the trait, and one that does not."""
+    if trait.values:
+        return trait.values[0], "not " + "".join(trait.values)[:90]
+    if trait.above is None:
+        assert trait.below is not None
+        return trait.below - 1, trait.below
+    return trait.above + 1 if trait.below is None else (trait.above + trait.below) / 2, trait.above
 
 
 def _courses(signal: Signal) -> dict[str, Course]:

@@ -45,6 +45,8 @@ def report(facts: Facts) -> Iterator[RenderableType]:
         yield "A quantile is read from the histogram, so it can be off by up to a bin's width more."
     if not all(error["shown"] for error in errors):
         yield "drowned: too noisy to tell, so most of its rows will be left empty."
+    if "trait" in facts["guarantee"]:
+        yield "These errors leave out the bias above, which more devices do not reduce."
     if by_group:
         yield from _drowned(facts["groups"])
         yield from _priors(facts["generic_priors"])

@@ -1,12 +1,14 @@
 """The statement's account of caps, retention, withdrawal, and what is not protected."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from hushbeat.statement.facts import StudyFacts
 from hushbeat.statement.markup import Point, paragraph, points, section
 from hushbeat.statement.wording import counted, days, is_weak
 from hushbeat_privacy.caps import describe_length, earliest_end
-from hushbeat_privacy.guarantee import cohort_facts
+from hushbeat_privacy.guarantee import cohort_facts, guarantee
+from hushbeat_privacy.traits.words import amount
 
 
 def caps(facts: StudyFacts) -> str:
@@ -85,6 +87,28 @@ def not_protected(facts: StudyFacts) -> str:
     return section("What is not protected", points(_weaknesses(facts)))
 
 
+def _hidden_trait(trait: dict[str, Any]) -> Iterator[Point]:
+    share, effect = trait["if_share_shifts"], trait["if_effect_shifts"]
+    trained, part = trait["trained_on"], trait["leakage_bits"] / trait["trait_bits"]
+    yield (
+        "The hidden trait, beyond one report.",
+        f"The noise was tuned on {trained['people']:,} {trained['source']}, whose data must be "
+        f"public, to hide who has {trait['trait']}. Among them one report gives away {part:.1%} "
+        f"of the information in that trait ({trait['leakage_bits']:.2g} bits). That is an average "
+        "and no guarantee: it grows with each report, and with what else an observer knows. Only "
+        "ε holds for everyone.",
+    )
+    yield (
+        "Bias from hiding it.",
+        f"The mean is right only while {trait['share']:.0%} have the trait, in each group and at "
+        f"each time of day. At {share['share']:.0%} it is off by "
+        f"{amount(trait, share['bias'], '+')}. If the trait's effect moves from "
+        f"{amount(trait, trait['effect'])} to {amount(trait, effect['effect'])}, it is off by "
+        f"{amount(trait, effect['bias'], '+')}, and a report gives away about "
+        f"{effect['leakage_bits']:.2g} bits.",
+    )
+
+
 def _weaknesses(facts: StudyFacts) -> Iterator[Point]:
     plan, cohorts = facts.plan, cohort_facts(facts.plan)
     smallest = max(1, round(cohorts["smallest_devices"]))
@@ -117,6 +141,17 @@ def _weaknesses(facts: StudyFacts) -> Iterator[Point]:
             f"An answer is set against the {_baseline_days(facts)} days before it, so readings "
             "from before a participant joined can count, under the same limits.",
         )
+    promised = guarantee(facts.lock)
+    for model in promised.get("models", ()):
+        if seconds := model["look_back_seconds"]:
+            yield (
+                "Readings that count twice.",
+                f"An answer about the model {model['question']} also draws on the "
+                f"{describe_length(seconds)} before its window, so one reading can shape the "
+                f"reports of {model['periods']} periods. The limits for the whole time cover that.",
+            )
+    if "trait" in promised:
+        yield from _hidden_trait(promised["trait"])
     yield (
         "Facts about groups.",
         "A finding about a group says something about each of its members. That is the study's "

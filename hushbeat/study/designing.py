@@ -47,6 +47,11 @@ def design_study(
     seconds = parse_study_duration(duration)
     _check_options(lifetime_epsilon, lifetime_release_epsilon, trust, difference, power)
     given = load_lock(plan).plan if is_lock_file(plan) else load_plan(plan)
+    if given.device.trait:
+        raise UserError(
+            "A study's design compares many plans, and cannot train a table for each. Design it "
+            'without `mechanism = "learned"` and `[device.trait]`, then add them to the result.'
+        )
     rough = rough_design(given.model_copy(update={"version": 2}))
     focus = advice.leading(rough) if statistic is None else advice.focus_on(rough, statistic)
     if focus is None:

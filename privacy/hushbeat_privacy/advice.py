@@ -12,10 +12,11 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY, format_duration, parse_duration
 from hushbeat_privacy.capacity import most_reports
 from hushbeat_privacy.cohorts import Dimension
-from hushbeat_privacy.derive import calibrate, design_inputs
+from hushbeat_privacy.derive import calibrate, derive_question, design_inputs
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.forecast import errors_of
 from hushbeat_privacy.plan import WEAK_EPSILON, Plan
+from hushbeat_privacy.questions.learned import LearnedNumber
 from hushbeat_privacy.questions.number import Number
 from hushbeat_privacy.statistics import Statistic, nearest_statistic
 from hushbeat_privacy.trust_models import MOST_REPORTS
@@ -84,6 +85,8 @@ class Change:
         )
         _put(release, epsilon_per_period=self.release_epsilon, mechanism=self.release_mechanism)
         device["lifetime_epsilon"] = release["lifetime_epsilon"] = None
+        if self.device_mechanism:
+            device.pop("trait", None)
         if self.no_local_noise:
             device["epsilon_per_period"] = None
         if plan.secure and self.window:
@@ -148,7 +151,8 @@ def rmse_with(design: Design, focus: Focus, change: Change) -> float:
         plan = change.applied_to(design.plan)
         inputs = design_inputs(plan, number, calibrate(plan))
         if change.needs_new_table:
-            question = plan.specs[number].derive(inputs)
+            people = question.training if isinstance(question, LearnedNumber) else None
+            question = derive_question(plan, number, inputs, people)
     except (ValueError, UserError):
         return math.inf
     noise = inputs.noise_variance * question.aggregator.squared_sensitivity
@@ -185,7 +189,8 @@ def levers(design: Design, focus: Focus) -> list[Lever]:
         words = "no device.epsilon_per_period, which leaves nothing if the aggregators collude"
         options[words] = Change(no_local_noise=True)
     if local and plan.device.mechanism != "optimal":
-        options['device.mechanism = "optimal"'] = Change(device_mechanism="optimal")
+        cost = ", which does not hide the trait" if plan.device.trait else ""
+        options[f'device.mechanism = "optimal"{cost}'] = Change(device_mechanism="optimal")
     if plan.release.mechanism != "tree":
         options['release.mechanism = "tree"'] = Change(release_mechanism="tree")
     now = rmse_with(design, focus, Change())

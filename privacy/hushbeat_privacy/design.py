@@ -47,9 +47,11 @@ class Design:
         """Whether the parts have the shapes that the plan specifies, and bounded numbers."""
         specified = [(spec.covers, spec.weight) for spec in self.plan.specs]
         levels = [len(self.strategy_of(number).sizes) for number in range(len(self.questions))]
+        traits = {getattr(question, "trait", None) for question in self.questions}
         return (
             [(question.span, question.weight) for question in self.questions] == specified
             and [len(scales) for scales in self.noise_scales] == levels
+            and traits == {self.plan.device.trait}
             and integers.within_bounds(self.plan, self.strategy, self.noise_scales)
         )
 

@@ -17,8 +17,11 @@ from hushbeat_privacy.design import Design
 from hushbeat_privacy.events import Neighbours
 from hushbeat_privacy.guarantee_words import in_words
 from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.questions.learned import LearnedNumber
+from hushbeat_privacy.secure.shares import SharedQuestion, shares_a_vector
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.spend import Spend
+from hushbeat_privacy.traits.drift import trait_facts
 from hushbeat_privacy.trust_models import trust_model
 
 HORIZON_DAYS = (30, 90, 365)
@@ -32,6 +35,11 @@ def guarantee(design: Design) -> dict[str, Any]:
         facts |= _facts_of_version_2(design)
     if design.plan.secure:
         facts["secure"] = _secure_facts(design)
+    for question in design.questions:
+        if isinstance(question, LearnedNumber):
+            facts["trait"] = trait_facts(question)
+    if models := _model_facts(design):
+        facts["models"] = models
     return {**facts, "words": in_words(facts)}
 
 
@@ -102,6 +110,24 @@ def _secure_facts(design: Design) -> dict[str, Any]:
         },
         "both_aggregators": {"epsilon": period.local_loss(design)},
     }
+
+
+def _model_facts(design: Design) -> list[dict[str, Any]]:
+    """How far each model's reports look back, and how much longer a forged one can be."""
+    return [
+        {
+            "question": question.title,
+            "look_back_seconds": question.look_back,
+            "periods": 1 + -(-question.look_back // design.plan.time.period),
+            "forged_length": math.sqrt(question.aggregator.payload_bytes)
+            if design.plan.secure and shares_a_vector(question)
+            else None,
+        }
+        for question in (
+            one.plain if isinstance(one, SharedQuestion) else one for one in design.questions
+        )
+        if question.collector.learner
+    ]
 
 
 def cohort_facts(plan: Plan) -> dict[str, Any]:

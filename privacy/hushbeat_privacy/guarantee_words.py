@@ -5,6 +5,7 @@ from typing import Any
 
 from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.caps import describe_length
+from hushbeat_privacy.traits.words import bias_words, leakage_words
 
 _PARTIES = {
     "local_epsilon": "local",
@@ -50,6 +51,33 @@ def in_words(facts: dict[str, Any]) -> dict[str, str]:
     }
     if (cohorts := facts.get("cohorts")) and cohorts["cells"] > 1:
         words["cohorts"] = finer_cohorts(cohorts, secure=secure)
+    if trait := facts.get("trait"):
+        words |= {"trait": leakage_words(trait), "bias": bias_words(trait)}
+    if models := facts.get("models"):
+        words["models"] = _models(models)
+    return words
+
+
+def _models(models: list[dict[str, Any]]) -> str:
+    words = (
+        "A report on a model is a gradient, which depends on the model that the device holds, and "
+        "so on earlier releases. The guarantees hold whatever that model is, even one made up by "
+        "the operator: the device clips after it has used it."
+    )
+    for model in models:
+        if seconds := model["look_back_seconds"]:
+            words += (
+                f" The question {model['question']} also reads the {describe_length(seconds)} "
+                f"before each window, so one reading can shape the reports of {model['periods']} "
+                "periods, whose ε add up for it."
+            )
+        if length := model["forged_length"]:
+            words += (
+                f" The noise for {model['question']} is set by the length to which an honest "
+                "device clips its vector. The aggregators can check only each coordinate's range, "
+                f"so a forged report can move the sums up to {length:.1f} times as far. That can "
+                "spoil the model, and costs no honest wearer any privacy."
+            )
     return words
 
 

@@ -17,5 +17,6 @@ def few_devices(monkeypatch):
 def quick_command(monkeypatch, few_devices):
     """A tenth of the trials, and rival tables only at an ε so high that none needs solving."""
     monkeypatch.setattr(leakage, "EPSILONS", (13.0,))
+    monkeypatch.setattr(leakage, "BOUNDS", ())
     for name in ("audit_local", "audit_release", "audit_aggregator"):
         monkeypatch.setattr(findings, name, partial(getattr(findings, name), effort=0.1))

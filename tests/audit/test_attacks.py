@@ -34,6 +34,7 @@ def test_the_attacks_aim_at_the_mean_heart_rate_or_else_the_first_number():
 
 def test_any_number_is_attacked_in_its_own_unit(monkeypatch):
     monkeypatch.setattr("hushbeat.audit.leakage.EPSILONS", ())  # no tables to solve
+    monkeypatch.setattr("hushbeat.audit.leakage.BOUNDS", ())
     private, exposed = (
         run_attacks(make_lock(**DAILY | {"question": [STEPS]} | budgets)) for budgets in ({}, EXACT)
     )

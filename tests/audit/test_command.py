@@ -35,6 +35,7 @@ def honest(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hushbeat.audit.senders._DEVICES_A_WEARER", 10)
         patch.setattr("hushbeat.audit.leakage.EPSILONS", (1.0, 4.0))
+        patch.setattr("hushbeat.audit.leakage.BOUNDS", ())
         return audit(plan, "--json", "--readings", folder / "readings.csv", "--out", folder), folder
 
 

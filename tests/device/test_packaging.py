@@ -12,11 +12,13 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
 import hushbeat
 from hushbeat_privacy.derive import derive
+from hushbeat_privacy.traits.people import Sample
 from support.examples import EXAMPLE_PLANS, copy_with_keys
 from support.secure import KEYS
 
@@ -135,10 +137,12 @@ def test_the_device_alone_is_small_and_answers_every_question_of_the_examples(tm
         locks = secure if plan.secure else local
         # Tables that need no solving, and many reports a period, keep this quick.
         quick = {"mechanism": "randomized-response", "lifetime_epsilon": None}
-        quick["reports_per_period"] = min(24, plan.time.windows)
+        quick["reports_per_period"], people = min(24, plan.time.windows), None
+        if plan.device.trait:
+            quick, people = {}, Sample(np.array([[60.0], [80.0]]), np.arange(2) > 0, "people")
         plan = plan.model_copy(update={"device": plan.device.model_copy(update=quick)})
         locks.append(tmp_path / f"{path.stem}.lock.json")
-        locks[-1].write_text(hushbeat.Lock.of(derive(plan)).text, encoding="utf-8")
+        locks[-1].write_text(hushbeat.Lock.of(derive(plan, people)).text, encoding="utf-8")
     assert local and secure
     with pytest.raises(AssertionError, match=r'^Secure .* pip install "./device\[secure\]"'):
         alone.python(ANSWER_EVERY_QUESTION, *local, *secure)

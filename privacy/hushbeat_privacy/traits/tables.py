@@ -16,7 +16,6 @@ from hushbeat_privacy.traits import game
 from hushbeat_privacy.traits.people import Histogram, leakage_bits
 from hushbeat_privacy.traits.problem import Problem
 
-
 _SHARE_GENERIC = 0.02  # of the prior, so that no value is thought impossible
 
 

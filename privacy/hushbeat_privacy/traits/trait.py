@@ -13,6 +13,7 @@ from hushbeat_privacy.questions.attributes import numbers, texts
 
 # The ε of one report at which training is known to work.
 LEAST_EPSILON, MOST_EPSILON = 0.25, 10.0
+LEAST_BITS = 1e-4
 
 
 class Trait(Section):
@@ -23,7 +24,7 @@ class Trait(Section):
     below: Bound | None = None
     values: Annotated[tuple[Label, ...], Field(max_length=100)] = ()
     # The most mutual information between the trait and one report, on the training data.
-    leakage_bits: Annotated[float, Field(ge=1e-4, le=1)]
+    leakage_bits: Annotated[float, Field(ge=LEAST_BITS, le=1)]
 
     @model_validator(mode="after")
     def _is_one_condition(self) -> Self:
@@ -43,7 +44,7 @@ class Trait(Section):
         return f"{self.attribute} {' and '.join(given)}"
 
     def observe(self, observations: Observations) -> Floats:
-        """1 for those who have it, 0 for those who do not, and NaN where the attribute is absent."""
+        """1 for those who have it, 0 for the others, and NaN where the attribute is absent."""
         if self.values:
             listed = {unicodedata.normalize("NFC", value) for value in self.values}
             own = texts(observations, self.attribute)
