@@ -2,7 +2,8 @@
 
 from hushbeat_core.errors import UserError
 from hushbeat_device.device import Device, Status
+from hushbeat_device.sending.sender import Sender
 from hushbeat_schemas.files import load_lock
 from hushbeat_schemas.locks import Lock
 
-__all__ = ["Device", "Lock", "Status", "UserError", "load_lock"]
+__all__ = ["Device", "Lock", "Sender", "Status", "UserError", "load_lock"]

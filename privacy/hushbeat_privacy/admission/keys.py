@@ -7,7 +7,7 @@ from typing import Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
 from hushbeat_privacy.admission.ohttp import KeyConfig, PrivateKey
 from hushbeat_privacy.secure.aggregators import read_keys, spell_keys
@@ -25,8 +25,13 @@ class GatewayPublicKey:
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        keys = read_keys(PUBLIC_PREFIX, text)
-        return cls(*keys) if keys else None
+        if not (keys := read_keys(PUBLIC_PREFIX, text)):
+            return None
+        try:
+            X25519PrivateKey.generate().exchange(X25519PublicKey.from_public_bytes(keys[1]))
+        except ValueError:  # a point of small order, to which nothing can be sealed
+            return None
+        return cls(*keys)
 
     def __str__(self) -> str:
         return spell_keys(PUBLIC_PREFIX, self.signing + self.sealing)
