@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hushbeat_core.errors import UserError
     from hushbeat_device.device import Device
     from hushbeat_device.device import Status as DeviceStatus
+    from hushbeat_device.sending.sender import Sender
     from hushbeat_pipelines.pipeline import PublishReleases
     from hushbeat_pipelines.source import ReadLog
     from hushbeat_privacy.plan import Plan
@@ -36,6 +37,7 @@ __all__ = [
     "Plan",
     "PublishReleases",
     "ReadLog",
+    "Sender",
     "UserError",
     "assess_plan",
     "compare",
@@ -71,6 +73,7 @@ _HOMES = {
     "hushbeat.study.designing": ("design_study",),
     "hushbeat.training.rehearsal": ("train",),
     "hushbeat_device.device": ("Device", "DeviceStatus"),
+    "hushbeat_device.sending.sender": ("Sender",),
     "hushbeat_pipelines.pipeline": ("PublishReleases",),
     "hushbeat_pipelines.source": ("ReadLog",),
     "hushbeat_core.errors": ("UserError",),
