@@ -1,0 +1,1275 @@
+/* The vectors' locks, kept here so that `make test` needs no Python. To write it again,
+ * run `python -m support.c_library` in the project's tests/. */
+
+/* The plan attributes, with the fingerprint a9ddaac25c888061. Written by `hushbeat header`; to
+ * change it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 6. Times are in UTC. Below, each question says what to give
+ * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef ATTRIBUTES_PLAN_H
+#define ATTRIBUTES_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, heart rate, about one window (6 hours).
+ *
+ * value: the window's mean heart rate, in bpm. */
+static const hb_measurement attributes_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const double attributes_plan_0_points[] = {
+    50.0, 53.75, 57.5, 61.25, 65.0, 68.75, 72.5, 76.25, 80.0, 83.75, 87.5, 91.25, 95.0, 98.75,
+    102.5, 106.25, 110.0,
+};
+static const uint64_t attributes_plan_0_runs[] = {
+    HB_RUN(1, 275332644188284), HB_RUN(7, 682481391400), HB_RUN(1, 682481391324),
+    HB_RUN(1, 682481391248), HB_RUN(1, 138007562789805), HB_RUN(1, 138007562789879),
+    HB_RUN(6, 682481391400), HB_RUN(1, 682481391324), HB_RUN(1, 682481391248),
+    HB_RUN(1, 682481391324), HB_RUN(1, 275332644188360), HB_RUN(6, 682481391400),
+    HB_RUN(1, 682481391324), HB_RUN(1, 682481391248), HB_RUN(1, 682481391324),
+    HB_RUN(1, 138007562789881), HB_RUN(1, 138007562789879), HB_RUN(5, 682481391400),
+    HB_RUN(1, 682481391324), HB_RUN(1, 682481391248), HB_RUN(1, 682481391324),
+    HB_RUN(1, 682481391400), HB_RUN(1, 275332644188360), HB_RUN(5, 682481391400),
+    HB_RUN(1, 682481391324), HB_RUN(1, 682481391248), HB_RUN(1, 682481391324),
+    HB_RUN(1, 682481391400), HB_RUN(1, 138007562789881), HB_RUN(1, 138007562789879),
+    HB_RUN(4, 682481391400), HB_RUN(1, 682481391324), HB_RUN(1, 682481391248),
+    HB_RUN(1, 682481391324), HB_RUN(2, 682481391400), HB_RUN(1, 275332644188360),
+    HB_RUN(4, 682481391400), HB_RUN(1, 682481391324), HB_RUN(1, 682481391248),
+    HB_RUN(1, 682481391324), HB_RUN(2, 682481391400), HB_RUN(1, 138007562789881),
+    HB_RUN(1, 138007562789879), HB_RUN(3, 682481391400), HB_RUN(1, 682481391324),
+    HB_RUN(1, 682481391248), HB_RUN(1, 682481391324), HB_RUN(3, 682481391400),
+    HB_RUN(1, 275332644188360), HB_RUN(3, 682481391400), HB_RUN(1, 682481391324),
+    HB_RUN(1, 682481391248), HB_RUN(1, 682481391324), HB_RUN(3, 682481391400),
+    HB_RUN(1, 138007562789881), HB_RUN(1, 138007562789879), HB_RUN(2, 682481391400),
+    HB_RUN(1, 682481391324), HB_RUN(1, 682481391248), HB_RUN(1, 682481391324),
+    HB_RUN(4, 682481391400), HB_RUN(1, 275332644188360), HB_RUN(2, 682481391400),
+    HB_RUN(1, 682481391324), HB_RUN(1, 682481391248), HB_RUN(1, 682481391324),
+    HB_RUN(4, 682481391400), HB_RUN(1, 138007562789881), HB_RUN(1, 138007562789879),
+    HB_RUN(1, 682481391400), HB_RUN(1, 682481391324), HB_RUN(1, 682481391248),
+    HB_RUN(1, 682481391324), HB_RUN(5, 682481391400), HB_RUN(1, 275332644188360),
+    HB_RUN(1, 682481391400), HB_RUN(1, 682481391324), HB_RUN(1, 682481391248),
+    HB_RUN(1, 682481391324), HB_RUN(5, 682481391400), HB_RUN(1, 138007562789881),
+    HB_RUN(1, 138007562789879), HB_RUN(1, 682481391324), HB_RUN(1, 682481391248),
+    HB_RUN(1, 682481391324), HB_RUN(6, 682481391400), HB_RUN(1, 275332644188360),
+    HB_RUN(1, 682481391324), HB_RUN(1, 682481391248), HB_RUN(1, 682481391324),
+    HB_RUN(6, 682481391400), HB_RUN(1, 138007562789881), HB_RUN(1, 138007562789803),
+    HB_RUN(1, 682481391248), HB_RUN(1, 682481391324), HB_RUN(7, 682481391400),
+    HB_RUN(1, 275332644188284), HB_RUN(1, 682481391248), HB_RUN(1, 682481391324),
+    HB_RUN(7, 682481391400), HB_RUN(1, 682481391324), HB_RUN(1, 275332644188208),
+};
+
+/* Question 1, exertion, about one period (day).
+ *
+ * value: the longest run of the period's minutes whose mean heart rate was above 120 bpm. */
+static const hb_measurement attributes_plan_1_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const uint64_t attributes_plan_1_runs[] = {
+    HB_RUN(1, 280778995163828), HB_RUN(1, 695981546828), HB_RUN(1, 695981546828),
+    HB_RUN(1, 280778995163828),
+};
+
+/* Question 2, workout, about one period (day).
+ *
+ * value: hb_candidate(slot.question, the wearer's workout). */
+static const char *const attributes_plan_2_candidates[] = {
+    "none", "running", "P\303\251tanque",
+};
+static const uint64_t attributes_plan_2_runs[] = {
+    HB_RUN(1, 279397306662418), HB_RUN(3, 692556682746), HB_RUN(1, 692556682746),
+    HB_RUN(1, 279397306662418), HB_RUN(2, 692556682746), HB_RUN(2, 692556682746),
+    HB_RUN(1, 279397306662418), HB_RUN(1, 692556682746), HB_RUN(3, 692556682746),
+    HB_RUN(1, 279397306662418),
+};
+
+/* Question 3, by_age, about one period (day).
+ *
+ * value: the period's mean heart rate, in bpm.
+ *
+ * other: the wearer's age. */
+static const hb_measurement attributes_plan_3_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const double attributes_plan_3_points[] = {
+    50.0, 65.0, 80.0, 95.0, 110.0,
+};
+static const uint64_t attributes_plan_3_runs[] = {
+    HB_RUN(1, 261992539389466), HB_RUN(30, 649414577373), HB_RUN(1, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(29, 649414577373), HB_RUN(2, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(28, 649414577373), HB_RUN(3, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(27, 649414577373), HB_RUN(4, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(26, 649414577373), HB_RUN(5, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(25, 649414577373), HB_RUN(6, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(24, 649414577373), HB_RUN(7, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(23, 649414577373), HB_RUN(8, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(22, 649414577373), HB_RUN(9, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(21, 649414577373), HB_RUN(10, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(20, 649414577373), HB_RUN(11, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(19, 649414577373), HB_RUN(12, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(18, 649414577373), HB_RUN(13, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(17, 649414577373), HB_RUN(14, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(16, 649414577373), HB_RUN(15, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(15, 649414577373), HB_RUN(16, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(14, 649414577373), HB_RUN(17, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(13, 649414577373), HB_RUN(18, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(12, 649414577373), HB_RUN(19, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(11, 649414577373), HB_RUN(20, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(10, 649414577373), HB_RUN(21, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(9, 649414577373), HB_RUN(22, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(8, 649414577373), HB_RUN(23, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(7, 649414577373), HB_RUN(24, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(6, 649414577373), HB_RUN(25, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(5, 649414577373), HB_RUN(26, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(4, 649414577373), HB_RUN(27, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(3, 649414577373), HB_RUN(28, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(2, 649414577373), HB_RUN(29, 649414577373),
+    HB_RUN(1, 261992539389466), HB_RUN(1, 649414577373), HB_RUN(30, 649414577373),
+    HB_RUN(1, 261992539389466),
+};
+
+static const hb_question attributes_plan_questions[] = {
+    {
+        .name = "",
+        .kind = HB_NUMBER,
+        .weight = 3,
+        .measurement = &attributes_plan_0_measurement,
+        .points = attributes_plan_0_points,
+        .point_count = 17,
+        .table = {attributes_plan_0_runs, 102, 18, 10},
+    },
+    {
+        .name = "exertion",
+        .kind = HB_YES_NO,
+        .whole_period = true,
+        .weight = 1,
+        .measurement = &attributes_plan_1_measurement,
+        .has_above = true,
+        .above = 120.0,
+        .minutes = 10,
+        .consecutive = true,
+        .table = {attributes_plan_1_runs, 4, 2, 2},
+    },
+    {
+        .name = "workout",
+        .kind = HB_CATEGORY,
+        .whole_period = true,
+        .weight = 2,
+        .attribute = "workout",
+        .candidates = attributes_plan_2_candidates,
+        .candidate_count = 3,
+        .table = {attributes_plan_2_runs, 10, 4, 4},
+    },
+    {
+        .name = "by_age",
+        .kind = HB_REGRESSION,
+        .whole_period = true,
+        .weight = 1,
+        .measurement = &attributes_plan_3_measurement,
+        .attribute = "age",
+        .points = attributes_plan_3_points,
+        .point_count = 5,
+        .other_low = 18.0,
+        .other_high = 90.0,
+        .intervals = 4,
+        .table = {attributes_plan_3_runs, 91, 31, 31},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const attributes_plan_dimension_0[] = {
+    "a", "b",
+};
+static const hb_dimension attributes_plan_dimensions[] = {
+    {"cohort", attributes_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan attributes_plan = {
+    .name = "attributes",
+    .fingerprint = {0xa9, 0xdd, 0xaa, 0xc2, 0x5c, 0x88, 0x80, 0x61},
+    .window = 21600,
+    .period = 86400,
+    .last_allowance = 120,
+    .reports = 1,
+    .epsilon = UINT64_C(6000000000),
+    .dimensions = attributes_plan_dimensions,
+    .dimension_count = 1,
+    .questions = attributes_plan_questions,
+    .question_count = 4,
+};
+
+#endif
+
+/* The plan daily, with the fingerprint 64fd80c8ed6a0ed1. Written by `hushbeat header`; to change
+ * it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 1. Times are in UTC. Below, each question says what to give
+ * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef DAILY_PLAN_H
+#define DAILY_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, q, about one window (12 hours).
+ *
+ * value: the window's mean heart rate, in bpm. */
+static const hb_measurement daily_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const uint64_t daily_plan_0_runs[] = {
+    HB_RUN(1, 127188060375578), HB_RUN(2, 77143458167539), HB_RUN(1, 77143458167539),
+    HB_RUN(1, 127188060375578), HB_RUN(1, 77143458167539), HB_RUN(2, 77143458167539),
+    HB_RUN(1, 127188060375578),
+};
+
+static const hb_question daily_plan_questions[] = {
+    {
+        .name = "q",
+        .kind = HB_THRESHOLD,
+        .weight = 1,
+        .measurement = &daily_plan_0_measurement,
+        .has_above = true,
+        .above = 100.0,
+        .table = {daily_plan_0_runs, 7, 3, 3},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const daily_plan_dimension_0[] = {
+    "a", "b",
+};
+static const hb_dimension daily_plan_dimensions[] = {
+    {"cohort", daily_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan daily_plan = {
+    .name = "daily",
+    .fingerprint = {0x64, 0xfd, 0x80, 0xc8, 0xed, 0x6a, 0x0e, 0xd1},
+    .window = 43200,
+    .period = 86400,
+    .last_allowance = 108000,
+    .reports = 2,
+    .epsilon = UINT64_C(1000000000),
+    .dimensions = daily_plan_dimensions,
+    .dimension_count = 1,
+    .questions = daily_plan_questions,
+    .question_count = 1,
+};
+
+#endif
+
+/* The plan dearer, with the fingerprint 4f1387d85db5180b. Written by `hushbeat header`; to
+ * change it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 2. Times are in UTC. Below, each question says what to give
+ * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef DEARER_PLAN_H
+#define DEARER_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, q, about one window (12 hours).
+ *
+ * value: the window's mean heart rate, in bpm. */
+static const hb_measurement dearer_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const uint64_t dearer_plan_0_runs[] = {
+    HB_RUN(1, 162162486721394), HB_RUN(2, 59656244994631), HB_RUN(1, 59656244994631),
+    HB_RUN(1, 162162486721394), HB_RUN(1, 59656244994631), HB_RUN(2, 59656244994631),
+    HB_RUN(1, 162162486721394),
+};
+
+static const hb_question dearer_plan_questions[] = {
+    {
+        .name = "q",
+        .kind = HB_THRESHOLD,
+        .weight = 1,
+        .measurement = &dearer_plan_0_measurement,
+        .has_above = true,
+        .above = 100.0,
+        .table = {dearer_plan_0_runs, 7, 3, 3},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const dearer_plan_dimension_0[] = {
+    "a", "b",
+};
+static const hb_dimension dearer_plan_dimensions[] = {
+    {"cohort", dearer_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan dearer_plan = {
+    .name = "dearer",
+    .fingerprint = {0x4f, 0x13, 0x87, 0xd8, 0x5d, 0xb5, 0x18, 0x0b},
+    .window = 43200,
+    .period = 86400,
+    .last_allowance = 108000,
+    .reports = 2,
+    .epsilon = UINT64_C(2000000000),
+    .lifetime_epsilon = UINT64_C(5000000000),
+    .dimensions = dearer_plan_dimensions,
+    .dimension_count = 1,
+    .questions = dearer_plan_questions,
+    .question_count = 1,
+};
+
+#endif
+
+/* The plan vectors, with the fingerprint 901d07a61d9487f2. Written by `hushbeat header`; to
+ * change it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 4. Times are in UTC. Below, each question says what to give
+ * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef EXAMPLE_PLAN_H
+#define EXAMPLE_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, heart rate, about one window (15 minutes).
+ *
+ * value: the window's mean heart rate, in bpm. */
+static const hb_measurement example_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const double example_plan_0_points[] = {
+    40.0, 50.0, 60.0, 70.0, 80.0, 90.0, 100.0, 100.0, 110.0, 120.0, 130.0, 140.0, 150.0, 160.0,
+    170.0, 180.0, 190.0, 200.0,
+};
+static const uint64_t example_plan_0_runs[] = {
+    HB_RUN(1, 182616924115028), HB_RUN(4, 24714513148907), HB_RUN(1, 156299855620675),
+    HB_RUN(1, 51031581643260), HB_RUN(3, 24714513148907), HB_RUN(1, 129982787126321),
+    HB_RUN(1, 77348650137614), HB_RUN(3, 24714513148907), HB_RUN(1, 103665718631967),
+    HB_RUN(1, 103665718631968), HB_RUN(3, 24714513148907), HB_RUN(1, 77348650137614),
+    HB_RUN(1, 129982787126321), HB_RUN(3, 24714513148907), HB_RUN(1, 51031581643260),
+    HB_RUN(1, 156299855620675), HB_RUN(3, 24714513148907), HB_RUN(1, 24714513148933),
+    HB_RUN(1, 182616924115002), HB_RUN(3, 24714513148907), HB_RUN(2, 24714513148907),
+    HB_RUN(1, 182616924115028), HB_RUN(2, 24714513148907), HB_RUN(2, 24714513148907),
+    HB_RUN(1, 166826683018416), HB_RUN(1, 40504754245519), HB_RUN(1, 24714513148907),
+    HB_RUN(2, 24714513148907), HB_RUN(1, 151036441921804), HB_RUN(1, 56294995342131),
+    HB_RUN(1, 24714513148907), HB_RUN(2, 24714513148907), HB_RUN(1, 135246200825191),
+    HB_RUN(1, 72085236438744), HB_RUN(1, 24714513148907), HB_RUN(2, 24714513148907),
+    HB_RUN(1, 119455959728579), HB_RUN(1, 87875477535356), HB_RUN(1, 24714513148907),
+    HB_RUN(2, 24714513148907), HB_RUN(1, 103665718631967), HB_RUN(1, 103665718631968),
+    HB_RUN(1, 24714513148907), HB_RUN(2, 24714513148907), HB_RUN(1, 87875477535356),
+    HB_RUN(1, 119455959728579), HB_RUN(1, 24714513148907), HB_RUN(2, 24714513148907),
+    HB_RUN(1, 72085236438744), HB_RUN(1, 135246200825191), HB_RUN(1, 24714513148907),
+    HB_RUN(2, 24714513148907), HB_RUN(1, 56294995342131), HB_RUN(1, 151036441921804),
+    HB_RUN(1, 24714513148907), HB_RUN(2, 24714513148907), HB_RUN(1, 40504754245519),
+    HB_RUN(1, 166826683018416), HB_RUN(1, 24714513148907), HB_RUN(3, 24714513148907),
+    HB_RUN(1, 182616924115028), HB_RUN(1, 24714513148907), HB_RUN(4, 24714513148907),
+    HB_RUN(1, 182616924115028),
+};
+
+static const hb_question example_plan_questions[] = {
+    {
+        .name = "",
+        .kind = HB_NUMBER,
+        .weight = 1,
+        .measurement = &example_plan_0_measurement,
+        .points = example_plan_0_points,
+        .point_count = 18,
+        .table = {example_plan_0_runs, 64, 19, 5},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const example_plan_dimension_0[] = {
+    "18-39", "Z\303\274rich, 65+",
+};
+static const hb_dimension example_plan_dimensions[] = {
+    {"cohort", example_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan example_plan = {
+    .name = "vectors",
+    .fingerprint = {0x90, 0x1d, 0x07, 0xa6, 0x1d, 0x94, 0x87, 0xf2},
+    .window = 900,
+    .period = 86400,
+    .last_allowance = 120,
+    .reports = 2,
+    .epsilon = UINT64_C(4000000000),
+    .dimensions = example_plan_dimensions,
+    .dimension_count = 1,
+    .questions = example_plan_questions,
+    .question_count = 1,
+};
+
+#endif
+
+/* The plan learned, with the fingerprint c2e485f28db296aa. Written by `hushbeat header`; to
+ * change it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 4. Times are in UTC. Below, each question says what to give
+ * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef LEARNED_PLAN_H
+#define LEARNED_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, heart rate, about one window (6 hours).
+ *
+ * value: the window's mean heart rate, in bpm.
+ *
+ * other: the wearer's resting_bpm. */
+static const hb_measurement learned_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const double learned_plan_0_points[] = {
+    50.0, 65.0, 80.0, 95.0, 110.0,
+};
+static const uint64_t learned_plan_0_runs[] = {
+    HB_RUN(1, 20297550236186), HB_RUN(1, 138706427787985), HB_RUN(1, 286702576083),
+    HB_RUN(1, 92347623452724), HB_RUN(1, 171573396023), HB_RUN(1, 8581218528163),
+    HB_RUN(1, 147248219537), HB_RUN(1, 148849091949), HB_RUN(1, 140039289997),
+    HB_RUN(1, 3138757353701), HB_RUN(1, 3630933370412), HB_RUN(1, 178356014333),
+    HB_RUN(1, 1677056267987), HB_RUN(1, 1339409430782), HB_RUN(1, 1024648502221),
+    HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504), HB_RUN(1, 1251126083671),
+    HB_RUN(1, 2515601263224), HB_RUN(1, 1097427715217), HB_RUN(1, 2108296456288),
+    HB_RUN(1, 2801551368050), HB_RUN(1, 255501492824), HB_RUN(1, 23864979991186),
+    HB_RUN(1, 169232182152), HB_RUN(1, 230345295398016), HB_RUN(1, 147515625817),
+    HB_RUN(1, 147956366302), HB_RUN(1, 139901596343), HB_RUN(1, 3952780486776),
+    HB_RUN(1, 3632865101903), HB_RUN(1, 178043956503), HB_RUN(1, 1677056125351),
+    HB_RUN(1, 1339409388762), HB_RUN(1, 1024648429332), HB_RUN(1, 2379990527957),
+    HB_RUN(1, 2414437602504), HB_RUN(1, 1248541277012), HB_RUN(1, 2550285470080),
+    HB_RUN(1, 1096687867498), HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280374),
+    HB_RUN(1, 255437931199), HB_RUN(1, 1979619877081), HB_RUN(1, 165614491103),
+    HB_RUN(1, 6000759899825), HB_RUN(1, 152205459584), HB_RUN(1, 152124296172),
+    HB_RUN(1, 163708520837), HB_RUN(1, 123265610188015), HB_RUN(1, 129609275161435),
+    HB_RUN(1, 178121338422), HB_RUN(1, 1931532916801), HB_RUN(1, 1503796355591),
+    HB_RUN(1, 1299342717544), HB_RUN(1, 2379990529659), HB_RUN(1, 2414437602504),
+    HB_RUN(1, 1245080003317), HB_RUN(1, 2768402110843), HB_RUN(1, 1102009574943),
+    HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280374), HB_RUN(1, 255425709275),
+    HB_RUN(1, 1979593992594), HB_RUN(1, 164773034470), HB_RUN(1, 5506436961683),
+    HB_RUN(1, 146146961245), HB_RUN(1, 147413294855), HB_RUN(1, 140040763651),
+    HB_RUN(1, 3622906915211), HB_RUN(1, 6299600081789), HB_RUN(1, 178112004177),
+    HB_RUN(1, 79142973545679), HB_RUN(1, 63478528135374), HB_RUN(1, 47448005351634),
+    HB_RUN(1, 60615015820868), HB_RUN(1, 2580367089367), HB_RUN(1, 1243527787929),
+    HB_RUN(1, 2510086784900), HB_RUN(1, 1108114740174), HB_RUN(1, 2108296455407),
+    HB_RUN(1, 2799611280374), HB_RUN(1, 255424206221), HB_RUN(1, 1979593972860),
+    HB_RUN(1, 164743196730), HB_RUN(1, 5506177333625), HB_RUN(1, 145973194238),
+    HB_RUN(1, 147329164697), HB_RUN(1, 139703325730), HB_RUN(1, 3067955176341),
+    HB_RUN(1, 3631159604523), HB_RUN(1, 178029823101), HB_RUN(1, 2725942705491),
+    HB_RUN(1, 2603734950567), HB_RUN(1, 3462299741111), HB_RUN(1, 120491662201092),
+    HB_RUN(1, 127224316336745), HB_RUN(1, 1242866223634), HB_RUN(1, 2503862845046),
+    HB_RUN(1, 1096294973123), HB_RUN(1, 2108296455409), HB_RUN(1, 2799611319048),
+    HB_RUN(1, 255479779700), HB_RUN(1, 1980367336040), HB_RUN(1, 165576050063),
+    HB_RUN(1, 6051677110200), HB_RUN(1, 150050588331), HB_RUN(1, 149925380981),
+    HB_RUN(1, 142522773360), HB_RUN(1, 16483453822025), HB_RUN(1, 3805787013528),
+    HB_RUN(1, 178116369877), HB_RUN(1, 1687856532395), HB_RUN(1, 1342910225664),
+    HB_RUN(1, 1028400561204), HB_RUN(1, 2379990620506), HB_RUN(1, 2414437602611),
+    HB_RUN(1, 62245928520468), HB_RUN(1, 123639854210413), HB_RUN(1, 52464734438833),
+    HB_RUN(1, 110941699603766), HB_RUN(1, 138561348936236), HB_RUN(1, 257744720795),
+    HB_RUN(1, 5049724399803), HB_RUN(1, 164944993601), HB_RUN(1, 5510143803718),
+    HB_RUN(1, 146016496617), HB_RUN(1, 147402219055), HB_RUN(1, 139719044515),
+    HB_RUN(1, 3069834937638), HB_RUN(1, 3629790307182), HB_RUN(1, 178072927693),
+    HB_RUN(1, 1677056114061), HB_RUN(1, 1339409383661), HB_RUN(1, 1024648408235),
+    HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504), HB_RUN(1, 1242891766071),
+    HB_RUN(1, 2503836869471), HB_RUN(1, 1096263648077), HB_RUN(1, 2210854962921),
+    HB_RUN(1, 91267035480808), HB_RUN(1, 256495089442), HB_RUN(1, 82118192452275),
+    HB_RUN(1, 179597312175), HB_RUN(1, 83868048898153), HB_RUN(1, 152596511642),
+    HB_RUN(1, 154002376170), HB_RUN(1, 141458461890), HB_RUN(1, 3617233691702),
+    HB_RUN(1, 3635143017880), HB_RUN(1, 179032485361), HB_RUN(1, 1677056507246),
+    HB_RUN(1, 1339409540061), HB_RUN(1, 1024648636949), HB_RUN(1, 2379990527957),
+    HB_RUN(1, 2414437602504), HB_RUN(1, 1245119485201), HB_RUN(1, 2517522553755),
+    HB_RUN(1, 1097101116564), HB_RUN(1, 2108296455411), HB_RUN(1, 2799611546117),
+    HB_RUN(1, 255434317232), HB_RUN(1, 2130624605076), HB_RUN(1, 165351385703),
+    HB_RUN(1, 135654722736562), HB_RUN(1, 149673202160), HB_RUN(1, 151511700696),
+    HB_RUN(1, 153009078968), HB_RUN(1, 112409908097228), HB_RUN(1, 9374812790524),
+    HB_RUN(1, 178410668854), HB_RUN(1, 1677073546225), HB_RUN(1, 1339415885586),
+    HB_RUN(1, 1024667365611), HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504),
+    HB_RUN(1, 1246308640122), HB_RUN(1, 4708507309484), HB_RUN(1, 1153209248636),
+    HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280377), HB_RUN(1, 255465242825),
+    HB_RUN(1, 1979609253489), HB_RUN(1, 165557648769), HB_RUN(1, 5597422890783),
+    HB_RUN(1, 150504431759), HB_RUN(1, 150116804394), HB_RUN(1, 152021995689),
+    HB_RUN(1, 6481170431660), HB_RUN(1, 149057925609175), HB_RUN(1, 184352984082),
+    HB_RUN(1, 46851726738976), HB_RUN(1, 30413193352946), HB_RUN(1, 24969368705176),
+    HB_RUN(1, 2795262132542), HB_RUN(1, 2416184460451), HB_RUN(1, 1245253296531),
+    HB_RUN(1, 2534355756395), HB_RUN(1, 1167577239230), HB_RUN(1, 2108296455407),
+    HB_RUN(1, 2799611280380), HB_RUN(1, 255434268409), HB_RUN(1, 1979597944091),
+    HB_RUN(1, 164845384989), HB_RUN(1, 5513967833160), HB_RUN(1, 146425220736),
+    HB_RUN(1, 147561520794), HB_RUN(1, 140557409177), HB_RUN(1, 3075137535962),
+    HB_RUN(1, 6932319927643), HB_RUN(1, 178417022233), HB_RUN(1, 21690512909450),
+    HB_RUN(1, 38578037871719), HB_RUN(1, 36398442892423), HB_RUN(1, 119642479368617),
+    HB_RUN(1, 36875676947065), HB_RUN(1, 1243266937701), HB_RUN(1, 2506163078130),
+    HB_RUN(1, 1098224902570), HB_RUN(1, 2108296710716), HB_RUN(1, 2800101756762),
+    HB_RUN(1, 255696273691), HB_RUN(1, 1992887601659), HB_RUN(1, 166495179857),
+    HB_RUN(1, 6840058818606), HB_RUN(1, 157710828218), HB_RUN(1, 161415446028),
+    HB_RUN(1, 151546642669), HB_RUN(1, 6557220667760), HB_RUN(1, 4782507139566),
+    HB_RUN(1, 183179745224), HB_RUN(1, 1677966639769), HB_RUN(1, 1339680730446),
+    HB_RUN(1, 1025230117328), HB_RUN(1, 2379990714697), HB_RUN(1, 2414437628657),
+    HB_RUN(1, 63649851677529), HB_RUN(1, 126961230076210), HB_RUN(1, 55869472315264),
+    HB_RUN(1, 51975292986568), HB_RUN(1, 138655726550494), HB_RUN(1, 276582568374),
+    HB_RUN(1, 61839307051265), HB_RUN(1, 169256943961), HB_RUN(1, 7507958800239),
+    HB_RUN(1, 146817764819), HB_RUN(1, 148343447981), HB_RUN(1, 139927372636),
+    HB_RUN(1, 3114670784617), HB_RUN(1, 3630533899920), HB_RUN(1, 178257083008),
+    HB_RUN(1, 1677056214194), HB_RUN(1, 1339409414314), HB_RUN(1, 1024648469375),
+    HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504), HB_RUN(1, 1248248406551),
+    HB_RUN(1, 2511489917467), HB_RUN(1, 1097020904412), HB_RUN(1, 2144137953093),
+    HB_RUN(1, 33717907995190), HB_RUN(1, 255848728672), HB_RUN(1, 44222943429538),
+    HB_RUN(1, 172854522090), HB_RUN(1, 179155355773890), HB_RUN(1, 149291261589),
+    HB_RUN(1, 150069287506), HB_RUN(1, 140445679846), HB_RUN(1, 3835515719781),
+    HB_RUN(1, 3633661173539), HB_RUN(1, 178389421302), HB_RUN(1, 1677056258813),
+    HB_RUN(1, 1339409441637), HB_RUN(1, 1024648501888), HB_RUN(1, 2379990527957),
+    HB_RUN(1, 2414437602504), HB_RUN(1, 1247345450900), HB_RUN(1, 2538835693759),
+    HB_RUN(1, 1096832287162), HB_RUN(1, 2108296455408), HB_RUN(1, 2799611373245),
+    HB_RUN(1, 255436668213), HB_RUN(1, 2032392052240), HB_RUN(1, 165522542696),
+    HB_RUN(1, 51311404987953), HB_RUN(1, 151320502311), HB_RUN(1, 151910210188),
+    HB_RUN(1, 159969347714), HB_RUN(1, 119471828232906), HB_RUN(1, 87590497388244),
+    HB_RUN(1, 178222451787), HB_RUN(1, 1842606068927), HB_RUN(1, 1446349710900),
+    HB_RUN(1, 1203350916649), HB_RUN(1, 2379990529064), HB_RUN(1, 2414437602504),
+    HB_RUN(1, 1245509379520), HB_RUN(1, 3446417777823), HB_RUN(1, 1119902512364),
+    HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280375), HB_RUN(1, 255439525210),
+    HB_RUN(1, 1979599325875), HB_RUN(1, 165047236502), HB_RUN(1, 5538234147448),
+    HB_RUN(1, 147669782420), HB_RUN(1, 148358100232), HB_RUN(1, 144227888678),
+    HB_RUN(1, 4621794731122), HB_RUN(1, 56189874777767), HB_RUN(1, 180293062274),
+    HB_RUN(1, 67858033297811), HB_RUN(1, 51923064528501), HB_RUN(1, 39592313902887),
+    HB_RUN(1, 40408534806835), HB_RUN(1, 2522989584926), HB_RUN(1, 1244130807737),
+    HB_RUN(1, 2518568151223), HB_RUN(1, 1128895317426), HB_RUN(1, 2108296455407),
+    HB_RUN(1, 2799611280376), HB_RUN(1, 255427722690), HB_RUN(1, 1979595360701),
+    HB_RUN(1, 164778908835), HB_RUN(1, 5508899908021), HB_RUN(1, 146131165593),
+    HB_RUN(1, 147410367033), HB_RUN(1, 140001805399), HB_RUN(1, 3070465221854),
+    HB_RUN(1, 4784828189017), HB_RUN(1, 178165138999), HB_RUN(1, 9353560488702),
+    HB_RUN(1, 15175806303339), HB_RUN(1, 14972614275655), HB_RUN(1, 120194895167557),
+    HB_RUN(1, 95649846540275), HB_RUN(1, 1243006262646), HB_RUN(1, 2504666715924),
+    HB_RUN(1, 1096969432633), HB_RUN(1, 2108296542213), HB_RUN(1, 2799778067871),
+    HB_RUN(1, 255553387657), HB_RUN(1, 1984624226351), HB_RUN(1, 165888554193),
+    HB_RUN(1, 6319726891058), HB_RUN(1, 152655069893), HB_RUN(1, 153832003097),
+    HB_RUN(1, 145590888925), HB_RUN(1, 13108534549573), HB_RUN(1, 4137871856381),
+    HB_RUN(1, 179837917495), HB_RUN(1, 1684493968902), HB_RUN(1, 1341812197290),
+    HB_RUN(1, 1027322610286), HB_RUN(1, 2379990652531), HB_RUN(1, 2414437611466),
+    HB_RUN(1, 62723262393869), HB_RUN(1, 124769122004785), HB_RUN(1, 53622345316820),
+};
+
+static const hb_question learned_plan_questions[] = {
+    {
+        .name = "",
+        .kind = HB_LEARNED,
+        .weight = 1,
+        .measurement = &learned_plan_0_measurement,
+        .attribute = "resting_bpm",
+        .points = learned_plan_0_points,
+        .point_count = 5,
+        .has_above = true,
+        .has_below = true,
+        .above = 68.0,
+        .below = 90.0,
+        .table = {learned_plan_0_runs, 360, 18, 20},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const learned_plan_dimension_0[] = {
+    "a", "b",
+};
+static const hb_dimension learned_plan_dimensions[] = {
+    {"cohort", learned_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan learned_plan = {
+    .name = "learned",
+    .fingerprint = {0xc2, 0xe4, 0x85, 0xf2, 0x8d, 0xb2, 0x96, 0xaa},
+    .window = 21600,
+    .period = 86400,
+    .last_allowance = 120,
+    .reports = 1,
+    .epsilon = UINT64_C(4000000000),
+    .dimensions = learned_plan_dimensions,
+    .dimension_count = 1,
+    .questions = learned_plan_questions,
+    .question_count = 1,
+};
+
+#endif
+
+/* The plan listed, with the fingerprint 47a8622a16b6a5d2. Written by `hushbeat header`; to
+ * change it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 4. Times are in UTC. Below, each question says what to give
+ * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef LISTED_PLAN_H
+#define LISTED_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, heart rate, about one window (6 hours).
+ *
+ * value: the window's mean heart rate, in bpm.
+ *
+ * other: hb_candidate(slot.question, the wearer's group). */
+static const hb_measurement listed_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const char *const listed_plan_0_candidates[] = {
+    "athlete", "r\303\251sident",
+};
+static const double listed_plan_0_points[] = {
+    50.0, 65.0, 80.0, 95.0, 110.0,
+};
+static const uint64_t listed_plan_0_runs[] = {
+    HB_RUN(1, 20297550236186), HB_RUN(1, 138706427787985), HB_RUN(1, 286702576083),
+    HB_RUN(1, 92347623452724), HB_RUN(1, 171573396023), HB_RUN(1, 8581218528163),
+    HB_RUN(1, 147248219537), HB_RUN(1, 148849091949), HB_RUN(1, 140039289997),
+    HB_RUN(1, 3138757353701), HB_RUN(1, 3630933370412), HB_RUN(1, 178356014333),
+    HB_RUN(1, 1677056267987), HB_RUN(1, 1339409430782), HB_RUN(1, 1024648502221),
+    HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504), HB_RUN(1, 1251126083671),
+    HB_RUN(1, 2515601263224), HB_RUN(1, 1097427715217), HB_RUN(1, 2108296456288),
+    HB_RUN(1, 2801551368050), HB_RUN(1, 255501492824), HB_RUN(1, 23864979991186),
+    HB_RUN(1, 169232182152), HB_RUN(1, 230345295398016), HB_RUN(1, 147515625817),
+    HB_RUN(1, 147956366302), HB_RUN(1, 139901596343), HB_RUN(1, 3952780486776),
+    HB_RUN(1, 3632865101903), HB_RUN(1, 178043956503), HB_RUN(1, 1677056125351),
+    HB_RUN(1, 1339409388762), HB_RUN(1, 1024648429332), HB_RUN(1, 2379990527957),
+    HB_RUN(1, 2414437602504), HB_RUN(1, 1248541277012), HB_RUN(1, 2550285470080),
+    HB_RUN(1, 1096687867498), HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280374),
+    HB_RUN(1, 255437931199), HB_RUN(1, 1979619877081), HB_RUN(1, 165614491103),
+    HB_RUN(1, 6000759899825), HB_RUN(1, 152205459584), HB_RUN(1, 152124296172),
+    HB_RUN(1, 163708520837), HB_RUN(1, 123265610188015), HB_RUN(1, 129609275161435),
+    HB_RUN(1, 178121338422), HB_RUN(1, 1931532916801), HB_RUN(1, 1503796355591),
+    HB_RUN(1, 1299342717544), HB_RUN(1, 2379990529659), HB_RUN(1, 2414437602504),
+    HB_RUN(1, 1245080003317), HB_RUN(1, 2768402110843), HB_RUN(1, 1102009574943),
+    HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280374), HB_RUN(1, 255425709275),
+    HB_RUN(1, 1979593992594), HB_RUN(1, 164773034470), HB_RUN(1, 5506436961683),
+    HB_RUN(1, 146146961245), HB_RUN(1, 147413294855), HB_RUN(1, 140040763651),
+    HB_RUN(1, 3622906915211), HB_RUN(1, 6299600081789), HB_RUN(1, 178112004177),
+    HB_RUN(1, 79142973545679), HB_RUN(1, 63478528135374), HB_RUN(1, 47448005351634),
+    HB_RUN(1, 60615015820868), HB_RUN(1, 2580367089367), HB_RUN(1, 1243527787929),
+    HB_RUN(1, 2510086784900), HB_RUN(1, 1108114740174), HB_RUN(1, 2108296455407),
+    HB_RUN(1, 2799611280374), HB_RUN(1, 255424206221), HB_RUN(1, 1979593972860),
+    HB_RUN(1, 164743196730), HB_RUN(1, 5506177333625), HB_RUN(1, 145973194238),
+    HB_RUN(1, 147329164697), HB_RUN(1, 139703325730), HB_RUN(1, 3067955176341),
+    HB_RUN(1, 3631159604523), HB_RUN(1, 178029823101), HB_RUN(1, 2725942705491),
+    HB_RUN(1, 2603734950567), HB_RUN(1, 3462299741111), HB_RUN(1, 120491662201092),
+    HB_RUN(1, 127224316336745), HB_RUN(1, 1242866223634), HB_RUN(1, 2503862845046),
+    HB_RUN(1, 1096294973123), HB_RUN(1, 2108296455409), HB_RUN(1, 2799611319048),
+    HB_RUN(1, 255479779700), HB_RUN(1, 1980367336040), HB_RUN(1, 165576050063),
+    HB_RUN(1, 6051677110200), HB_RUN(1, 150050588331), HB_RUN(1, 149925380981),
+    HB_RUN(1, 142522773360), HB_RUN(1, 16483453822025), HB_RUN(1, 3805787013528),
+    HB_RUN(1, 178116369877), HB_RUN(1, 1687856532395), HB_RUN(1, 1342910225664),
+    HB_RUN(1, 1028400561204), HB_RUN(1, 2379990620506), HB_RUN(1, 2414437602611),
+    HB_RUN(1, 62245928520468), HB_RUN(1, 123639854210413), HB_RUN(1, 52464734438833),
+    HB_RUN(1, 110941699603766), HB_RUN(1, 138561348936236), HB_RUN(1, 257744720795),
+    HB_RUN(1, 5049724399803), HB_RUN(1, 164944993601), HB_RUN(1, 5510143803718),
+    HB_RUN(1, 146016496617), HB_RUN(1, 147402219055), HB_RUN(1, 139719044515),
+    HB_RUN(1, 3069834937638), HB_RUN(1, 3629790307182), HB_RUN(1, 178072927693),
+    HB_RUN(1, 1677056114061), HB_RUN(1, 1339409383661), HB_RUN(1, 1024648408235),
+    HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504), HB_RUN(1, 1242891766071),
+    HB_RUN(1, 2503836869471), HB_RUN(1, 1096263648077), HB_RUN(1, 2210854962921),
+    HB_RUN(1, 91267035480808), HB_RUN(1, 256495089442), HB_RUN(1, 82118192452275),
+    HB_RUN(1, 179597312175), HB_RUN(1, 83868048898153), HB_RUN(1, 152596511642),
+    HB_RUN(1, 154002376170), HB_RUN(1, 141458461890), HB_RUN(1, 3617233691702),
+    HB_RUN(1, 3635143017880), HB_RUN(1, 179032485361), HB_RUN(1, 1677056507246),
+    HB_RUN(1, 1339409540061), HB_RUN(1, 1024648636949), HB_RUN(1, 2379990527957),
+    HB_RUN(1, 2414437602504), HB_RUN(1, 1245119485201), HB_RUN(1, 2517522553755),
+    HB_RUN(1, 1097101116564), HB_RUN(1, 2108296455411), HB_RUN(1, 2799611546117),
+    HB_RUN(1, 255434317232), HB_RUN(1, 2130624605076), HB_RUN(1, 165351385703),
+    HB_RUN(1, 135654722736562), HB_RUN(1, 149673202160), HB_RUN(1, 151511700696),
+    HB_RUN(1, 153009078968), HB_RUN(1, 112409908097228), HB_RUN(1, 9374812790524),
+    HB_RUN(1, 178410668854), HB_RUN(1, 1677073546225), HB_RUN(1, 1339415885586),
+    HB_RUN(1, 1024667365611), HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504),
+    HB_RUN(1, 1246308640122), HB_RUN(1, 4708507309484), HB_RUN(1, 1153209248636),
+    HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280377), HB_RUN(1, 255465242825),
+    HB_RUN(1, 1979609253489), HB_RUN(1, 165557648769), HB_RUN(1, 5597422890783),
+    HB_RUN(1, 150504431759), HB_RUN(1, 150116804394), HB_RUN(1, 152021995689),
+    HB_RUN(1, 6481170431660), HB_RUN(1, 149057925609175), HB_RUN(1, 184352984082),
+    HB_RUN(1, 46851726738976), HB_RUN(1, 30413193352946), HB_RUN(1, 24969368705176),
+    HB_RUN(1, 2795262132542), HB_RUN(1, 2416184460451), HB_RUN(1, 1245253296531),
+    HB_RUN(1, 2534355756395), HB_RUN(1, 1167577239230), HB_RUN(1, 2108296455407),
+    HB_RUN(1, 2799611280380), HB_RUN(1, 255434268409), HB_RUN(1, 1979597944091),
+    HB_RUN(1, 164845384989), HB_RUN(1, 5513967833160), HB_RUN(1, 146425220736),
+    HB_RUN(1, 147561520794), HB_RUN(1, 140557409177), HB_RUN(1, 3075137535962),
+    HB_RUN(1, 6932319927643), HB_RUN(1, 178417022233), HB_RUN(1, 21690512909450),
+    HB_RUN(1, 38578037871719), HB_RUN(1, 36398442892423), HB_RUN(1, 119642479368617),
+    HB_RUN(1, 36875676947065), HB_RUN(1, 1243266937701), HB_RUN(1, 2506163078130),
+    HB_RUN(1, 1098224902570), HB_RUN(1, 2108296710716), HB_RUN(1, 2800101756762),
+    HB_RUN(1, 255696273691), HB_RUN(1, 1992887601659), HB_RUN(1, 166495179857),
+    HB_RUN(1, 6840058818606), HB_RUN(1, 157710828218), HB_RUN(1, 161415446028),
+    HB_RUN(1, 151546642669), HB_RUN(1, 6557220667760), HB_RUN(1, 4782507139566),
+    HB_RUN(1, 183179745224), HB_RUN(1, 1677966639769), HB_RUN(1, 1339680730446),
+    HB_RUN(1, 1025230117328), HB_RUN(1, 2379990714697), HB_RUN(1, 2414437628657),
+    HB_RUN(1, 63649851677529), HB_RUN(1, 126961230076210), HB_RUN(1, 55869472315264),
+    HB_RUN(1, 51975292986568), HB_RUN(1, 138655726550494), HB_RUN(1, 276582568374),
+    HB_RUN(1, 61839307051265), HB_RUN(1, 169256943961), HB_RUN(1, 7507958800239),
+    HB_RUN(1, 146817764819), HB_RUN(1, 148343447981), HB_RUN(1, 139927372636),
+    HB_RUN(1, 3114670784617), HB_RUN(1, 3630533899920), HB_RUN(1, 178257083008),
+    HB_RUN(1, 1677056214194), HB_RUN(1, 1339409414314), HB_RUN(1, 1024648469375),
+    HB_RUN(1, 2379990527957), HB_RUN(1, 2414437602504), HB_RUN(1, 1248248406551),
+    HB_RUN(1, 2511489917467), HB_RUN(1, 1097020904412), HB_RUN(1, 2144137953093),
+    HB_RUN(1, 33717907995190), HB_RUN(1, 255848728672), HB_RUN(1, 44222943429538),
+    HB_RUN(1, 172854522090), HB_RUN(1, 179155355773890), HB_RUN(1, 149291261589),
+    HB_RUN(1, 150069287506), HB_RUN(1, 140445679846), HB_RUN(1, 3835515719781),
+    HB_RUN(1, 3633661173539), HB_RUN(1, 178389421302), HB_RUN(1, 1677056258813),
+    HB_RUN(1, 1339409441637), HB_RUN(1, 1024648501888), HB_RUN(1, 2379990527957),
+    HB_RUN(1, 2414437602504), HB_RUN(1, 1247345450900), HB_RUN(1, 2538835693759),
+    HB_RUN(1, 1096832287162), HB_RUN(1, 2108296455408), HB_RUN(1, 2799611373245),
+    HB_RUN(1, 255436668213), HB_RUN(1, 2032392052240), HB_RUN(1, 165522542696),
+    HB_RUN(1, 51311404987953), HB_RUN(1, 151320502311), HB_RUN(1, 151910210188),
+    HB_RUN(1, 159969347714), HB_RUN(1, 119471828232906), HB_RUN(1, 87590497388244),
+    HB_RUN(1, 178222451787), HB_RUN(1, 1842606068927), HB_RUN(1, 1446349710900),
+    HB_RUN(1, 1203350916649), HB_RUN(1, 2379990529064), HB_RUN(1, 2414437602504),
+    HB_RUN(1, 1245509379520), HB_RUN(1, 3446417777823), HB_RUN(1, 1119902512364),
+    HB_RUN(1, 2108296455407), HB_RUN(1, 2799611280375), HB_RUN(1, 255439525210),
+    HB_RUN(1, 1979599325875), HB_RUN(1, 165047236502), HB_RUN(1, 5538234147448),
+    HB_RUN(1, 147669782420), HB_RUN(1, 148358100232), HB_RUN(1, 144227888678),
+    HB_RUN(1, 4621794731122), HB_RUN(1, 56189874777767), HB_RUN(1, 180293062274),
+    HB_RUN(1, 67858033297811), HB_RUN(1, 51923064528501), HB_RUN(1, 39592313902887),
+    HB_RUN(1, 40408534806835), HB_RUN(1, 2522989584926), HB_RUN(1, 1244130807737),
+    HB_RUN(1, 2518568151223), HB_RUN(1, 1128895317426), HB_RUN(1, 2108296455407),
+    HB_RUN(1, 2799611280376), HB_RUN(1, 255427722690), HB_RUN(1, 1979595360701),
+    HB_RUN(1, 164778908835), HB_RUN(1, 5508899908021), HB_RUN(1, 146131165593),
+    HB_RUN(1, 147410367033), HB_RUN(1, 140001805399), HB_RUN(1, 3070465221854),
+    HB_RUN(1, 4784828189017), HB_RUN(1, 178165138999), HB_RUN(1, 9353560488702),
+    HB_RUN(1, 15175806303339), HB_RUN(1, 14972614275655), HB_RUN(1, 120194895167557),
+    HB_RUN(1, 95649846540275), HB_RUN(1, 1243006262646), HB_RUN(1, 2504666715924),
+    HB_RUN(1, 1096969432633), HB_RUN(1, 2108296542213), HB_RUN(1, 2799778067871),
+    HB_RUN(1, 255553387657), HB_RUN(1, 1984624226351), HB_RUN(1, 165888554193),
+    HB_RUN(1, 6319726891058), HB_RUN(1, 152655069893), HB_RUN(1, 153832003097),
+    HB_RUN(1, 145590888925), HB_RUN(1, 13108534549573), HB_RUN(1, 4137871856381),
+    HB_RUN(1, 179837917495), HB_RUN(1, 1684493968902), HB_RUN(1, 1341812197290),
+    HB_RUN(1, 1027322610286), HB_RUN(1, 2379990652531), HB_RUN(1, 2414437611466),
+    HB_RUN(1, 62723262393869), HB_RUN(1, 124769122004785), HB_RUN(1, 53622345316820),
+};
+
+static const hb_question listed_plan_questions[] = {
+    {
+        .name = "",
+        .kind = HB_LEARNED,
+        .weight = 1,
+        .measurement = &listed_plan_0_measurement,
+        .attribute = "group",
+        .candidates = listed_plan_0_candidates,
+        .candidate_count = 2,
+        .points = listed_plan_0_points,
+        .point_count = 5,
+        .table = {listed_plan_0_runs, 360, 18, 20},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const listed_plan_dimension_0[] = {
+    "a", "b",
+};
+static const hb_dimension listed_plan_dimensions[] = {
+    {"cohort", listed_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan listed_plan = {
+    .name = "listed",
+    .fingerprint = {0x47, 0xa8, 0x62, 0x2a, 0x16, 0xb6, 0xa5, 0xd2},
+    .window = 21600,
+    .period = 86400,
+    .last_allowance = 120,
+    .reports = 1,
+    .epsilon = UINT64_C(4000000000),
+    .dimensions = listed_plan_dimensions,
+    .dimension_count = 1,
+    .questions = listed_plan_questions,
+    .question_count = 1,
+};
+
+#endif
+
+/* The plan local, with the fingerprint a7b55f2e049be3a3. Written by `hushbeat header`; to change
+ * it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 1. Times are on the local clock. Below, each question says
+ * what to give hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef LOCAL_PLAN_H
+#define LOCAL_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, q, about one window (12 hours).
+ *
+ * value: the window's mean heart rate, in bpm. */
+static const hb_measurement local_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const uint64_t local_plan_0_runs[] = {
+    HB_RUN(1, 127188060375578), HB_RUN(2, 77143458167539), HB_RUN(1, 77143458167539),
+    HB_RUN(1, 127188060375578), HB_RUN(1, 77143458167539), HB_RUN(2, 77143458167539),
+    HB_RUN(1, 127188060375578),
+};
+
+static const hb_question local_plan_questions[] = {
+    {
+        .name = "q",
+        .kind = HB_THRESHOLD,
+        .weight = 1,
+        .measurement = &local_plan_0_measurement,
+        .has_above = true,
+        .above = 100.0,
+        .table = {local_plan_0_runs, 7, 3, 3},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const local_plan_dimension_0[] = {
+    "a", "b",
+};
+static const hb_dimension local_plan_dimensions[] = {
+    {"cohort", local_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan local_plan = {
+    .name = "local",
+    .fingerprint = {0xa7, 0xb5, 0x5f, 0x2e, 0x04, 0x9b, 0xe3, 0xa3},
+    .window = 43200,
+    .period = 86400,
+    .last_allowance = 43200,
+    .local_clock = true,
+    .west = -480,
+    .east = 600,
+    .reports = 2,
+    .epsilon = UINT64_C(1000000000),
+    .dimensions = local_plan_dimensions,
+    .dimension_count = 1,
+    .questions = local_plan_questions,
+    .question_count = 1,
+};
+
+#endif
+
+/* The plan shifted, with the fingerprint c66842ee01e6ed95. Written by `hushbeat header`; to
+ * change it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 0.1. Times are in UTC. Below, each question says what to
+ * give hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef SHIFTED_PLAN_H
+#define SHIFTED_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, q, about one window (12 hours).
+ *
+ * value: the window's mean heart rate, in bpm. */
+static const hb_measurement shifted_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const uint64_t shifted_plan_0_runs[] = {
+    HB_RUN(1, 96978111096216), HB_RUN(2, 92248432807220), HB_RUN(1, 92248432807220),
+    HB_RUN(1, 96978111096216), HB_RUN(1, 92248432807220), HB_RUN(2, 92248432807220),
+    HB_RUN(1, 96978111096216),
+};
+
+static const hb_question shifted_plan_questions[] = {
+    {
+        .name = "q",
+        .kind = HB_THRESHOLD,
+        .weight = 1,
+        .measurement = &shifted_plan_0_measurement,
+        .has_above = true,
+        .above = 100.0,
+        .table = {shifted_plan_0_runs, 7, 3, 3},
+    },
+};
+
+/* hb_cohort takes the wearer's cohort. */
+static const char *const shifted_plan_dimension_0[] = {
+    "a", "b",
+};
+static const hb_dimension shifted_plan_dimensions[] = {
+    {"cohort", shifted_plan_dimension_0, 2, -1},
+};
+
+static const hb_plan shifted_plan = {
+    .name = "shifted",
+    .fingerprint = {0xc6, 0x68, 0x42, 0xee, 0x01, 0xe6, 0xed, 0x95},
+    .window = 43200,
+    .period = 86400,
+    .origin = 1772431200,
+    .last_allowance = 108000,
+    .reports = 2,
+    .epsilon = UINT64_C(100000000),
+    .dimensions = shifted_plan_dimensions,
+    .dimension_count = 1,
+    .questions = shifted_plan_questions,
+    .question_count = 1,
+};
+
+#endif
+
+/* The plan signals, with the fingerprint 666081b3c667a323. Written by `hushbeat header`; to
+ * change it, lock a new plan.
+ *
+ * Each day costs a local epsilon of 12. Times are on the local clock. Below, each question says
+ * what to give hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
+
+#ifndef SIGNALS_PLAN_H
+#define SIGNALS_PLAN_H
+
+#include "hushbeat.h"
+
+#if HB_PLAN_FORMAT != 1
+#error "This header is for another version of the library. Run hushbeat header again."
+#endif
+
+/* Question 0, spread, about one window (4 hours).
+ *
+ * value: the window's mean heart rate, in bpm. */
+static const hb_measurement signals_plan_0_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const double signals_plan_0_points[] = {
+    40.0, 46.66666666666667, 60.0, 73.33333333333334, 80.0, 80.0, 86.66666666666666, 100.0,
+    113.33333333333334, 120.0,
+};
+static const uint64_t signals_plan_0_runs[] = {
+    HB_RUN(1, 187916740594016), HB_RUN(10, 9355823611664), HB_RUN(1, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(9, 9355823611664), HB_RUN(2, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(8, 9355823611664), HB_RUN(3, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(7, 9355823611664), HB_RUN(4, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(6, 9355823611664), HB_RUN(5, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(5, 9355823611664), HB_RUN(6, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(4, 9355823611664), HB_RUN(7, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(3, 9355823611664), HB_RUN(8, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(2, 9355823611664), HB_RUN(9, 9355823611664),
+    HB_RUN(1, 187916740594016), HB_RUN(1, 9355823611664), HB_RUN(10, 9355823611664),
+    HB_RUN(1, 187916740594016),
+};
+
+/* Question 1, change, about one period (day).
+ *
+ * value: the period's mean resting heart rate less the wearer's median of the 28 days before, in
+ * bpm, rounded to 4 decimals. */
+static const hb_measurement signals_plan_1_measurement = {
+    .signal = "resting_bpm",
+    .unit = "bpm",
+    .highest = 250.0,
+    .reduce = HB_MEAN,
+    .baseline_days = 28,
+};
+static const double signals_plan_1_points[] = {
+    -15.0, -13.125, -11.25, -9.375, -7.5, -5.625, -3.75, -1.875, 0.0, 1.875, 3.75, 5.625, 7.5,
+    9.375, 11.25, 13.125, 15.0,
+};
+static const uint64_t signals_plan_1_runs[] = {
+    HB_RUN(1, 225371936625736), HB_RUN(5, 11220608016984), HB_RUN(1, 171834104473548),
+    HB_RUN(1, 64758440169172), HB_RUN(4, 11220608016984), HB_RUN(1, 118296272321359),
+    HB_RUN(1, 118296272321361), HB_RUN(4, 11220608016984), HB_RUN(1, 64758440169172),
+    HB_RUN(1, 171834104473548), HB_RUN(4, 11220608016984), HB_RUN(1, 11220608016984),
+    HB_RUN(1, 225371936625736), HB_RUN(4, 11220608016984), HB_RUN(1, 11220608016984),
+    HB_RUN(1, 171834104473548), HB_RUN(1, 64758440169172), HB_RUN(3, 11220608016984),
+    HB_RUN(1, 11220608016984), HB_RUN(1, 118296272321359), HB_RUN(1, 118296272321361),
+    HB_RUN(3, 11220608016984), HB_RUN(1, 11220608016984), HB_RUN(1, 64758440169172),
+    HB_RUN(1, 171834104473548), HB_RUN(3, 11220608016984), HB_RUN(2, 11220608016984),
+    HB_RUN(1, 225371936625736), HB_RUN(3, 11220608016984), HB_RUN(2, 11220608016984),
+    HB_RUN(1, 171834104473548), HB_RUN(1, 64758440169172), HB_RUN(2, 11220608016984),
+    HB_RUN(2, 11220608016984), HB_RUN(1, 118296272321359), HB_RUN(1, 118296272321361),
+    HB_RUN(2, 11220608016984), HB_RUN(2, 11220608016984), HB_RUN(1, 64758440169172),
+    HB_RUN(1, 171834104473548), HB_RUN(2, 11220608016984), HB_RUN(3, 11220608016984),
+    HB_RUN(1, 225371936625736), HB_RUN(2, 11220608016984), HB_RUN(3, 11220608016984),
+    HB_RUN(1, 171834104473548), HB_RUN(1, 64758440169172), HB_RUN(1, 11220608016984),
+    HB_RUN(3, 11220608016984), HB_RUN(1, 118296272321359), HB_RUN(1, 118296272321361),
+    HB_RUN(1, 11220608016984), HB_RUN(3, 11220608016984), HB_RUN(1, 64758440169172),
+    HB_RUN(1, 171834104473548), HB_RUN(1, 11220608016984), HB_RUN(4, 11220608016984),
+    HB_RUN(1, 225371936625736), HB_RUN(1, 11220608016984), HB_RUN(5, 11220608016984),
+    HB_RUN(1, 225371936625736),
+};
+
+/* Question 2, calm, about one period (day).
+ *
+ * value: percentile 90 of the period's heart rate from 00:00 to 06:00, in bpm. */
+static const hb_measurement signals_plan_2_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_PERCENTILE,
+    .percent = 90.0,
+    .until_minute = 360,
+};
+static const uint64_t signals_plan_2_runs[] = {
+    HB_RUN(1, 255985446824422), HB_RUN(2, 12744764943117), HB_RUN(1, 12744764943117),
+    HB_RUN(1, 255985446824422), HB_RUN(1, 12744764943117), HB_RUN(2, 12744764943117),
+    HB_RUN(1, 255985446824422),
+};
+
+/* Question 3, active, about one window (4 hours).
+ *
+ * value: the number of the window's minutes whose total steps was above 100 steps. */
+static const hb_measurement signals_plan_3_measurement = {
+    .signal = "steps",
+    .unit = "steps",
+    .highest = 200000.0,
+    .zero_counts = true,
+    .additive = true,
+    .reduce = HB_MEAN,
+};
+static const uint64_t signals_plan_3_runs[] = {
+    HB_RUN(1, 255985446824422), HB_RUN(2, 12744764943117), HB_RUN(1, 12744764943117),
+    HB_RUN(1, 255985446824422), HB_RUN(1, 12744764943117), HB_RUN(2, 12744764943117),
+    HB_RUN(1, 255985446824422),
+};
+
+/* Question 4, steps, about one period (day).
+ *
+ * value: the period's steps (a day's, if it is longer), in steps. */
+static const hb_measurement signals_plan_4_measurement = {
+    .signal = "steps",
+    .unit = "steps",
+    .highest = 200000.0,
+    .zero_counts = true,
+    .additive = true,
+    .reduce = HB_MEAN,
+};
+static const double signals_plan_4_points[] = {
+    5000.0, 10000.0,
+};
+static const uint64_t signals_plan_4_runs[] = {
+    HB_RUN(1, 244896883121512), HB_RUN(3, 12192697863048), HB_RUN(1, 12192697863048),
+    HB_RUN(1, 244896883121512), HB_RUN(2, 12192697863048), HB_RUN(2, 12192697863048),
+    HB_RUN(1, 244896883121512), HB_RUN(1, 12192697863048), HB_RUN(3, 12192697863048),
+    HB_RUN(1, 244896883121512),
+};
+
+/* Question 5, mood, about one window (4 hours).
+ *
+ * value: the window's last mood, in code. */
+static const hb_measurement signals_plan_5_measurement = {
+    .signal = "mood",
+    .unit = "code",
+    .lowest = -1000000000000.0,
+    .highest = 1000000000000.0,
+    .zero_counts = true,
+    .reduce = HB_LAST,
+};
+static const double signals_plan_5_points[] = {
+    0.0, 1.5, -2.0,
+};
+static const uint64_t signals_plan_5_runs[] = {
+    HB_RUN(1, 234729084747512), HB_RUN(4, 11686472990786), HB_RUN(1, 11686472990786),
+    HB_RUN(1, 234729084747512), HB_RUN(3, 11686472990786), HB_RUN(2, 11686472990786),
+    HB_RUN(1, 234729084747512), HB_RUN(2, 11686472990786), HB_RUN(3, 11686472990786),
+    HB_RUN(1, 234729084747512), HB_RUN(1, 11686472990786), HB_RUN(4, 11686472990786),
+    HB_RUN(1, 234729084747512),
+};
+
+/* Question 6, by_steps, about one period (day).
+ *
+ * value: the period's mean heart rate, in bpm.
+ *
+ * other: the period's steps (a day's, if it is longer), in steps. */
+static const hb_measurement signals_plan_6_measurement = {
+    .signal = "heart_rate",
+    .unit = "bpm",
+    .highest = 300.0,
+    .reduce = HB_MEAN,
+};
+static const hb_measurement signals_plan_6_against = {
+    .signal = "steps",
+    .unit = "steps",
+    .highest = 200000.0,
+    .zero_counts = true,
+    .additive = true,
+    .reduce = HB_MEAN,
+};
+static const double signals_plan_6_points[] = {
+    50.0, 80.0, 110.0,
+};
+static const uint64_t signals_plan_6_runs[] = {
+    HB_RUN(1, 194377571662420), HB_RUN(9, 9677489449804), HB_RUN(1, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(8, 9677489449804), HB_RUN(2, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(7, 9677489449804), HB_RUN(3, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(6, 9677489449804), HB_RUN(4, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(5, 9677489449804), HB_RUN(5, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(4, 9677489449804), HB_RUN(6, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(3, 9677489449804), HB_RUN(7, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(2, 9677489449804), HB_RUN(8, 9677489449804),
+    HB_RUN(1, 194377571662420), HB_RUN(1, 9677489449804), HB_RUN(9, 9677489449804),
+    HB_RUN(1, 194377571662420),
+};
+
+static const hb_question signals_plan_questions[] = {
+    {
+        .name = "spread",
+        .kind = HB_NUMBER,
+        .weight = 3,
+        .measurement = &signals_plan_0_measurement,
+        .points = signals_plan_0_points,
+        .point_count = 10,
+        .squares = true,
+        .table = {signals_plan_0_runs, 31, 11, 11},
+    },
+    {
+        .name = "change",
+        .kind = HB_NUMBER,
+        .whole_period = true,
+        .weight = 1,
+        .measurement = &signals_plan_1_measurement,
+        .points = signals_plan_1_points,
+        .point_count = 17,
+        .table = {signals_plan_1_runs, 61, 18, 6},
+    },
+    {
+        .name = "calm",
+        .kind = HB_THRESHOLD,
+        .whole_period = true,
+        .weight = 2,
+        .measurement = &signals_plan_2_measurement,
+        .has_above = true,
+        .has_below = true,
+        .above = 50.0,
+        .below = 70.0,
+        .table = {signals_plan_2_runs, 7, 3, 3},
+    },
+    {
+        .name = "active",
+        .kind = HB_THRESHOLD,
+        .weight = 1,
+        .measurement = &signals_plan_3_measurement,
+        .has_above = true,
+        .above = 100.0,
+        .minutes = 30,
+        .table = {signals_plan_3_runs, 7, 3, 3},
+    },
+    {
+        .name = "steps",
+        .kind = HB_BANDS,
+        .whole_period = true,
+        .weight = 1,
+        .measurement = &signals_plan_4_measurement,
+        .points = signals_plan_4_points,
+        .point_count = 2,
+        .table = {signals_plan_4_runs, 10, 4, 4},
+    },
+    {
+        .name = "mood",
+        .kind = HB_CODES,
+        .weight = 1,
+        .measurement = &signals_plan_5_measurement,
+        .points = signals_plan_5_points,
+        .point_count = 3,
+        .table = {signals_plan_5_runs, 13, 5, 5},
+    },
+    {
+        .name = "by_steps",
+        .kind = HB_REGRESSION,
+        .whole_period = true,
+        .weight = 1,
+        .measurement = &signals_plan_6_measurement,
+        .against = &signals_plan_6_against,
+        .points = signals_plan_6_points,
+        .point_count = 3,
+        .other_high = 20000.0,
+        .intervals = 1,
+        .table = {signals_plan_6_runs, 28, 10, 10},
+    },
+};
+
+/* hb_cohort takes the wearer's region, then age. */
+static const char *const signals_plan_dimension_0[] = {
+    "north", "south",
+};
+static const char *const signals_plan_dimension_1[] = {
+    "18-39", "40-64", "65+",
+};
+static const hb_dimension signals_plan_dimensions[] = {
+    {"region", signals_plan_dimension_0, 2, -1}, {"age", signals_plan_dimension_1, 3, -1},
+};
+
+static const hb_plan signals_plan = {
+    .name = "signals",
+    .fingerprint = {0x66, 0x60, 0x81, 0xb3, 0xc6, 0x67, 0xa3, 0x23},
+    .window = 14400,
+    .period = 86400,
+    .origin = 1767571200,
+    .last_allowance = 108000,
+    .local_clock = true,
+    .west = -720,
+    .east = 840,
+    .reports = 4,
+    .epsilon = UINT64_C(12000000000),
+    .dimensions = signals_plan_dimensions,
+    .dimension_count = 2,
+    .questions = signals_plan_questions,
+    .question_count = 7,
+};
+
+#endif
+
+static const struct {
+    const char *name;
+    const hb_plan *plan;
+} plans[] = {
+    {"attributes", &attributes_plan},
+    {"daily", &daily_plan},
+    {"dearer", &dearer_plan},
+    {"example", &example_plan},
+    {"learned", &learned_plan},
+    {"listed", &listed_plan},
+    {"local", &local_plan},
+    {"shifted", &shifted_plan},
+    {"signals", &signals_plan},
+};

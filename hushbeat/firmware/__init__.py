@@ -1,0 +1,1 @@
+"""A lock as a header for the C library in `device/c/`."""
