@@ -26,6 +26,7 @@ _WEIGHTS = np.array([0.25, 1.0])
 _SHARPNESS = 8  # the power whose norm stands in for the longest estimate
 _COST_OF_MISSES, _RISE_IN_COST_OF_MISSES = 100.0, 30.0
 _COST_OF_OFFSETS = 0.002  # so that one which hides nothing stays at zero, and risks no bias
+_AIM = 0.93  # of the bound: leakage costs far less to remove in training than afterwards
 _MARGIN = 1e-6  # of the bound, for rounding the table to integers
 
 
@@ -47,7 +48,7 @@ def train(problem: Problem, epsilon: float, bound_bits: float, noise_load: float
     for step in range(STEPS):
         made = mechanism.forward(tolerance=3e-3)
         joint = joint_chances(problem.shares, made.table)
-        excess = min(mutual_information_bits(joint) / bound_bits - 1, 1)
+        excess = min(mutual_information_bits(joint) / (_AIM * bound_bits) - 1, 1)
         score_by_entry, of_adversary = adversary.play(joint)
         _, by_entry, by_estimate, by_miss = distortion(problem, made, noise_load)
         by_miss *= _RISE_IN_COST_OF_MISSES ** (step / STEPS)
