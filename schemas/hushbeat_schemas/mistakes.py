@@ -152,9 +152,11 @@ def _suggest(location: list[int | str], model: type[BaseModel], kind: str | None
 
     best = max(known, key=likeness)
     if kind and spelling(best) < 0.75:
-        return f"It takes {', '.join(f'`{path[-1]}`' for path in known)}."
+        beside = [path for path in known if len(path) == len(names)]
+        return f"It takes {', '.join(f'`{path[-1]}`' for path in beside)}."
     if (
         len(names) == 3
+        and not kind
         and best[:-1] == (names[0],)
         and names[1] not in {path[-1] for path in known}
     ):
@@ -170,7 +172,7 @@ def _keys(annotation: Any, prefix: Path = ()) -> Iterator[tuple[Path, str | None
         for name, field in fields.items():
             path = (*prefix, field.alias or name)
             yield path, kind
-            yield from _keys(field.annotation, path)
+            yield from ((inner, own or kind) for inner, own in _keys(field.annotation, path))
     else:
         for argument in get_args(annotation):
             yield from _keys(argument, prefix)

@@ -69,6 +69,7 @@ class TestClient:
                 for measurement in question.measurements
                 if measurement.baseline_days
             },
+            {one.name: people.earlier[one.name] for one in question.signals if question.look_back},
         )
         answers = question.client.observe(people)
         assert np.array_equal(question.client.observe(declared), answers, equal_nan=True)

@@ -32,6 +32,8 @@ SMALL = {
     "threshold": ("threshold", {}),
     "bands": ("bands", {}),
     "codes": ("codes", {}),
+    "model": ("model", {}),
+    "model-with-no-loss": ("model", {"loss_share": 0.0, "model": "hidden-layer"}),
     "heart-rate": ("heart-rate", {"statistics": ["mean_bpm"]}),
     "heart-rate-zones": ("heart-rate", {"statistics": ["zones"]}),
 }
@@ -62,6 +64,8 @@ def law(question, observation):
         return chances(question.table, -1 if np.isnan(bpm) else corner)
     if question.kind == "salient-points":
         return salient_law(question, observation)
+    if question.kind == "model":
+        return model_law(question.encoding, observation)
     oracle, index = question.oracle, int(observation[0])
     if isinstance(oracle, Direct):
         return chances(oracle.table, index)
@@ -86,6 +90,22 @@ def spline_law(question, value):
     ways = BSpline.design_matrix([value], breaks, 2).toarray()[0]
     ways = np.array([Fraction(way) for way in ways])
     return sum(way * chances(table, row) for row, way in enumerate(ways / ways.sum()))
+
+
+def model_law(encoding, observation):
+    """For any gradient and loss, by SciPy's Hadamard matrix."""
+    *gradient, loss = observation
+    groups, of_gradient = encoding.table.symbols // 2, []
+    for signs in hadamard(encoding.rows):
+        row = (1 - sum(Fraction(abs(one)) for one in gradient)) * chances(encoding.table, -1)
+        for j in np.flatnonzero(gradient):
+            answer = 2 * (j % groups) + (gradient[j] * signs[j // groups] < 0)
+            row += Fraction(abs(gradient[j])) * chances(encoding.table, answer)
+        of_gradient.extend(row / encoding.rows)
+    ways = [0, 0, 1] if np.isnan(loss) else [Fraction(loss), 1 - Fraction(loss), 0]
+    of_loss = sum(way * chances(encoding.loss_table, row) for row, way in enumerate(ways))
+    share = Fraction(encoding.loss_percent, 100)
+    return np.append((1 - share) * np.array(of_gradient), share * of_loss if share else [])
 
 
 def salient_law(question, observation):
@@ -153,6 +173,24 @@ def test_the_sensitivity_is_the_longest_report(kind, keys):
     assert question.aggregator.squared_sensitivity == (features**2).sum(axis=1).max()
 
 
+@pytest.mark.parametrize("epsilon", [0.5, 4.0, 12.0])
+def test_a_gradient_between_the_corners_follows_the_law_and_reads_back_unbiased(epsilon):
+    """Each of the three comparisons raises a false alarm once in 10⁹ runs."""
+    question = question_of("model", device__epsilon_per_period=epsilon)
+    encoding, answer = question.encoding, np.array([0.25, -0.125, 0, 0.0625, -0.5, 0.3])
+    expected = law(question, answer).astype(float)
+    (symbols,) = question.client.encode(np.tile(answer, (50_000, 1)))
+    counts = np.bincount(symbols[:, 0], minlength=len(expected))
+    rare = expected < 1e-3  # these are pooled with the likeliest symbol
+    pools = np.where(rare, expected.argmax(), np.arange(len(expected)))
+    observed, wanted = (np.bincount(pools, one, len(rare))[~rare] for one in (counts, expected))
+    assert chisquare(observed, 50_000 * wanted).pvalue > 1e-9
+
+    each = np.arange(len(expected))
+    features = expected @ encoding.tally(each.astype(np.uint8)[:, None], each, len(each))
+    assert features[:5] / encoding.gradient_unit == pytest.approx(answer[:5], abs=1e-9)
+
+
 def test_at_ln_3_yes_no_is_the_two_coin_survey():
     table = question_of("yes-no", device__epsilon_per_period=math.log(3)).oracle.table
     assert table.probabilities.tolist() == [[0.75, 0.25], [0.25, 0.75]]
@@ -194,6 +232,18 @@ def truthful(weights):
         ("heart-rate", "encoding.features", one_row),
         ("regression", "table.weights", one_row),
         ("regression", "intervals", 40),
+        ("model", "encoding.table.weights", one_row),
+        ("model", "encoding.loss_table.weights", one_row),
+        ("model", "encoding.rows", 3),
+        ("model", "encoding", {"method": "vector", "size": 5, "loss_percent": 0}),
+        ("model", "descent.initial", [0.0]),
+        ("model", "descent.basis", one_row),
+        ("model", "descent.clip", 0.0),
+        ("model", "hidden_units", 10**9),
+        ("model", "span", "period"),
+        ("model", "target.range", [40, 160]),
+        ("model", "target.measurement.baseline_days", 7),
+        ("model", "features.lags", lambda lags: [{**lags[0], "step_seconds": 10**7}]),
         ("salient-points", "steps", 258),
         ("salient-points", "turning.slots", 4),
         ("salient-points", "turning.table.weights", one_row),
@@ -212,6 +262,8 @@ def test_a_lock_whose_tables_do_not_fit_is_refused(kind, path, value):
         ("rappor", "naming.bits_set", 4),
         ("heart-rate", "encoding.table.weights", lambda w: [truthful(w[0])[0], *w[1:]]),
         ("regression", "table.weights", truthful),
+        ("model", "encoding.table.weights", truthful),
+        ("model", "encoding.loss_table.weights", truthful),
         ("salient-points", "turning.table.weights", truthful),
         (
             "salient-points",

@@ -18,6 +18,13 @@ TABLES = {
 # These need a plan of version 2.
 _OF_HEART_RATE = {"signal": "heart_rate", "span": "period"}
 _NUMBER = {"kind": "number", **_OF_HEART_RATE, "range": [40, 120]}
+MODEL = {
+    "kind": "model",
+    "model": "logistic",
+    "above": 75,
+    "features": [{"last": "15m", "every": "5m", "range": [40, 160]}],
+    "loss_share": 0.5,
+}
 SIGNAL_TABLES = {
     "number": {**_NUMBER, "statistics": ["sd", "share_with_value"]},
     "change": {**_NUMBER, "range": [-20, 20], "baseline": "4d"},
@@ -25,6 +32,7 @@ SIGNAL_TABLES = {
     "bands": {"kind": "category", **_OF_HEART_RATE, "edges": [65, 75]},
     "codes": {"kind": "category", **_OF_HEART_RATE, "signal": "steps", "candidates": ["0", "2"]},
     "two-signals": {"kind": "regression", "against": "steps", "against_range": [0, 4320]},
+    "model": MODEL,
 }
 HEART_RATE = {"zone_edges_bpm": [65, 75], "statistics": ["mean_bpm", "share_worn", "zones"]}
 KINDS = ("heart-rate", *TABLES, *SIGNAL_TABLES)
@@ -40,6 +48,7 @@ def lock_of(kind, keys=None, **changes):
         asked = {"heart_rate": table, "time__window": "12h"}
     elif kind in SIGNAL_TABLES:
         asked = {"version": 2, "question": [{"name": "q", **SIGNAL_TABLES[kind], **(keys or {})}]}
+        asked |= {"time__window": "12h"} if kind == "model" else {}
     else:
         asked = {"question": [{"name": "q", **TABLES[kind], **(keys or {})}]}
     return make_lock(**asked, release__mechanism="independent", **changes)
@@ -50,7 +59,10 @@ def question_of(kind, keys=None, **changes):
 
 
 def wearing(minutes, **attributes):
-    """People with these heart rates. Each takes 0 to 3 steps a minute, and is usually at 70."""
+    """People with these heart rates. Each takes 0 to 3 steps a minute, and is usually at 70.
+
+    The quarter of an hour before the span was like its first minute.
+    """
     minutes, person = np.array(minutes, np.float32), np.arange(len(minutes))[:, None]
     values = {"heart_rate": minutes, "steps": np.where(np.isnan(minutes), np.nan, person % 4)}
     end = 60 * minutes.shape[1]
@@ -59,6 +71,7 @@ def wearing(minutes, **attributes):
         {name: SignalMinutes.steady(0, end, own) for name, own in values.items()},
         {name: np.array(own) for name, own in attributes.items()},
         {"heart_rate mean": np.where(person % 7, np.full(4, 70.0), np.nan)},
+        {n: SignalMinutes.steady(-900, 0, own[:, :1].repeat(15, 1)) for n, own in values.items()},
     )
 
 

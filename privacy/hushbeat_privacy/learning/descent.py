@@ -4,7 +4,6 @@ The weights are the initial ones less a multiple of that sum, which is dual aver
 on nothing else, so noise that the tree cancels in the running sum never reaches them.
 """
 
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -55,7 +54,7 @@ class Descent(Section):
         The factor that shortens it depends on the features and not on the target. Clipping the
         gradient itself would shorten the rare surprises most, and so bias the predicted chances.
         """
-        slopes = self._in_basis(slopes, self._basis)
+        slopes = self._in_basis(slopes, np.array(self.basis))
         lengths = np.maximum(np.linalg.norm(slopes, norm, axis=1), self.clip)
         gradients: Floats = slopes * (np.clip(errors / self.error_clip, -1, 1) / lengths)[:, None]
         return gradients
@@ -66,12 +65,8 @@ class Descent(Section):
         in_round = np.maximum(self.round_reports, reports / np.maximum(2 * rounds, 1))
         steady = in_round * (in_round + reports / self.patience) / self.step**2
         moves = sums / np.sqrt(steady + variances / self.noise_limit**2)[:, None]
-        weights = self.initial - self._in_basis(moves, self._basis.T)
+        weights = self.initial - self._in_basis(moves, np.transpose(self.basis))
         return np.clip(weights, -MAX_WEIGHT, MAX_WEIGHT)
-
-    @cached_property
-    def _basis(self) -> Floats:
-        return np.array(self.basis)
 
     def _in_basis(self, rows: Floats, basis: Floats) -> Floats:
         """Each block of weights on the features times the basis, and the rest times the scale."""

@@ -7,7 +7,6 @@ the loss needs, and last the number of reports.
 
 import math
 from fractions import Fraction
-from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -19,7 +18,13 @@ from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.fields import Section
 from hushbeat_privacy.local.histogram import Histogram
 from hushbeat_privacy.local.oracles import response_table
-from hushbeat_privacy.local.table import MAX_SYMBOLS, Table, count_symbols, useful_epsilon
+from hushbeat_privacy.local.table import (
+    MAX_SYMBOLS,
+    TOTAL_WEIGHT,
+    Table,
+    count_symbols,
+    useful_epsilon,
+)
 from hushbeat_privacy.secure.vectors import REACH, BoundedVector
 from hushbeat_privacy.suppression import clarity_of_total
 
@@ -168,20 +173,20 @@ class TableEncoding(Section):
     @property
     def _kept(self) -> float:
         """How much likelier an input's own symbol is than the opposite one."""
-        return float(self.table.probabilities[0, 0] - self.table.probabilities[0, 1])
+        return (self.table.weights[0][0] - self.table.weights[0][1]) / TOTAL_WEIGHT
 
     @property
     def _length(self) -> int:
         """That of the features of the largest group."""
         return math.isqrt(_UNIT**2 * -(-self.size // (self.table.symbols // 2)))
 
-    @cached_property
+    @property
     def _signs(self) -> Ints:
         """Rows by coordinates."""
         numbers = [coordinate // (self.table.symbols // 2) for coordinate in range(self.size)]
         return np.array([[(-1) ** (r & n).bit_count() for n in numbers] for r in range(self.rows)])
 
-    @cached_property
+    @property
     def _features(self) -> Ints:
         """Symbols by features."""
         inputs, coordinates = self.table.symbols, np.arange(self.size)

@@ -1,0 +1,158 @@
+"""How near a model that the fleet trains comes to one trained with no privacy.
+
+    python benchmarks/learning.py [--runs 2] [--readings ../shared/data/population]
+
+Each figure is the log loss after one day, on people left out, the mean of five folds by person.
+The client, the aggregator, the noise and the learner are the product's own, and reports that miss
+the first deadline are lost. The log, the store and the secret sharing are left out: they change no
+sum. Prints Markdown tables, and exits 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hushbeat.training.folds import FOLDS, two_populations
+from hushbeat_core.times import DAY
+from hushbeat_device_sim.importers import read_readings
+from hushbeat_privacy import randomness, schedule
+from hushbeat_privacy.derive import derive
+from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.observations import Observations, SignalMinutes
+from hushbeat_privacy.release.noise import add_noise
+from hushbeat_privacy.trust_models import twin
+from hushbeat_schemas.locks import Lock
+from hushbeat_schemas.plans import plan_of
+
+ROOT = Path(__file__).parents[1]
+START, WINDOW = 1_772_323_200, 900  # 2026-03-01, and the example's window
+DEVICES = {"local": 100_000, "secure": 10_000}
+MECHANISMS = ("tree", "sqrt", "independent")
+MOST_EXCESS = 0.03
+# The chance of a middling heart rate first rises with the last one, and then falls.
+BAND = {
+    "above": 70,
+    "below": 90,
+    "features": [{"last": "15m", "every": "5m", "range": [40, 160]}],
+    "time_of_day": False,
+}
+
+
+def lock_of(trust, mechanism="tree", reports=None, **keys):
+    """The example. In the secure model a device reports in every window, unless told otherwise."""
+    document = tomllib.loads((ROOT / "examples/plans/learning.toml").read_text(encoding="utf-8"))
+    document["expected_devices"] = DEVICES[trust]
+    document["release"]["mechanism"] = mechanism
+    document["question"][0].update(keys)
+    plan = plan_of(document, "the example")
+    return Lock.of(derive(twin(plan, reports) if trust == "secure" else plan))
+
+
+class Days:
+    """A population's day. Devices share a few hundred recorded days, each of which is read once."""
+
+    def __init__(self, people, question):
+        self.people, back = people, question.look_back // 60
+        minutes = people.minutes(START // 60 - back, back + DAY // 60)
+        keys = [row.tobytes() for row in minutes]
+        _, firsts, day_of_profile = np.unique(keys, return_index=True, return_inverse=True)
+        self.day_of_device, minutes = day_of_profile[people.profile_of_device], minutes[firsts]
+
+        def between(start, end):
+            first, last = (back + (time - START) // 60 for time in (start, end))
+            return {"heart_rate": SignalMinutes.steady(start, end, minutes[:, first:last])}
+
+        self.observations = [
+            Observations(
+                len(minutes), between(at, at + WINDOW), {}, earlier=between(at - 60 * back, at)
+            )
+            for at in range(START, START + DAY, WINDOW)
+        ]
+
+    def examples(self, learner):
+        """The features and targets of every window that has a target."""
+        features = np.vstack([learner.features(held) for held in self.observations])
+        targets = np.concatenate([learner.targets(held) for held in self.observations])
+        return features[~np.isnan(targets)], targets[~np.isnan(targets)]
+
+
+def trained(lock, days):
+    """The weights after a day in which devices hold the newest model."""
+    (question,), (scales,), plan = lock.questions, lock.noise_scales, lock.plan
+    strategy, people = lock.strategy, days.people
+    client, aggregator, learner = question.client, question.aggregator, question.collector.learner
+    phases = schedule.draw_phases(plan.time.windows, len(people.profile_of_device))
+    leaves = aggregator.zeros(0, 1)
+    nodes = [np.zeros((0, aggregator.width)) for _ in strategy.sizes]
+    weights = learner.initial
+    for number, held in enumerate(days.observations):
+        due = schedule.phases_holding(number, plan.time.windows, plan.device.reports_per_period)
+        devices = np.flatnonzero(np.isin(phases, due))
+        devices = devices[people.delays(devices, START + (number + 1) * WINDOW) < plan.time.grace]
+        answers = client.observe(replace(held, weights=weights))
+        (payloads,) = client.encode(answers[days.day_of_device[devices]])
+        cohorts = np.zeros(len(devices), np.uint16)
+        reports = aggregator.decode(randomness.nonces(len(devices)), cohorts, payloads)
+        leaves = np.vstack([leaves, aggregator.accumulate(reports, 1)])
+        for level, _, new in aggregator.noisy_nodes(strategy, scales, leaves, number):
+            with_helpers_noise = add_noise(new, scales[level]) if plan.secure else new
+            nodes[level] = np.vstack([nodes[level], with_helpers_noise])
+        rounds = np.array([number + 1])
+        running = strategy.read(nodes, lock.noise_variances(0), 0 * rounds, rounds)
+        (weights,) = learner.weights(Totals(*running, plan.sampling_rate(0)), rounds)
+    return weights
+
+
+def losses(locks, readings, runs):
+    """For locks with one set of features: each one's loss with no privacy, and in each run."""
+    plain, private = np.zeros(len(locks)), np.zeros((len(locks), runs))
+    for fold in range(1, FOLDS + 1):
+        devices = locks[0].plan.expected_devices
+        populations = two_populations(locks[0], devices, START, readings, fold, seed=fold)
+        seen, left_out = (Days(people, locks[0].questions[0]) for people in populations)
+        for number, lock in enumerate(locks):
+            learner = lock.questions[0].collector.learner
+            models = [learner.fit(*seen.examples(learner))]
+            models += [trained(lock, seen) for _ in range(runs)]
+            examples = left_out.examples(learner)
+            first, *rest = (learner.loss(weights, *examples).mean() / FOLDS for weights in models)
+            plain[number] += first
+            private[number] += rest
+    return plain, private
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--readings", type=Path, default=ROOT.parent / "shared/data/population")
+    options = parser.parse_args()
+    readings, met = read_readings(sorted(options.readings.glob("*.csv.gz"))), True
+
+    print("| trust model | reports a day | noise | log loss | with no privacy | excess, by run |")
+    print("|---|---|---|---|---|---|")
+    for trust, counts in (("local", [1]), ("secure", [96, 1])):
+        locks = [lock_of(trust, name, count) for count in counts for name in MECHANISMS]
+        plains, private = losses(locks, readings, options.runs)
+        for lock, plain, row in zip(locks, plains, private, strict=True):
+            count, name = lock.plan.device.reports_per_period, lock.plan.release.mechanism
+            excess = ", ".join(f"{loss / plain - 1:+.1%}" for loss in row)
+            print(f"| {trust} | {count} | `{name}` | {row.mean():.4f} | {plain:.4f} | {excess} |")
+        met &= private[0].mean() <= plains[0] * (1 + MOST_EXCESS)
+
+    print("\n| 70 to 90 bpm | logistic | with no privacy | hidden layer | with no privacy |")
+    print("|---|---|---|---|---|")
+    for trust in DEVICES:
+        locks = [lock_of(trust, model=model, **BAND) for model in ("logistic", "hidden-layer")]
+        (line_plain, layer_plain), (line, layer) = losses(locks, readings, runs=1)
+        figures = (line.mean(), line_plain, layer.mean(), layer_plain)
+        print(f"| {trust} | " + " | ".join(f"{figure:.3f}" for figure in figures) + " |")
+        met &= layer.mean() < min(line.mean(), line_plain)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
