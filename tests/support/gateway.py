@@ -12,8 +12,10 @@ import os
 import re
 import ssl
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import jwt
@@ -29,7 +31,10 @@ from hushbeat_schemas.reports import ReportCodec
 from hushbeat_schemas.v1.report import WINDOW
 from hushbeat_services.gateway import running as gateways
 from hushbeat_services.issuer import running as issuers
+from hushbeat_transport.address import open_log
+from hushbeat_transport.log import Cursor
 from support.crashing import Forked
+from support.kafka import read_to_end
 
 ISSUER_NAME = "tokens.example"
 _NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading the system's takes 20 ms a client
@@ -196,6 +201,16 @@ def forked(*arguments):
         yield command
 
 
+class Clock:
+    """Stands still until a test sets `now`."""
+
+    def __init__(self, now):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+
 def make_report(lock, at, question=0):
     """For the span that holds `at`, with a new nonce. The job counts it under the local model."""
     plan_time = lock.plan.time
@@ -203,6 +218,22 @@ def make_report(lock, at, question=0):
     nonce = np.frombuffer(os.urandom(16), np.uint8)[None]
     blank = np.zeros((1, lock.payload_bytes), np.uint8)
     return ReportCodec.of(lock).encode(np.zeros(1, int), question, window, nonce, blank).tobytes()
+
+
+def send(url, report, token=None):
+    """The status, or None if there was no answer. It costs a fifth of what `Site.post` does."""
+    headers = {"authorization": token.header()} if token else {}
+    try:
+        with closing(HTTPConnection(urlsplit(url).netloc, timeout=90)) as connection:
+            connection.request("POST", "/reports", report, headers)
+            return connection.getresponse().status
+    except (OSError, HTTPException):
+        return None
+
+
+def reports_in(log, lock):
+    records = [value for _, value in read_to_end(open_log(str(log)).reader(Cursor(0)))]
+    return [row.tobytes() for row in ReportCodec.of(lock).unpack(records).rows]
 
 
 def read_metrics(port):

@@ -50,7 +50,7 @@ class Keyring:
         self._told: set[bytes] = set()
         self._load()
         for lock in locks:
-            left = metrics.keys_left.labels(lock.plan.name)
+            left = metrics.keys_left.labels(lock.plan.name, lock.fingerprint)
             left.set_function(partial(self._seconds_left, lock))
 
     def refresh(self) -> None:

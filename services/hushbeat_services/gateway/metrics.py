@@ -30,7 +30,10 @@ class Metrics(ServerMetrics):
             "issuer_up", "Whether the issuer gave its keys when last asked.", "issuer"
         )
         self.keys_left = self.gauge(
-            "token_keys_left_seconds", "Time until a report needs a key not yet learned.", "plan"
+            "token_keys_left_seconds",
+            "Time until a report needs a key not yet learned.",
+            "plan",
+            "fingerprint",
         )
         self.key_conflicts = self.gauge(
             "token_key_conflicts", "Periods for which the issuer now names another key."

@@ -6,11 +6,13 @@ it was first spent on, so a retry mends any failure between the two steps.
 
 import asyncio
 import logging
-import secrets
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Event, Lock, Thread
+
+import numpy as np
 
 from hushbeat_core.errors import UserError
 from hushbeat_schemas.reports import MAX_RECORD_BYTES
@@ -128,7 +130,9 @@ class Packer:
         if not reports:
             return
         # In order of arrival, they could be matched to a record of the network's traffic.
-        secrets.SystemRandom().shuffle(reports)
+        # One draw for all: each gives up Python's lock, and a busy server is slow to return it.
+        draws = np.frombuffer(os.urandom(16 * len(reports)), "S16")
+        reports = [reports[place] for place in draws.argsort().tolist()]
         # Sealed reports take a kilobyte or more, and the job sets an oversized record aside whole.
         most = min(REPORTS_A_RECORD, MAX_RECORD_BYTES // len(reports[0]))
         starts = range(0, len(reports), most)

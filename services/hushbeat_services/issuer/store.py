@@ -6,12 +6,14 @@ Its row holds a sorted set of requests' hashes, and so no time or order.
 
 import hmac
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sqlalchemy import (
     BigInteger,
     Column,
+    Connection,
     LargeBinary,
     MetaData,
     Table,
@@ -95,7 +97,7 @@ class IssuerStore:
         query = select(_keys).where(_keys.c.plan == plan, _keys.c.period == period)
         if (row := self._database.read(lambda sql: sql.execute(query).first())) is None:
             made = PrivateKeyRow(plan, period, expires, generate_key(), os.urandom(32))
-            with self._database.transaction(write=True) as connection:
+            with self._changing_keys() as connection:
                 connection.execute(insert_new(self._database, _keys), made._asdict())
                 row = connection.execute(query).one()
         return PrivateKeyRow(*row)
@@ -135,11 +137,17 @@ class IssuerStore:
 
     def forget(self, before: int) -> None:
         """Erase the keys, and then the quotas, of the periods that expired before this time."""
-        with self._database.transaction(write=True) as connection:
-            if self._database.file:
-                connection.exec_driver_sql("PRAGMA secure_delete = ON").close()
+        with self._changing_keys() as connection:
             erased = connection.execute(delete(_keys).where(_keys.c.expires < before)).rowcount
         if erased and self._database.file:  # its write-ahead log can still hold them
             with self._database.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
         prune(self._database, _quotas.c.account, before)
+
+    @contextmanager
+    def _changing_keys(self) -> Iterator[Connection]:
+        """SQLite then overwrites the space that a key leaves, whether it is deleted or moved."""
+        with self._database.transaction(write=True) as connection:
+            if self._database.file:
+                connection.exec_driver_sql("PRAGMA secure_delete = ON").close()
+            yield connection
