@@ -4,7 +4,6 @@
 Beam's job server and worker pool cannot be made to.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -12,13 +11,12 @@ import socket
 import subprocess
 import urllib.request
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from hushbeat.broker import MissingProgramError, free_port
 from hushbeat.broker.jars import find_java
+from support.caches import cached_folder
 from support.processes import wait_for
 
 _POM = """<project xmlns="http://maven.apache.org/POM/4.0.0">
@@ -78,23 +76,16 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def fetch_jars():
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    folder = cache / "hushbeat" / f"flink-{hashlib.sha256(_POM.encode()).hexdigest()[:12]}"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        if not (folder / "libs").is_dir():
-            if not shutil.which("mvn"):
-                pytest.skip("needs Maven (`mvn`), to fetch Flink")
-            (folder / "pom.xml").write_text(_POM)
-            command = ["mvn", "-B", _COPY_GOAL, "-DincludeScope=runtime", "-DoutputDirectory=draft"]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            assert done.returncode == 0, done.stdout[-3000:]
-            (folder / "draft").rename(folder / "libs")
-        (jars := folder / _NOT_UPLOADED).mkdir(parents=True, exist_ok=True)
-        for jar in (folder / "libs").iterdir():
-            if not (jars / jar.name).exists():
-                (jars / jar.name).hardlink_to(jar)
-    return jars
+    def fill(folder):
+        if not shutil.which("mvn"):
+            pytest.skip("needs Maven (`mvn`), to fetch Flink")
+        (folder / "pom.xml").write_text(_POM)
+        into = f"-DoutputDirectory={_NOT_UPLOADED}"
+        command = ["mvn", "-B", _COPY_GOAL, "-DincludeScope=runtime", into]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout[-3000:]
+
+    return cached_folder("flink-jars", _POM, fill) / _NOT_UPLOADED
 
 
 class Flink:

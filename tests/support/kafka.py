@@ -1,6 +1,5 @@
 """Real brokers for tests."""
 
-import hashlib
 import os
 import secrets
 import shlex
@@ -14,7 +13,6 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource
 from kafka.record import MemoryRecords
@@ -23,6 +21,7 @@ from hushbeat.broker import Broker, MissingProgramError, free_port
 from hushbeat.broker.jars import find_classpath, find_java
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Reader
+from support.caches import cached_folder
 from support.processes import wait_for
 
 PREFIXES = {  # what serializers put ahead of an Avro record
@@ -70,16 +69,12 @@ def _class_archives() -> Path:
     """The classes that a broker and a tool load, ready parsed. Making them costs four starts."""
     sources = (Path(find_java()).resolve(), Path(find_classpath()).parent)
     key = repr([(str(path), path.stat().st_mtime_ns) for path in sources])
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "hushbeat"
-    folder = home / f"classes-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
-    home.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not folder.is_dir():
-            with tempfile.TemporaryDirectory(dir=home) as scratch:
-                (draft := Path(scratch, "draft")).mkdir()
-                _record_classes(draft, Path(scratch, "broker"))
-                draft.rename(folder)
-    return folder
+
+    def fill(folder):
+        with tempfile.TemporaryDirectory(dir=folder.parent) as data:
+            _record_classes(folder, Path(data, "broker"))
+
+    return cached_folder("classes", key, fill)
 
 
 def _record_classes(archives: Path, data: Path) -> None:

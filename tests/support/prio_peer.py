@@ -1,18 +1,14 @@
 """The Rust crate `prio`, as another implementation of Prio3 to exchange reports with."""
 
-import hashlib
 import os
-import shutil
 import subprocess
-import tempfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pytest
-from filelock import FileLock
 
 from hushbeat_privacy.prio3 import Shares
+from support.peers import build_crate
 
 _CRATE = Path(__file__).with_name("prio_peer_crate")
 _PARAMETERS = ("length", "max_measurement", "max_weight", "chunk_length")
@@ -20,22 +16,7 @@ _PARAMETERS = ("length", "max_measurement", "max_weight", "chunk_length")
 
 @cache
 def build_peer():
-    """The program, which is built once for each version of its source."""
-    sources = [_CRATE / name for name in ("Cargo.toml", "Cargo.lock", "src/main.rs")]
-    version = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    program = caches / "hushbeat" / "ci" / "bin" / f"prio-peer-{version}"
-    program.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(program.with_suffix(".lock")):
-        if not program.exists():
-            if not shutil.which("cargo"):
-                pytest.skip("needs Rust 1.89 or later (`cargo`), to build the `prio` crate")
-            with tempfile.TemporaryDirectory(dir=program.parent) as target:
-                command = ["cargo", "build", "--release", "--locked", "--target-dir", target]
-                done = subprocess.run(command, cwd=_CRATE, capture_output=True, text=True)
-                assert done.returncode == 0, done.stderr[-3000:]
-                Path(target, "release", "prio-peer").rename(program)
-    return program
+    return build_crate(_CRATE, "release")
 
 
 class Peer:
