@@ -53,17 +53,16 @@ class Announcements:
     problems: Problems
     hurried: int = 0  # fetches since the last one that worked and left nothing to confirm
 
-    def is_due(self, now: float, tick: float) -> bool:
+    def is_due(self, state: State, now: float, tick: float) -> bool:
         """If it is, the next time is drawn: soon, in case this fetch does not settle everything."""
-        with self.file.open() as state:
-            timer = state.timers(ANNOUNCEMENT).get("")
-            if timer is None or timer.is_stale(now, tick):
-                state.set_timer(ANNOUNCEMENT, "", Timer.between(now, 0, tick, int(bool(timer))))
-                return False
-            if due := timer.at <= now:
-                gap = min(self._gap(tick), tick * 2**self.hurried)
-                state.set_timer(ANNOUNCEMENT, "", Timer.after_gap(now, gap))
-                self.hurried = min(self.hurried + 1, 20)
+        timer = state.timers(ANNOUNCEMENT).get("")
+        if timer is None or timer.is_stale(now, tick):
+            state.set_timer(ANNOUNCEMENT, "", Timer.between(now, 0, tick, int(bool(timer))))
+            return False
+        if due := timer.at <= now:
+            gap = min(self._gap(tick), tick * 2**self.hurried)
+            state.set_timer(ANNOUNCEMENT, "", Timer.after_gap(now, gap))
+            self.hurried = min(self.hurried + 1, 20)
         return due
 
     def refresh(self, now: float, tick: float) -> None:

@@ -27,33 +27,30 @@ class Deliveries:
     has_issuer: bool
     delivered: int = 0
 
-    def schedule(self, now: float, since: float, tick: float) -> None:
+    def schedule(self, state: State, now: float, since: float, tick: float) -> None:
         """Give each new report a time, counted from `since`, and forget those that have gone."""
-        with self.file.open() as state:
-            outbox, timers = self._outbox(now), state.timers(REPORT)
-            for name in outbox.keys() - timers.keys():
-                state.set_timer(REPORT, name, Timer.after_gap(since, tick))
-            for name in timers.keys() - outbox.keys():
-                state.drop_timer(REPORT, name)
-                state.drop_token_of(name)
+        outbox, timers = self._outbox(now), state.timers(REPORT)
+        for name in outbox.keys() - timers.keys():
+            state.set_timer(REPORT, name, Timer.after_gap(since, tick))
+        for name in timers.keys() - outbox.keys():
+            state.drop_timer(REPORT, name)
+            state.drop_token_of(name)
 
-    def put_off(self, now: float, tick: float) -> None:
+    def put_off(self, state: State, now: float, tick: float) -> None:
         """Draw again for the reports now due, so that none follows a request that names us."""
-        with self.file.open() as state:
-            for name, timer in state.timers(REPORT).items():
-                if timer.at <= now and timer.put_off < _MOST_PUT_OFF:
-                    state.set_timer(REPORT, name, Timer.after_gap(now, tick, timer.put_off + 1))
+        for name, timer in state.timers(REPORT).items():
+            if timer.at <= now and timer.put_off < _MOST_PUT_OFF:
+                state.set_timer(REPORT, name, Timer.after_gap(now, tick, timer.put_off + 1))
 
-    def due(self, now: float, tick: float) -> list[str]:
+    def due(self, state: State, now: float, tick: float) -> list[str]:
         """The reports to try now. Each one's next try is drawn before this one begins."""
-        with self.file.open() as state:
-            due = []
-            for name, timer in state.timers(REPORT).items():
-                if timer.is_stale(now, tick):
-                    state.set_timer(REPORT, name, Timer.after_gap(now, tick, 1))
-                elif timer.at <= now:
-                    state.set_timer(REPORT, name, Timer.after_gap(now, tick))
-                    due.append(name)
+        due = []
+        for name, timer in state.timers(REPORT).items():
+            if timer.is_stale(now, tick):
+                state.set_timer(REPORT, name, Timer.after_gap(now, tick, 1))
+            elif timer.at <= now:
+                state.set_timer(REPORT, name, Timer.after_gap(now, tick))
+                due.append(name)
         return due
 
     def send(self, name: str, now: float) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hushbeat_core.errors import UserError
 from hushbeat_device.sending.announcements import CONFIRMED
 from hushbeat_device.sending.client import Server
-from hushbeat_device.sending.state import Period, StateFile
+from hushbeat_device.sending.state import Period, State, StateFile
 from hushbeat_device.sending.timers import Timer
 from hushbeat_privacy.admission.bhttp import Request
 from hushbeat_privacy.admission.blind_rsa import TokenKey
@@ -35,31 +35,29 @@ class Issuance:
     issuer: Server
     jwt: Callable[[], str]
 
-    def schedule(self, now: float, tick: float) -> None:
+    def schedule(self, state: State, now: float, tick: float) -> None:
         """Draw a time for each period whose key is confirmed: before it opens, or else soon."""
-        with self.file.open() as state:
-            timers = state.timers(TOKENS)
-            wanted = {name: one for name, one in state.periods().items() if _is_wanted(one, now)}
-            for name in timers.keys() - wanted.keys():
-                state.drop_timer(TOKENS, name)
-            for name in wanted.keys() - timers.keys():
-                spread, left = _spread(wanted[name], tick), wanted[name].opens - now
-                least, most = max(left - wanted[name].length, 0), max(left - spread, spread)
-                state.set_timer(TOKENS, name, Timer.between(now, least, most))
+        timers = state.timers(TOKENS)
+        wanted = {name: one for name, one in state.periods().items() if _is_wanted(one, now)}
+        for name in timers.keys() - wanted.keys():
+            state.drop_timer(TOKENS, name)
+        for name in wanted.keys() - timers.keys():
+            spread, left = _spread(wanted[name], tick), wanted[name].opens - now
+            least, most = max(left - wanted[name].length, 0), max(left - spread, spread)
+            state.set_timer(TOKENS, name, Timer.between(now, least, most))
 
-    def due(self, now: float, tick: float) -> list[Period]:
+    def due(self, state: State, now: float, tick: float) -> list[Period]:
         """The periods to fetch for now. Each one's next try is drawn before this one begins."""
-        with self.file.open() as state:
-            periods, due = state.periods(), []
-            for name, timer in state.timers(TOKENS).items():
-                if (period := periods.get(name)) is None or not _is_wanted(period, now):
-                    continue
-                spread = _spread(period, tick)
-                if timer.is_stale(now, tick, _MOST_PUT_OFF):
-                    state.set_timer(TOKENS, name, Timer.between(now, 0, spread, timer.put_off + 1))
-                elif timer.at <= now:
-                    state.set_timer(TOKENS, name, Timer.after_gap(now, spread))
-                    due.append(period)
+        periods, due = state.periods(), []
+        for name, timer in state.timers(TOKENS).items():
+            if (period := periods.get(name)) is None or not _is_wanted(period, now):
+                continue
+            spread = _spread(period, tick)
+            if timer.is_stale(now, tick, _MOST_PUT_OFF):
+                state.set_timer(TOKENS, name, Timer.between(now, 0, spread, timer.put_off + 1))
+            elif timer.at <= now:
+                state.set_timer(TOKENS, name, Timer.after_gap(now, spread))
+                due.append(period)
         return due
 
     def fetch(self, period: Period, now: float, tick: float, going_on: Callable[[], bool]) -> None:

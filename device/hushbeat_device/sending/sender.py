@@ -197,14 +197,15 @@ class Sender:
                     state.erase()
             return now + tick
         issuance = None if status == "lifetime-cap" else self._issuance
-        periods = issuance.due(now, tick) if issuance else []
-        if periods and jobs is None:  # an app's steps may be few, and this one names the account
-            self._deliveries.put_off(now, tick)
-        sends = self._deliveries.due(now, tick)
-        work: dict[str, Job] = {name: partial(self._deliveries.send, name, now) for name in sends}
-        work |= {one.name: partial(self._fetch_tokens, one, now, tick) for one in periods}
-        if self._announcements and self._announcements.is_due(now, tick):
-            work[_ANNOUNCEMENT] = partial(self._announcements.refresh, now, tick)
+        with self._file.open() as state:
+            periods = issuance.due(state, now, tick) if issuance else []
+            if periods and jobs is None:  # steps may be few, and this one names the account
+                self._deliveries.put_off(state, now, tick)
+            sends = self._deliveries.due(state, now, tick)
+            work: dict[str, Job] = {one: partial(self._deliveries.send, one, now) for one in sends}
+            work |= {one.name: partial(self._fetch_tokens, one, now, tick) for one in periods}
+            if self._announcements and self._announcements.is_due(state, now, tick):
+                work[_ANNOUNCEMENT] = partial(self._announcements.refresh, now, tick)
         if self._model_is_due(now, tick):
             work[_MODEL] = partial(self._fetch_models, now)
         for name, job in work.items():
@@ -212,29 +213,37 @@ class Sender:
                 jobs.start(name, job)
             elif self._goes_on(now):
                 job()
-        if jobs is None and len(work) > len(sends):
-            # A server that kept us waiting must not choose the moment at which a report leaves.
-            self._deliveries.put_off(now + time.monotonic() - began, tick)
-        timers = [self._make_reports(now, tick), self._next_model]
-        if issuance:
-            issuance.schedule(now, tick)
-        kinds = {REPORT: True, _TOKENS: issuance, _ANNOUNCEMENT: self._announcements}
+        answered = now + time.monotonic() - began
+        ticked = self._tick_if_due(now, tick)
         with self._file.open() as state:
-            timers += [one for kind in kinds if kinds[kind] for one in state.timers(kind).values()]
+            if jobs is None and len(work) > len(sends):
+                # A server that kept us waiting must not choose the moment at which a report leaves.
+                self._deliveries.put_off(state, answered, tick)
+            if ticked is not None:
+                self._deliveries.schedule(state, now, ticked, tick)
+            timers = [self._next_tick, self._next_model, *state.timers(REPORT).values()]
+            if self._announcements:
+                timers += state.timers(_ANNOUNCEMENT).values()
+            if issuance:
+                issuance.schedule(state, now, tick)
+                timers += state.timers(_TOKENS).values()
         return min(timer.at for timer in timers if timer)
 
     def _goes_on(self, now: float) -> bool:
         return not self._stop.is_set() and self._device.status(now).state != "withdrawn"
 
-    def _make_reports(self, now: float, tick: float) -> Timer:
-        """Times count from when the tick was due: the time of `reports` hints at readings."""
+    def _tick_if_due(self, now: float, tick: float) -> float | None:
+        """Make the reports that are ready, and return when that was due, if it was.
+
+        Later times count from then, since how long `reports` takes can hint at the readings.
+        """
         timer = self._next_tick
-        if timer is None or not timer.drawn <= now < timer.at:
-            since = timer.at if timer and 0 <= now - timer.at < tick / 4 else now
-            self._next_tick = timer = Timer.after_gap(since, tick)
-            self._device.reports(now)
-            self._deliveries.schedule(now, since, tick)
-        return timer
+        if timer and timer.drawn <= now < timer.at:
+            return None
+        since = timer.at if timer and 0 <= now - timer.at < tick / 4 else now
+        self._next_tick = Timer.after_gap(since, tick)
+        self._device.reports(now)
+        return since
 
     def _fetch_tokens(self, period: Period, now: float, tick: float) -> None:
         if self._issuance:

@@ -24,6 +24,8 @@ class Reader:
 
     def varint(self) -> int:
         """An integer of RFC 9000, section 16, whose first two bits give its size."""
-        first = self.number(1)
+        first = self.take(1)[0]
+        if first < 64:
+            return first
         more = (1 << (first >> 6)) - 1
-        return (first & 63) << 8 * more | self.number(more) if more else first
+        return (first & 63) << 8 * more | self.number(more)
