@@ -20,6 +20,10 @@ x-kafka: &kafka
 x-kafka-path: &kafka-path
   PATH: /opt/kafka/bin:/opt/java/openjdk/bin:/usr/bin:/bin
 
+x-healthz: &healthz >-
+  import ssl, sys, urllib.request as web;
+  web.urlopen(sys.argv[1], context=ssl.create_default_context(cafile=sys.argv[2]))
+
 services:
   kafka:
     <<: *kafka
@@ -34,13 +38,13 @@ services:
       test: [CMD, bash, -c, "</dev/tcp/127.0.0.1/9092"]
       interval: 5s
       start_period: 2m
-    networks: [devices, operator]
+    networks: [operator, reports]
     restart: unless-stopped
 
   topics:
     <<: *kafka
     command: [sh, /etc/hushbeat/setup.sh, "127.0.0.1:9092", hushbeat-reports]
-    environment: {<<: *kafka-path, REPLICAS: "1", RETENTION_DAYS: "1"}
+    environment: {<<: *kafka-path, REPLICAS: "1", RETENTION_DAYS: "1", WRITERS: hushbeat-gateway}
     volumes: [../kafka/setup.sh:/etc/hushbeat/setup.sh:ro]
     network_mode: service:kafka
     depends_on:
@@ -52,14 +56,16 @@ services:
     env_file: [secrets/postgres.env]
     security_opt: ["no-new-privileges:true"]
     volumes:
+      - ../postgres/gateway.sql:/docker-entrypoint-initdb.d/gateway.sql:ro
+      - ../postgres/issuer.sql:/docker-entrypoint-initdb.d/issuer.sql:ro
       - ../postgres/roles.sql:/docker-entrypoint-initdb.d/roles.sql:ro
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      # Over TCP, which stays closed until roles.sql has run.
+      # Over TCP, which stays closed until the scripts have run.
       test: [CMD, pg_isready, --dbname, "postgresql://postgres@127.0.0.1:5432/hushbeat"]
       interval: 5s
       start_period: 2m
-    networks: [operator, readers, publishing]
+    networks: [admission, operator, readers, publishing]
     restart: unless-stopped
 
   init:
@@ -114,22 +120,106 @@ services:
       grants: {condition: service_completed_successfully}
       topics: {condition: service_completed_successfully}
 
+  # Makes the gateway's key at the first start. Its public half goes beside the lock, for devices.
+  gateway-keygen:
+    <<: *hushbeat
+    entrypoint: [sh, -c]
+    command:
+      - test -s /plan/gateway.pub || hushbeat keygen --gateway /key/gateway.key >/plan/gateway.pub
+    volumes: ["gateway-key:/key", "plan:/plan"]
+    network_mode: none
+    restart: "no"
+
+  issuer:
+    <<: *hushbeat
+    command:
+      - issuer
+      - /plan/plan.lock.json
+      - --store=postgresql://hushbeat_issuer@postgres:5432/hushbeat_issuer
+      - --name=issuer
+      - --jwks=/run/secrets/jwks.json
+      - --jwt-issuer=hushbeat-simulate
+      - --jwt-audience=hushbeat-simulate
+      - --host=0.0.0.0
+      - --port=8071
+      - --tls-cert=/run/secrets/issuer.crt
+      - --tls-key=/run/secrets/issuer.pem
+      - --metrics-host=0.0.0.0
+      - --metrics-port=9467
+    env_file: [secrets/postgres-issuer.env]
+    secrets: [issuer.crt, issuer.pem, jwks.json]
+    volumes: ["plan:/plan:ro"]
+    healthcheck:
+      test: [CMD, python, -c, *healthz, "https://issuer:8071/healthz", /run/secrets/issuer.crt]
+      start_period: 2m
+    networks: [admission, devices]
+    depends_on:
+      init: {condition: service_completed_successfully}
+
+  gateway:
+    <<: *hushbeat
+    command:
+      - gateway
+      - --route
+      - /plan/plan.lock.json
+      - kafka://kafka:9093/hushbeat-reports
+      - --kafka-config=/run/secrets/kafka-gateway.properties
+      - --key=/key/gateway.key
+      - --issuer=https://issuer:8071
+      - --issuer-ca=/run/secrets/issuer.crt
+      - --store=postgresql://hushbeat_gateway@postgres:5432/hushbeat_gateway
+      - --host=0.0.0.0
+      - --port=8070
+      - --tls-cert=/run/secrets/gateway.crt
+      - --tls-key=/run/secrets/gateway.pem
+      - --metrics-host=0.0.0.0
+      - --metrics-port=9466
+    env_file: [secrets/postgres-gateway.env]
+    secrets: [gateway.crt, gateway.pem, issuer.crt, kafka-gateway.properties, kafka.crt]
+    volumes: ["gateway-key:/key:ro", "plan:/plan:ro"]
+    healthcheck:
+      test: [CMD, python, -c, *healthz, "https://gateway:8070/healthz", /run/secrets/gateway.crt]
+      start_period: 2m
+    stop_grace_period: 30s
+    networks: [admission, relayed, reports]
+    depends_on:
+      gateway-keygen: {condition: service_completed_successfully}
+      issuer: {condition: service_healthy}
+      topics: {condition: service_completed_successfully}
+
+  # For real devices another organisation runs this. Here it hides nothing from you.
+  ohttp-relay:
+    <<: *confined
+    image: nginx:1.28
+    user: nginx
+    entrypoint: [nginx]
+    command: [-e, stderr, -c, /etc/hushbeat/ohttp-relay.conf]
+    secrets: [gateway.crt, ohttp-relay.pem]
+    tmpfs: ["/run/nginx:mode=1777"]
+    volumes: [./ohttp-relay.conf:/etc/hushbeat/ohttp-relay.conf:ro]
+    networks: [devices, relayed]
+    restart: unless-stopped
+    depends_on:
+      # nginx looks the gateway's address up only at its start.
+      gateway: {condition: service_healthy, restart: true}
+
   simulator:
     <<: *hushbeat
     command:
       - simulate
       - /plan/plan.lock.json
-      - --log=kafka://kafka:9093/hushbeat-reports
-      - --kafka-config=/run/secrets/kafka-relay.properties
-      - --devices=500000
+      - --devices=${DEVICES:-30000}
       - --duplicates=0.01
-      - --pack=100
-    secrets: [kafka-relay.properties, kafka.crt]
+      - --ohttp-relay=https://ohttp-relay:8443
+      - --gateway-key=/plan/gateway.pub
+      - --issuer=https://issuer:8071
+      - --identity-key=/run/secrets/identity.pem
+      - --ca-file=/run/secrets/devices.crt
+    secrets: [devices.crt, identity.pem]
     volumes: ["plan:/plan:ro"]
     networks: [devices]
     depends_on:
-      init: {condition: service_completed_successfully}
-      topics: {condition: service_completed_successfully}
+      ohttp-relay: {condition: service_started}
 
   dashboard:
     <<: *hushbeat
@@ -208,18 +298,23 @@ services:
       - ../prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
     ports: ["127.0.0.1:9090:9090"]
-    networks: [operator, publishing]
+    networks: [admission, operator, publishing]
     restart: unless-stopped
 
 # The dashboard and Grafana share no network with the log, or with the metrics and their exact counts.
+# Devices reach only the issuer and the relay.
 networks:
+  admission: {internal: true}
   analysts: {}
   devices: {internal: true}
   operator: {}
   publishing: {internal: true}
   readers: {}
+  relayed: {internal: true}
+  reports: {internal: true}
 
 volumes:
+  gateway-key: {}
   kafka: {}
   plan: {}
   postgres: {}
@@ -228,8 +323,16 @@ volumes:
 
 secrets:
   dashboard-token: {file: secrets/dashboard-token}
+  devices.crt: {file: secrets/devices.crt}
+  gateway.crt: {file: secrets/gateway.crt}
+  gateway.pem: {file: secrets/gateway.pem}
+  identity.pem: {file: secrets/identity.pem}
+  issuer.crt: {file: secrets/issuer.crt}
+  issuer.pem: {file: secrets/issuer.pem}
+  jwks.json: {file: secrets/jwks.json}
+  kafka-gateway.properties: {file: secrets/kafka-gateway.properties}
   kafka-job.properties: {file: secrets/kafka-job.properties}
-  kafka-relay.properties: {file: secrets/kafka-relay.properties}
   kafka-users: {file: secrets/kafka-users}
   kafka.crt: {file: secrets/kafka.crt}
   kafka.pem: {file: secrets/kafka.pem}
+  ohttp-relay.pem: {file: secrets/ohttp-relay.pem}

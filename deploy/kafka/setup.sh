@@ -14,6 +14,7 @@ server=$1 topic=$2
 shift 2
 set -- --bootstrap-server "$server" "$@"
 : "${PARTITIONS:=4}" "${REPLICAS:=3}" "${RETENTION_DAYS:=7}" "${JOB_USER:=hushbeat-job}"
+: "${WRITERS:=hushbeat-gateway hushbeat-relay}"
 day_ms=86400000
 
 # Creates the topic $1 with $2 partitions, the settings $3, and as many of the settings $4 as the
@@ -59,7 +60,8 @@ create "$topic.rejected" 1 "cleanup.policy=delete retention.bytes=8388608
     retention.ms=$((30 * day_ms))" segment.bytes=2097152 "$@"
 
 if [ -z "$shares" ]; then
-    kafka-acls.sh "$@" --add --allow-principal User:hushbeat-relay --topic "$topic" \
+    # shellcheck disable=SC2046,SC2086 # names hold no spaces, and are split on purpose
+    kafka-acls.sh "$@" --add $(printf -- '--allow-principal User:%s ' $WRITERS) --topic "$topic" \
         --operation Write --operation DescribeConfigs
 fi
 kafka-acls.sh "$@" --add --allow-principal "User:$JOB_USER" --topic "$topic" \

@@ -85,16 +85,6 @@ services:
       share-grants: {condition: service_completed_successfully}
       share-topics: {condition: service_completed_successfully}
 
-  # One process could not seal the reports of half a million devices in time.
-  simulator:
-    command:
-      - simulate
-      - /plan/plan.lock.json
-      - --log=kafka://kafka:9093/hushbeat-reports
-      - --kafka-config=/run/secrets/kafka-relay.properties
-      - --devices=${DEVICES:-10000}
-      - --pack=100
-
 volumes:
   key: {}
 

@@ -19,7 +19,7 @@ from support.crashing import Fork, run_command
 from support.kafka import install_scripts
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-PORTS = ("5432", "8050", "8060", "9090", "9092", "9093", "9094", "9464", "9465")
+PORTS = "5432 8050 8060 8070 8071 8443 9090 9092 9093 9094 9464 9465 9466 9467".split()  # noqa: SIM905
 
 
 def _require(program):
@@ -42,12 +42,12 @@ def tool():
 
 @pytest.fixture(scope="session")
 def deploy(tmp_path_factory):
-    """A copy of deploy/ with new secrets, whose certificate names loopback."""
+    """A copy of deploy/ with new secrets, whose certificates name loopback too."""
     _require("openssl")
     copy = tmp_path_factory.mktemp("project") / "deploy"
     shutil.copytree(DEPLOY, copy, ignore=shutil.ignore_patterns("secrets"))
     script = copy / "compose" / "make-secrets.sh"
-    script.write_text(script.read_text().replace("DNS:kafka", "IP:127.0.0.1"))
+    script.write_text(script.read_text().replace("DNS:$name", "DNS:$name,IP:127.0.0.1"))
     _tool(script)
     return copy
 
@@ -55,7 +55,9 @@ def deploy(tmp_path_factory):
 @pytest.fixture(scope="session")
 def compose(deploy):
     file = deploy / "compose" / "compose.yaml"
-    return json.loads(_tool("docker-compose", "--file", file, "config", "--format", "json"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEVICES", "300")
+        return json.loads(_tool("docker-compose", "--file", file, "config", "--format", "json"))
 
 
 class Host:
@@ -88,7 +90,7 @@ class Host:
             (root / target[1:]).write_text(self.localize(name, text))
 
     def localize(self, name, text):
-        hosts = "kafka|postgres|job|helper|warehouse|publisher"
+        hosts = "kafka|postgres|job|helper|warehouse|publisher|gateway|issuer|ohttp-relay"
         text = re.sub(rf"\b({hosts})(?=:\d{{4}}\b)|0\.0\.0\.0", "127.0.0.1", text)
         text = re.sub(rf"\b({'|'.join(PORTS)})\b", lambda port: str(self.ports[port[0]]), text)
         targets = "|".join(map(re.escape, self._settings[name][1])) or "(?!)"
@@ -153,6 +155,7 @@ class Host:
 
 def _host(tmp_path_factory):
     _require("prometheus")
+    _require("nginx")
     made = Host(tmp_path_factory.mktemp("host"))
     yield made
     for name in list(made.processes):

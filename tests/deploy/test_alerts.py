@@ -29,9 +29,18 @@ def test_promtool_accepts_the_rules_and_their_cases(tool, folder):
     assert "SUCCESS" in tool("promtool", "test", "rules", folder / "alerts.test.yml")
 
 
+def test_promtool_passes_the_cases_of_the_gateway_and_the_issuer(tool):
+    assert "SUCCESS" in tool("promtool", "test", "rules", FOLDER / "admission.test.yml")
+    cases = (FOLDER / "admission.test.yml").read_text()
+    for alert in re.findall(r"- alert: (\w+)", (FOLDER / "admission.yml").read_text()):
+        assert f"alertname: {alert}\n" in cases
+
+
 def test_the_runbooks_cover_every_alert_and_metric():
     for folder, runbook in RUNBOOKS.items():
-        alerts = re.findall(r"- alert: (\w+)", (folder / "alerts.yml").read_text())
+        files = [*folder.glob("alerts.yml"), *folder.glob("admission.yml")]
+        rules = "".join(file.read_text() for file in files)
+        alerts = re.findall(r"- alert: (\w+)", rules)
         assert set(alerts) == set(re.findall(r"### ((?:Hushbeat|Helper)\w+)", runbook))
     both = "".join(RUNBOOKS.values())
     assert [m.name for m in metrics.REGISTRY.collect() if f"`{m.name}" not in both] == []

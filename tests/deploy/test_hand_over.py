@@ -4,31 +4,40 @@ import re
 import shutil
 from pathlib import Path
 
+import httpx
 import typer
 import yaml
 from typer.testing import CliRunner
 
 import hushbeat
 from hushbeat.cli import app
+from hushbeat_core.times import parse_time
+from hushbeat_schemas.files import load_lock
+from hushbeat_schemas.key_files import create_gateway_key
+from hushbeat_schemas.v2.announcement import Announcement
 from support.chains import make_chain
+from support.gateway import forked
 from support.plans import make_lock, write_plan
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_overlay_hands_over_and_its_readers_get_both_stores(tool, tmp_path):
+def test_the_overlay_hands_over_and_readers_and_devices_get_both_plans(tool, tmp_path):
     runbook = (ROOT / "docs" / "runbook.md").read_text()
     overlay = re.search(r"```yaml\n([^`]*hand-over[^`]*)```", runbook)[1]
     shutil.copytree(ROOT / "deploy", tmp_path / "hushbeat" / "deploy")
     (mine := tmp_path / "mine").mkdir()
-    both = "components: [../hushbeat/deploy/kubernetes/publishing, "
-    (mine / "kustomization.yaml").write_text(overlay.replace("components: [", both))
+    more = "components:\n  - ../hushbeat/deploy/kubernetes/publishing\n"
+    (mine / "kustomization.yaml").write_text(overlay.replace("components:\n", more))
+    for name in ("plan.lock.json", "previous.lock.json", "issuer-ca.crt"):
+        (mine / name).write_text("yours")
     plan = write_plan(mine / "plan.toml", name="new", time__window="1d")
     objects = list(yaml.safe_load_all(tool("kustomize", "build", mine)))
     (settings,) = (one["data"] for one in objects if "HAND_OVER_AT" in one.get("data", ()))
     (old,) = make_chain(tmp_path, [(make_lock(time__window="1d"), 1)])
     stores = {"PREVIOUS_DATABASE": old, "DATABASE": str(tmp_path / "new.db")}
-    assert stores.keys() <= settings.keys()
+    logs = {name: str(tmp_path / name) for name in ("PREVIOUS_LOG", "LOG")}
+    assert (stores | logs).keys() <= settings.keys()
 
     def arguments(workload, containers):
         """With a file in place of each database."""
@@ -37,11 +46,11 @@ def test_the_overlay_hands_over_and_its_readers_get_both_stores(tool, tmp_path):
             for one in objects
             if one["metadata"]["name"] == workload and "template" in one["spec"]
         )
-        values = settings | stores | {"TARGET": "lake/"}
+        values = settings | stores | {"TARGET": "lake/"} | logs
         return [
-            re.sub(
-                r"(?:postgresql://\w+@)?\$\((\w+)\)", lambda name: values[name[1]], argument
-            ).replace("/plan/plan.toml", str(plan))
+            re.sub(r"(?:postgresql://\w+@)?\$\((\w+)\)", lambda name: values[name[1]], argument)
+            .replace("/plan/plan.toml", str(plan))
+            .replace("/locks", str(mine))
             for argument in found["spec"]["template"]["spec"][containers][0]["args"]
         ]
 
@@ -53,3 +62,20 @@ def test_the_overlay_hands_over_and_its_readers_get_both_stores(tool, tmp_path):
     assert set(served) < set(arguments("hushbeat-publisher", "containers"))
     first, second = hushbeat.status(served)["plans"]
     assert first["stop"] == second["since"] == f"{settings['HAND_OVER_AT']}T00:00:00Z"
+
+    previous = make_lock(time__window="1d")
+    (mine / "previous.lock.json").write_text(previous.text)
+    key = create_gateway_key(key_file := tmp_path / "gateway.key")
+    words = arguments("hushbeat-gateway", "containers")
+    kept = ("--route", "--hand-over")  # test_stack.py runs it with the other options
+    routes = [word for word in words if not word.startswith("--") or word.startswith(kept)]
+    with forked(*routes, "--key", key_file, "--port", 0) as gateway:
+        signed = httpx.get(f"{gateway.url}announcement", trust_env=False).content
+    ending, coming = Announcement.verify(signed, [key.public]).plans
+    assert (ending.fingerprint, coming.fingerprint) == (
+        previous.fingerprint,
+        load_lock(plan).fingerprint,
+    )
+    assert ending.until == coming.since == parse_time(settings["HAND_OVER_AT"])
+    locks = {word for word in routes if word.endswith(".lock.json")}
+    assert locks < set(arguments("hushbeat-issuer", "containers"))

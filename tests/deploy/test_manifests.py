@@ -7,6 +7,7 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
 import yaml
 
 import hushbeat
@@ -46,17 +47,59 @@ def test_compose_publishes_on_loopback_and_keeps_readers_and_devices_apart(compo
     assert {port["host_ip"] for port in published} == {"127.0.0.1"}
     assert reachable_from("dashboard") == {"dashboard", "postgres"}
     assert reachable_from("grafana") == {"grafana", "warehouse"}
-    assert reachable_from("simulator") == {"simulator", "kafka"}
+    assert reachable_from("simulator") == {"simulator", "issuer", "ohttp-relay"}
+    assert reachable_from("ohttp-relay") == {"ohttp-relay", "simulator", "issuer", "gateway"}
+    assert "kafka" in reachable_from("gateway") - reachable_from("issuer")
     assert reachable_from("job") >= {"kafka", "postgres", "prometheus"}
     assert all(service["read_only"] for service in services.values() if "build" in service)
 
 
-def test_every_pod_is_confined_and_only_init_is_the_owner(tool):
-    objects = list(yaml.safe_load_all(tool("kustomize", "build", ROOT / "deploy" / "kubernetes")))
-    policies = {o["metadata"]["name"]: o["spec"] for o in objects if o["kind"] == "NetworkPolicy"}
+def test_compose_gives_each_secret_key_to_one_service(compose):
+    holders = {}
+    for name, service in compose["services"].items():
+        for mount in service.get("secrets", []) + service.get("volumes", []):
+            if (
+                mount["source"].endswith((".pem", "-key", ".properties"))
+                and "/" not in mount["source"]
+            ):
+                holders.setdefault(mount["source"], set()).add(name)
+    assert holders == {
+        "gateway-key": {"gateway", "gateway-keygen"},
+        "identity.pem": {"simulator"},
+        **{f"{name}.pem": {name} for name in ("gateway", "issuer", "kafka", "ohttp-relay")},
+        **{f"kafka-{name}.properties": {name} for name in ("gateway", "job")},
+    }
+
+
+def test_the_compose_plan_expects_the_simulated_fleet():
+    folder = ROOT / "deploy" / "compose"
+    devices = hushbeat.load_plan(folder / "plan.toml").expected_devices
+    assert f"${{DEVICES:-{devices}}}" in (folder / "compose.yaml").read_text()
+
+
+@pytest.fixture(scope="module")
+def documented(tool, tmp_path_factory):
+    """What Kustomize builds from the manual's last overlay, which adds to the one before it."""
+    base, more = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "deploy.md").read_text(), re.S)
+    root = tmp_path_factory.mktemp("overlays")
+    shutil.copytree(ROOT / "deploy", root / "hushbeat" / "deploy")
+    for name, overlay in (("my-overlay", base), ("with-devices", more)):
+        (root / name).mkdir()
+        (root / name / "kustomization.yaml").write_text(overlay)
+    plan = shutil.copy(ROOT / "deploy" / "kubernetes" / "plan.toml", root / "my-overlay")
+    assert hushbeat.load_plan(plan).name == "city-pulse"
+    for name in ("plan.lock.json", "issuer-ca.crt"):
+        (root / "with-devices" / name).write_text("yours")
+    return list(yaml.safe_load_all(tool("kustomize", "build", root / "with-devices")))
+
+
+def test_every_pod_is_confined_and_only_init_is_the_owner(documented):
+    policies = {
+        o["metadata"]["name"]: o["spec"] for o in documented if o["kind"] == "NetworkPolicy"
+    }
     closed, roles = policies["hushbeat-all"], {}
     assert closed["policyTypes"] == ["Ingress", "Egress"] and "ingress" not in closed
-    for workload in (found for found in objects if found["kind"] in ("Deployment", "Job")):
+    for workload in (found for found in documented if found["kind"] in ("Deployment", "Job")):
         template = workload["spec"]["template"]
         pod = template["spec"]
         assert (
@@ -76,22 +119,44 @@ def test_every_pod_is_confined_and_only_init_is_the_owner(tool):
         "hushbeat-init": {"owner"},
         "hushbeat-job": {"job"},
         "hushbeat-dashboard": {"reader"},
+        "hushbeat-gateway": {"gateway"},
+        "hushbeat-issuer": {"issuer"},
     }
 
 
-def test_the_documented_overlay_builds(tool, tmp_path):
-    (overlay,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "deploy.md").read_text(), re.S)
-    base = tmp_path / "hushbeat" / "deploy"
-    for name in ("kubernetes", "postgres"):
-        shutil.copytree(ROOT / "deploy" / name, base / name)
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine" / "kustomization.yaml").write_text(overlay)
-    plan = shutil.copy(base / "kubernetes" / "plan.toml", tmp_path / "mine")
-    assert hushbeat.load_plan(plan).name == "city-pulse"
-    built = tool("kustomize", "build", tmp_path / "mine")
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert f"image: registry.example.org/hushbeat:{project['version']}" in built
-    assert "DASHBOARD_HOST: pulse.example.org" in built
+def test_the_documented_overlays_bring_every_setting_and_the_image(documented):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    maps = {found["metadata"]["name"]: found["data"] for found in documented if "data" in found}
+    assert {found["metadata"]["namespace"] for found in documented} == {"hushbeat"}
+    for workload in (found for found in documented if found["kind"] == "Deployment"):
+        pod = workload["spec"]["template"]["spec"]
+        (container,) = pod["containers"]
+        assert container["image"] == f"registry.example.org/hushbeat:{version}"
+        settings = maps[container["envFrom"][0]["configMapRef"]["name"]]
+        assert settings["DASHBOARD_HOST"] == "pulse.example.org"
+        assert set(re.findall(r"\$\((\w+)\)", " ".join(container["args"]))) <= settings.keys()
+        mounted = {
+            volume["configMap"]["name"] for volume in pod["volumes"] if "configMap" in volume
+        }
+        assert mounted - maps.keys() == {"hushbeat-postgres-ca"}
+
+
+@pytest.mark.parametrize("service", ["gateway", "issuer"])
+def test_a_drain_leaves_a_replica_and_only_monitoring_reads_its_metrics(documented, service):
+    own = {
+        o["kind"]: o["spec"] for o in documented if o["metadata"]["name"] == f"hushbeat-{service}"
+    }
+    labels = own["Deployment"]["template"]["metadata"]["labels"]
+    assert own["Service"]["selector"] == labels
+    assert own["PodDisruptionBudget"]["selector"]["matchLabels"] == labels
+    assert own["PodDisruptionBudget"]["maxUnavailable"] < own["Deployment"]["replicas"]
+    policy = own["NetworkPolicy"]
+    assert policy["podSelector"]["matchLabels"] == labels
+    assert [rule["ports"] for rule in policy["ingress"] if "from" not in rule] == [
+        [{"port": "https"}]
+    ]
+    to_kafka = any({"port": 9093} in rule["ports"] for rule in policy["egress"])
+    assert to_kafka == (service == "gateway")
 
 
 def test_a_failed_init_keeps_its_logs():

@@ -16,14 +16,12 @@ import pytest
 import yaml
 
 import hushbeat
-from support.containers import create_service, postgres_for
+from support.containers import command_of, create_service, postgres_for, run_first_start_scripts
 from support.plans import write_plan
 
 pytestmark = pytest.mark.service
 
 DOCS = Path(__file__).parents[2] / "docs"
-ENTRYPOINTS = {"prometheus": ["prometheus"]}
-SCRIPTS = "/docker-entrypoint-initdb.d"
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +42,8 @@ def composed(deploy, tool):
 
 def start(host, model, name):
     create_service(host, model, name)
-    service = model["services"][name]
-    entrypoint = ["hushbeat"] if "build" in service else ENTRYPOINTS.get(name, [])
-    words = [word for word in service["command"] if not word.startswith("--kafka-config")]
-    host.start(
-        name, entrypoint + [w.replace("kafka://kafka:9093", str(host.folder)) for w in words]
-    )
+    words = [word for word in command_of(model, name) if not word.startswith("--kafka-config")]
+    host.start(name, [word.replace("kafka://kafka:9093", str(host.folder)) for word in words])
 
 
 def complete(host, model, *names):
@@ -57,16 +51,6 @@ def complete(host, model, *names):
         start(host, model, name)
         host.finish(name)
     return host.output(names[-1])
-
-
-def run_first_start_scripts(host, model):
-    """As the PostgreSQL image does."""
-    create_service(host, model, "postgres")
-    service = model["services"]["postgres"]
-    url = f"postgresql://postgres@postgres:5432/{service['environment']['POSTGRES_DB']}"
-    for script in sorted(v["target"] for v in service["volumes"] if SCRIPTS in v["target"]):
-        done = host.run("postgres", ["psql", "--file", script, url])
-        assert done.returncode == 0, done.stderr
 
 
 def url(host, model, role, database):
@@ -95,12 +79,12 @@ def running(host, helper_host, composed, deploy):
             release={"epsilon_per_period": 1000.0, "delta": 1e-8},
             secure=keys,
         )
-        complete(host, leader, "init", "grants", "share-init", "share-grants")
+        complete(host, leader, "init", "grants", "share-init", "share-grants", "gateway-keygen")
         shutil.copy(host.folder / "volumes" / "plan" / "plan.lock.json", deploy / "helper")
         complete(helper_host, helper, "init", "grants")
         for name in ("prometheus", "helper"):
             start(helper_host, helper, name)
-        for name in ("prometheus", "job", "simulator"):
+        for name in ("prometheus", "issuer", "gateway", "ohttp-relay", "job", "simulator"):
             start(host, leader, name)
 
         def released():
@@ -110,7 +94,8 @@ def running(host, helper_host, composed, deploy):
             return [row for row in rows if row["value"] > 30]
 
         rows = host.wait_for(released)
-        host.kill("simulator")
+        for name in ("simulator", "ohttp-relay", "gateway", "issuer"):
+            host.kill(name)
         yield rows
         host.kill("job")
 

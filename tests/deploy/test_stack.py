@@ -1,8 +1,12 @@
 """The commands of the Compose stack and the Kubernetes base, on real Kafka and PostgreSQL."""
 
 import re
+import signal
+import ssl
+import time
 from contextlib import closing
 
+import httpx
 import psycopg
 import pytest
 import yaml
@@ -11,22 +15,49 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 import hushbeat
 from hushbeat.broker import free_port
+from hushbeat_schemas.files import load_lock
 from hushbeat_services.dashboard.access import Access
 from hushbeat_transport.address import open_log
 from hushbeat_transport.kafka.settings import CLAIMS_SETTINGS, REJECTED_SETTINGS, reports_settings
 from hushbeat_transport.log import Cursor
-from support.containers import create_container, create_service, postgres_for
+from support.containers import (
+    command_of,
+    create_container,
+    create_service,
+    postgres_for,
+    run_first_start_scripts,
+)
+from support.gateway import Site, make_report
 from support.plans import write_plan
 
 pytestmark = pytest.mark.service
 
 TOPIC = "hushbeat-reports"
-ENTRYPOINTS = {"prometheus": ["prometheus"]}
+ROLES = ("owner", "job", "reader")
+# A smaller fleet in shorter windows, with little noise to hide it.
+QUICKER = {
+    "expected_devices = 30_000": "expected_devices = 300",
+    'window = "30s"': 'window = "5s"',
+    'period = "10m"': 'period = "1m"',
+    'grace = "20s"': 'grace = "5s"',
+    "epsilon_per_period = 1.0": "epsilon_per_period = 1000.0",
+}
 OVERLAY = """
 resources: [../kubernetes]
+components: [../kubernetes/admission]
 configMapGenerator:
   - {name: hushbeat-plan, behavior: replace, files: [plan.toml]}
-  - {name: hushbeat-settings, behavior: merge, literals: ["DATABASE=postgres:5432/cluster"]}
+  - name: hushbeat-settings
+    behavior: merge
+    literals:
+      - DATABASE=postgres:5432/cluster
+      - GATEWAY_DATABASE=postgres:5432/cluster_gateway
+      - ISSUER_DATABASE=postgres:5432/cluster_issuer
+      - ISSUER=https://issuer:8071
+      - ISSUER_NAME=tokens.example
+      - JWKS=/locks/jwks.json
+      - JWT_ISSUER=https://accounts.example
+      - JWT_AUDIENCE=hushbeat
 """
 
 
@@ -44,17 +75,21 @@ def make_roles(host, name):
 
 
 @pytest.fixture(scope="module")
-def stack(host, compose, database):
+def stack(host, compose, database, deploy):
     """Brings the services up as their `depends_on` asks."""
     services = compose["services"]
     host.install_kafka()
-    for name in services:
+    plan = deploy / "compose" / "plan.toml"
+    for usual, quicker in QUICKER.items():
+        assert usual in plan.read_text()
+        plan.write_text(plan.read_text().replace(usual, quicker))
+    for name in services.keys() - {"postgres"}:
         create_service(host, compose, name)
 
     def healthy(name):
         return host.run(name, services[name]["healthcheck"]["test"][1:]).returncode == 0
 
-    make_roles(host, "hushbeat")
+    run_first_start_scripts(host, compose)
     script = "/docker-entrypoint-initdb.d/publishing.sql"
     warehouse = "postgresql://postgres@warehouse:5432/releases"
     done = host.run("warehouse", ["psql", "--file", script, warehouse])
@@ -62,22 +97,25 @@ def stack(host, compose, database):
     for name in (
         "kafka",
         "init",
+        "gateway-keygen",
         "topics",
         "grants",
+        "issuer",
         "dashboard",
-        "simulator",
+        "gateway",
+        "ohttp-relay",
         "job",
         "publisher",
         "prometheus",
+        "simulator",
     ):
         for other, need in services[name].get("depends_on", {}).items():
             if need["condition"] == "service_healthy":
                 host.wait_for(lambda other=other: healthy(other))
-            elif other in host.processes:
+            elif need["condition"] != "service_started" and other in host.processes:
                 host.finish(other)
-        entrypoint = ["hushbeat"] if "build" in services[name] else ENTRYPOINTS.get(name, [])
-        host.start(name, [*entrypoint, *services[name]["command"]])
-    host.wait_for(lambda: host.query('hushbeat_reports_total{outcome="counted"} > 0'))
+        host.start(name, command_of(compose, name))
+    host.wait_for(lambda: host.query('hushbeat_reports_total{outcome="counted"} > 15'))
     host.kill("simulator")
     return healthy
 
@@ -100,7 +138,7 @@ def test_reports_reach_the_store_the_dashboard_and_prometheus(
 ):
     def released():
         rows = hushbeat.read_releases(url(database, compose, "reader"), cohort="").to_pylist()
-        return [row for row in rows if row["statistic"] == "reports" and row["value"] > 1000]
+        return [row for row in rows if row["statistic"] == "reports" and row["value"] > 2]
 
     assert host.wait_for(released)
     assert stack("job") and stack("dashboard")
@@ -110,6 +148,48 @@ def test_reports_reach_the_store_the_dashboard_and_prometheus(
     assert not host.query('ALERTS{alertstate="firing"}')
     assert password(compose, "job") not in host.output("job")
     assert "storedKey" not in host.output("kafka")
+
+
+def test_they_came_with_tokens_through_the_relay(stack, host, compose, deploy):
+    def outcomes(counter):
+        return {series["outcome"] for series in host.query(f"hushbeat_{counter}_total > 0")}
+
+    host.wait_for(
+        lambda: (
+            "stored" in outcomes("gateway_reports")
+            and "issued" in outcomes("issuer_token_requests")
+        )
+    )
+    assert not outcomes("gateway_reports") & {"no-token", "bad-token", "spent-token", "malformed"}
+    assert not outcomes("issuer_token_requests") & {"over-quota", "bad-jwt"}
+    assert outcomes("gateway_ohttp_requests") == {"opened"}
+    rules = (deploy / "prometheus" / "admission.yml").read_text()
+    for name in re.findall(r"hushbeat_(?:gateway|issuer)_\w+", rules):
+        assert host.query(f'{name}{{job="hushbeat-{name.split("_")[1]}"}}'), name
+    assert host.output("ohttp-relay") == ""
+    for name in ("gateway", "issuer"):
+        assert password(compose, name) not in host.output(name)
+
+
+def test_a_second_start_keeps_the_gateways_key(stack, host, compose):
+    files = [
+        host.folder / "volumes" / path for path in ("gateway-key/gateway.key", "plan/gateway.pub")
+    ]
+    before = [file.read_text() for file in files]
+    assert host.run("gateway-keygen", command_of(compose, "gateway-keygen")).returncode == 0
+    assert [file.read_text() for file in files] == before
+    assert before[1] in before[0]
+
+
+def test_the_gateway_and_the_issuer_can_each_open_only_their_own_database(stack, compose, database):
+    own = {"gateway": "spent_tokens", "issuer": "quotas"}
+    for service, table in own.items():
+        with psycopg.connect(url(database, compose, service, f"hushbeat_{service}")) as connection:
+            assert connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+        closed = [(role, f"hushbeat_{service}") for role in {*own, *ROLES} - {service}]
+        for role, name in [*closed, (service, "hushbeat")]:
+            with pytest.raises(psycopg.OperationalError, match="permission denied for database"):
+                psycopg.connect(url(database, compose, role, name))
 
 
 def test_an_analyst_reads_what_is_published_and_nothing_else(
@@ -139,11 +219,11 @@ def test_an_analyst_reads_what_is_published_and_nothing_else(
 
 
 def test_each_kafka_user_is_refused_what_it_does_not_need(stack, host):
-    relay, job = log_of(host, "simulator", "relay"), log_of(host, "job", "job")
+    gateway, job = log_of(host, "gateway", "gateway"), log_of(host, "job", "job")
     refusals = {
-        f"Read on the topic {TOPIC}": lambda: relay.reader(Cursor(0)).read(1000, 1),
-        f"{TOPIC}.claims": lambda: relay.claim("plan", "store"),
-        f"{TOPIC}.rejected": relay.rejections,
+        f"Read on the topic {TOPIC}": lambda: gateway.reader(Cursor(0)).read(1000, 1),
+        f"{TOPIC}.claims": lambda: gateway.claim("plan", "store"),
+        f"{TOPIC}.rejected": gateway.rejections,
         "another": lambda: log_of(host, "job", "job", "another").prepare(
             replay=False, keep_seconds=1
         ),
@@ -168,20 +248,20 @@ def test_the_script_makes_topics_as_the_job_would(stack, host):
         assert {key: actual[name][key]["value"] for key in settings} == settings
 
 
-def test_a_share_topic_suits_an_aggregator_and_is_closed_to_the_relay(stack, host):
+def test_a_share_topic_suits_an_aggregator_and_is_closed_to_the_gateway(stack, host):
     script = ["sh", "/etc/hushbeat/setup.sh", "--shares", "127.0.0.1:9092", "shares"]
     done = host.run("topics", script)
     assert done.returncode == 0, done.stderr
-    job, relay = (
+    job, gateway = (
         log_of(host, *who, "shares", expires=True)
-        for who in (("job", "job"), ("simulator", "relay"))
+        for who in (("job", "job"), ("gateway", "gateway"))
     )
     assert job.prepare(replay=True, keep_seconds=3600).replay
     with closing(job.writer()) as writer:
         writer.append([b"a share of a report that arrived long ago"], [1000])
     assert job.claim("plan", "store").store_id == "store"
     with pytest.raises(hushbeat.UserError, match=r"denies this user .*shares"):
-        relay.writer()
+        gateway.writer()
 
 
 def test_each_role_is_refused_what_it_does_not_need(stack, compose, database):
@@ -253,7 +333,9 @@ def test_the_kubernetes_pods_start_and_pass_their_probes(
     objects = list(yaml.safe_load_all(tool("kustomize", "build", deploy / "overlay")))
     secrets = deploy / "compose" / "secrets"
     data = {found["metadata"]["name"]: found["data"] for found in objects if "data" in found} | {
-        "hushbeat-postgres": {role: password(compose, role) for role in ("owner", "job", "reader")},
+        "hushbeat-postgres": {
+            role: password(compose, role) for role in (*ROLES, "gateway", "issuer")
+        },
         "hushbeat-postgres-ca": {"ca.crt": (database.folder / "data" / "server.crt").read_text()},
         "hushbeat-kafka": {
             "job.properties": (secrets / "kafka-job.properties")
@@ -264,13 +346,15 @@ def test_the_kubernetes_pods_start_and_pass_their_probes(
         "hushbeat-dashboard": {"token": (secrets / "dashboard-token").read_text().strip()},
     }
     commands, specs = {}, {}
-    for workload in (found for found in objects if "template" in found.get("spec", {})):
+    workloads = {o["metadata"]["name"]: o for o in objects if "template" in o.get("spec", {})}
+    admission = {name: workloads.pop(f"hushbeat-{name}") for name in ("issuer", "gateway")}
+    for workload in workloads.values():
         pod = workload["spec"]["template"]["spec"]
         for container in pod.get("initContainers", []) + pod["containers"]:
             name, commands[name] = create_container(host, workload, container, data)
             specs[name] = container
     compose_ports = dict(host.ports)
-    host.ports |= {"8050": free_port(), "9464": free_port()}
+    host.ports |= {port: free_port() for port in ("8050", "8070", "8071", "9464", "9466", "9467")}
 
     try:
         make_roles(host, "cluster")
@@ -296,7 +380,56 @@ def test_the_kubernetes_pods_start_and_pass_their_probes(
         assert in_a_pod.refusal(path, {"host": "192.0.2.1:8050"}) is None
         reader = {"Host": "hushbeat.example.org", "Authorization": f"Bearer {token}"}
         assert host.get("8050", "/", headers=reader).status_code == 200
+
+        check_admission_pods(host, database, admission, data, secrets)
     finally:
         host.ports = compose_ports
-        for name in commands.keys() & host.processes.keys():
+        for name in [name for name in host.processes if name.startswith("hushbeat-")]:
             host.kill(name)
+
+
+def check_admission_pods(host, database, workloads, data, secrets):
+    """With the lock that the job's pod holds, a report gets a token and reaches the log."""
+    lock = load_lock(host.folder / "volumes" / "hushbeat-job.lock" / "plan.lock.json")
+    site = Site(host.folder / "site", lock)
+    kafka = (secrets / "kafka-gateway.properties").read_text().replace("/run/secrets/", "")
+    data = data | {
+        "hushbeat-locks": {
+            "plan.lock.json": lock.text,
+            "jwks.json": site.provider.jwks.read_text(),
+        },
+        "hushbeat-issuer-ca": {"ca.crt": (secrets / "issuer.crt").read_text()},
+        "hushbeat-gateway": {
+            "gateway.key": site.key_file.read_text(),
+            "kafka.properties": kafka,
+            "kafka.crt": (secrets / "kafka.crt").read_text(),
+        },
+    }
+    trusted = ssl.create_default_context(cafile=secrets / "issuer.crt")
+    trusted.load_verify_locations(secrets / "gateway.crt")
+    with httpx.Client(verify=trusted, trust_env=False, timeout=90) as site.http:
+        for service, workload in workloads.items():
+            with psycopg.connect(database.url(), autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE cluster_{service} OWNER hushbeat_{service}")
+            files = {"tls.crt": f"{service}.crt", "tls.key": f"{service}.pem"}
+            data[f"hushbeat-{service}-tls"] = {
+                key: (secrets / file).read_text() for key, file in files.items()
+            }
+            (container,) = workload["spec"]["template"]["spec"]["containers"]
+            host.start(*create_container(host, workload, container, data))
+            ports = {port["name"]: str(port["containerPort"]) for port in container["ports"]}
+            probe = container["readinessProbe"]["httpGet"]
+            base = f"{probe['scheme'].lower()}://127.0.0.1:{host.ports[ports[probe['port']]]}"
+            host.wait_for(lambda at=base + probe["path"]: site.http.get(at).is_success)
+            assert f"hushbeat_{service}_connections" in host.get(ports["metrics"], "/metrics").text
+            setattr(site, f"{service}_url", f"{base}/")
+
+        report = make_report(lock, time.time())
+        assert site.obliviously("POST", "/reports", report)[0].status == 401
+        token = site.token("kim", report)
+        assert site.obliviously("POST", "/reports", report, token)[0].status == 204
+    with closing(log_of(host, "job", "job").reader(Cursor(0))) as reader:
+        host.wait_for(lambda: any(report in some.values for some in reader.read(10**6, 5)))
+    for service in workloads:
+        host.processes[f"hushbeat-{service}.{service}"].send_signal(signal.SIGTERM)
+        host.finish(f"hushbeat-{service}.{service}")

@@ -10,6 +10,8 @@ import psycopg
 from support.kafka import make_certificate
 from support.postgres import running_postgres
 
+_SCRIPTS = "/docker-entrypoint-initdb.d"
+
 
 @contextmanager
 def postgres_for(host, *databases):
@@ -46,7 +48,26 @@ def create_service(host, compose, name):
             files |= {f"{target}/{file.relative_to(source)}": file.read_text() for file in held}
         else:
             files[target] = source.read_text()
+    for target in {entry.partition(":")[0] for entry in service.get("tmpfs", [])} - {"/tmp"}:
+        volumes[target] = f"{name}.tmpfs"
     host.create(name, service.get("environment", {}), files, volumes)
+
+
+def command_of(compose, name):
+    """With the service's entry point, or else its image's."""
+    service = compose["services"][name]
+    of_image = ["hushbeat"] if "build" in service else ["prometheus"] * (name == "prometheus")
+    return [*(service.get("entrypoint") or of_image), *service["command"]]
+
+
+def run_first_start_scripts(host, compose):
+    """As the PostgreSQL image does."""
+    create_service(host, compose, "postgres")
+    service = compose["services"]["postgres"]
+    url = f"postgresql://postgres@postgres:5432/{service['environment']['POSTGRES_DB']}"
+    for script in sorted(v["target"] for v in service["volumes"] if _SCRIPTS in v["target"]):
+        done = host.run("postgres", ["psql", "--file", script, url])
+        assert done.returncode == 0, done.stderr
 
 
 def create_container(host, workload, container, data):
