@@ -66,7 +66,7 @@ def sample_of(plan: Plan, readings: Readings | None = None, draw: int = 0) -> Sa
             )
             parts = [(np.empty((0, len(starts))), np.empty(0))]
             for side in (0.0, 1.0):
-                own = _only(readings, {person for person in has if has[person] == side})
+                own = only(readings, {person for person in has if has[person] == side})
                 if days := _days(own, asked, 0):
                     values, _ = drawn(max(1, round(scale * days)), 0, own)
                     parts.append((values, np.full(len(values), side)))
@@ -112,7 +112,9 @@ def _days(readings: Readings, asked: Measurement, least: int = 1) -> int:
     return max(least, len(np.unique(own.person + 1j * (own.time // DAY))) if own else 0)
 
 
-def _only(readings: Readings, persons: set[str]) -> Readings:
+def only(readings: Readings, persons: set[str]) -> Readings:
+    """The readings of some persons, without labels."""
+
     def rows(own: Readings | SignalValues) -> Ints:
         return np.flatnonzero(np.array([name in persons for name in own.persons])[own.person])
 
