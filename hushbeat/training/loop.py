@@ -31,12 +31,13 @@ class Folder:
     lock: Path
     log: Path
     store: Path
+    model: Path
 
     @classmethod
     def unused(cls, path: Path) -> Self:
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise UserError(f"{path} is in use. Give an --out that is new or an empty folder.")
-        return cls(path / "plan.lock.json", path / "log", path / "store.db")
+        return cls(path / "plan.lock.json", path / "log", path / "store.db", path / "model.json")
 
 
 def newest_models(store: Store) -> ModelSource:

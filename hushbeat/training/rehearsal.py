@@ -18,6 +18,7 @@ from hushbeat.training.folds import FOLDS, names_left_out, two_populations
 from hushbeat.training.loop import Folder, Watcher, run_loop
 from hushbeat.training.scoring import Examples, scores
 from hushbeat.training.unsealed import run_unsealed
+from hushbeat.trait_people import sample_of
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.importers import Input, Readings
@@ -73,7 +74,8 @@ def train(
             place = stack.enter_context(tempfile.TemporaryDirectory(prefix="hushbeat-train-"))
             pair = AggregatorPair(Path(place), lambda _: None)
             changes["secure"] = Aggregators(**pair.keys)
-        lock = Lock.of(derive(asked.model_copy(update=changes)))
+        asked = asked.model_copy(update=changes)
+        lock = Lock.of(derive(asked, sample_of(asked, None) if asked.device.trait else None))
         number, learner = find_model(lock, question)
         windows, scored = _windows(lock, periods), lock.questions[number]
         people = two_populations(lock, devices, windows.start, real, fold, seed)
@@ -93,6 +95,7 @@ def train(
             reports = run_loop(folder, people[0], windows, network, pair, stop, watch)
     with Store(folder.store) as store:
         model = ModelReader(store, scored.name).newest()
+    folder.model.write_text(f"{model.text}\n", encoding="utf-8")
     return {
         "question": scored.name,
         "devices": devices,

@@ -70,6 +70,8 @@ def write_plan(path, **changes):
     def spelt(value):
         if isinstance(value, dict):
             return "{" + ", ".join(f"{spelt(k)} = {spelt(v)}" for k, v in value.items()) + "}"
+        if isinstance(value, list):
+            return "[" + ", ".join(map(spelt, value)) + "]"
         return json.dumps(value, ensure_ascii=False)
 
     def pairs(table):

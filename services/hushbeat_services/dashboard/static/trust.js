@@ -21,6 +21,7 @@ export function showTrust(plan, status) {
   );
   fill(byId("trust-release"), [heading("In the releases", `ε = ${release.epsilon}`, withDelta), rest(words.release)]);
   fill(byId("trust-split"), secure ? [el("div.figure", el("h2", "Two aggregators, who must not collude")), prose(words.local)] : []);
+  fill(byId("trust-trait"), words.trait ? [el("div.figure", el("h2", "A hidden trait, and a bias that the intervals leave out")), prose(words.trait), prose(words.bias)] : []);
 
   const spent = status.budget_spent;
   const cap = spent.release_lifetime_epsilon;
@@ -40,9 +41,10 @@ export function showTrust(plan, status) {
   const plain = [
     "A smaller ε means more privacy. Intervals are 95% and count sampling, the devices’ randomness and the release noise.",
     words.method,
+    words.models,
     words.households,
     `The plan’s fingerprint is ${plan.fingerprint}.`,
   ];
-  fill(byId("trust-method"), plain.map(prose));
+  fill(byId("trust-method"), plain.filter(Boolean).map(prose));
   byId("trust").hidden = false;
 }
