@@ -7,20 +7,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import cycle
-from threading import Event
+from threading import Event, Lock
 
 import pytest
 
 import hushbeat
 from hushbeat.broker import free_port
+from hushbeat_core.times import format_time
 from hushbeat_pipelines import metrics
 from hushbeat_releases.store import Store
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Cursor
 from support.gateway import Site, forked, make_report, reports_in, send
 from support.kafka import read_to_end
-from support.plans import make_lock
+from support.plans import DAY_ONE, make_lock
 from support.processes import wait_for
+from support.secure import SECURE, SecureTrial
 
 pytestmark = pytest.mark.slow
 
@@ -63,18 +65,22 @@ def site(issuing, tmp_path):
         yield site
 
 
-def counted(site):
+def copy_log(log, address, period):
     """The job runs on a copy of the log with the same arrival times, which ends without a wait."""
-    records = sorted(read_to_end(open_log(site.logs[0]).reader(Cursor(0))))
-    copy, store = open_log(str(site.folder / "copy")), site.folder / "releases.db"
+    records, copy = sorted(read_to_end(open_log(log).reader(Cursor(0)))), open_log(address)
     copy.prepare(replay=True, keep_seconds=0)
     writer = copy.writer()
-    writer.mark(1000 * site.period)
+    writer.mark(1000 * period)
     writer.append([value for _, value in records], [arrival for arrival, _ in records])
-    writer.seal(site.period + HOUR)
+    writer.seal(period + HOUR)
+
+
+def counted(site):
+    copy, store = str(site.folder / "copy"), site.folder / "releases.db"
+    copy_log(site.logs[0], copy, site.period)
     Store.create(store, LOCK).close()
     before = Counter(metrics.outcomes())
-    hushbeat.run(site.plans[0], log=copy.address, store=store, replay=True, since=site.period)
+    hushbeat.run(site.plans[0], log=copy, store=store, replay=True, since=site.period)
     outcomes = Counter(metrics.outcomes()) - before
     assert set(outcomes) <= {"counted", "duplicate"}
     return outcomes["counted"]
@@ -86,7 +92,7 @@ class Load:
     def __init__(self, url, fleet):
         self.acknowledged, self.answers, self._over = [], [], Event()
         self._url, self._pool = url, ThreadPoolExecutor(24)
-        self._fleet = iter(fleet)
+        self._fleet, self._turn, self._kills = iter(fleet), Lock(), {}
 
     def __enter__(self):
         return self
@@ -95,11 +101,16 @@ class Load:
         self._over.set()
         self._pool.shutdown()
 
-    def add(self, devices, wait_for_answers):
-        goal = len(self.acknowledged) + wait_for_answers
+    def add(self, devices):
         for _, pair in zip(range(devices), self._fleet, strict=False):
             self._pool.submit(self._deliver, *pair)
-        self.wait(goal)
+
+    def kill_amid(self, devices, kill):
+        """The device with the 30th new answer calls `kill`, so the others are still at work."""
+        with self._turn:
+            self._kills[goal := len(self.acknowledged) + 30] = kill
+        self.add(devices)
+        wait_for(lambda: goal not in self._kills, "the kill", 300)
 
     def wait(self, goal):
         wait_for(lambda: len(self.acknowledged) >= goal, f"{goal} acknowledgements", 300)
@@ -108,9 +119,13 @@ class Load:
         while not self._over.is_set():
             self.answers.append(status := send(self._url, report, token))
             if status == 204:
-                return self.acknowledged.append(report)
+                with self._turn:
+                    self.acknowledged.append(report)
+                    if kill := self._kills.get(len(self.acknowledged)):
+                        kill()
+                        del self._kills[len(self.acknowledged)]
+                return
             self._over.wait(0.2)
-        return None
 
 
 def test_one_account_that_tries_5000_reports_has_the_plans_number_counted(site, issuing):
@@ -159,19 +174,44 @@ def test_replicas_share_quotas_keys_and_spent_tokens(postgres, site, fleet, tmp_
         sites[0].catch_up()
 
 
-def test_every_acknowledged_report_counts_once_though_the_gateway_is_killed(site, fleet):
+def deliver_through_kills(site, fleet, rival):
+    """`rival` is a report with no token of its own."""
     arguments = site.gateway_arguments("--port", port := free_port(), "--hold-seconds", 0.05)
     with Load(f"http://127.0.0.1:{port}/", fleet) as load:
         for _ in range(2):
-            with forked(*arguments):
-                load.add(120, wait_for_answers=30)
-            assert set(load.acknowledged) <= set(reports_in(site.logs[0], LOCK))
+            with forked(*arguments) as gateway:
+                load.kill_amid(len(fleet) // 2, gateway.process.kill)
+            assert set(load.acknowledged) <= set(reports_in(site.logs[0], site.locks[0]))
             assert len(load.acknowledged) < len(fleet)
         with forked(*arguments) as gateway:
             load.wait(len(fleet))
-            assert send(gateway.url, make_report(LOCK, site.now), fleet[0][1]) == 401
+            assert send(gateway.url, rival, fleet[0][1]) == 401
     assert set(load.answers) == {204, None}
+
+
+def test_every_acknowledged_report_counts_once_though_the_gateway_is_killed(site, fleet):
+    deliver_through_kills(site, fleet, make_report(LOCK, site.now))
     assert counted(site) == len(fleet)
+
+
+def test_two_aggregators_count_each_accounts_quota_once_though_the_gateway_is_killed(tmp_path):
+    trial = SecureTrial(tmp_path / "trial", {**SECURE, "device": {"reports_per_period": QUOTA}})
+    now, accounts = int(time.time()), [f"account {number}" for number in range(40)]
+    lock, site = trial.lock, Site(tmp_path, trial.lock)
+    period, window = lock.plan.time.period_start(now), (now - DAY_ONE) // lock.plan.time.window
+    *reports, one_more = trial.reports([0] * (QUOTA * len(accounts) + 1), window)
+    with site.http, site.issuer(), ThreadPoolExecutor(8) as pool:
+        key = site.token_keys(lock)[period]
+        asked = pool.map(
+            lambda who: site.ask(who, lock, period, key=key)[1], accounts * (QUOTA + 1)
+        )
+        fleet = list(zip(reports, filter(None, asked), strict=True))
+        deliver_through_kills(site, fleet, one_more)
+    copy_log(site.logs[0], trial.log, period)
+    with trial.helper("--replay", "--since", format_time(period), replay=False):
+        outcomes = trial.run(since=period)
+    assert outcomes["counted"] == QUOTA * len(accounts)
+    assert set(outcomes) <= {"counted", "duplicate"}
 
 
 def test_every_acknowledged_report_counts_once_though_the_broker_is_killed(
@@ -179,10 +219,9 @@ def test_every_acknowledged_report_counts_once_though_the_broker_is_killed(
 ):
     site.logs = [kafka_log]
     with forked(*site.gateway_arguments()) as gateway, Load(gateway.url, fleet) as load:
-        load.add(160, wait_for_answers=30)
-        broker.kill()
+        load.kill_amid(160, broker.kill)
         try:
-            load.add(80, wait_for_answers=0)
+            load.add(80)
             assert site.http.get(f"{gateway.url}healthz").status_code == 200
             assert len(load.acknowledged) <= 160
         finally:
