@@ -74,6 +74,26 @@ def test_lost_answers_and_restarts_cost_no_token_and_no_report(app):
     assert len({report for report, _ in tries}) == len({token for _, token in tries}) == len(tries)
 
 
+def test_every_retry_is_taken_up_to_the_last_deadline(app):
+    answers = []
+
+    def lose_the_answers_to_reports(seen, forward):
+        answer = forward()
+        if seen.path != "/reports":
+            return answer
+        answers.append((seen.body, seen.time, answer[0]))
+        return None
+
+    app.relay.meddle = lose_the_answers_to_reports
+    app.launch(oblivious=False)
+    app.run(until=lambda: answers)
+    report = answers[0][0]
+    deadline = start_of(report, HOUR) + 3 * HOUR
+    app.run(until=lambda: app.now >= deadline + TICK)
+    assert {status for *_, status in answers} == {204}
+    assert deadline - TICK <= max(time for sent, time, _ in answers if sent == report) < deadline
+
+
 def test_a_relay_cannot_have_a_report_forgotten(app):
     app.launch()
     app.run(until=lambda: app.sender.delivered)

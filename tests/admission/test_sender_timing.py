@@ -123,6 +123,19 @@ def test_models_are_fetched_on_their_own_timer(tmp_path):
     assert gaps.min() >= TICK / 2 and gaps.max() <= TICK
 
 
+def test_no_report_leaves_with_the_fetch_of_a_model_which_shows_the_address(tmp_path):
+    lock = small_lock(version=2, heart_rate=None, question=[MODEL], time__grace="8h")
+    device, now = Device(lock, "a", tmp_path / "ledger", since=DAY_ONE), DAY_ONE + 4 * HOUR
+    with accepting() as gateway, accepting() as dashboard:
+        Sender(device, gateway.url, tick=60).step(now)
+        assert device.outbox(now + 60)  # and each is due by then
+        restarted = Sender(device, gateway.url, models=dashboard.url, tick=60)
+        restarted.step(now + 60)
+        assert (len(dashboard.seen), len(gateway.seen)) == (1, 0)
+        restarted.step(now + 120)
+    assert len(dashboard.seen) == 1 and restarted.delivered
+
+
 @pytest.mark.slow
 def test_in_its_own_thread_an_answer_that_is_held_back_delays_no_other_report(tmp_path):
     lock = make_lock(time__window="1d", time__grace="9d")

@@ -17,6 +17,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import hushbeat
+from hushbeat_privacy.admission.keys import GatewayKey
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.traits.people import Sample
 from support.examples import EXAMPLE_PLANS, copy_with_keys
@@ -58,6 +59,13 @@ for path in sys.argv[1:]:
         if not unanswered:
             break
     assert not unanswered and device.status(now + time.window) == Status("active")
+"""
+PIN_A_KEY = """
+import sys
+from hushbeat_device import Device, Sender, load_lock
+lock, url = load_lock(sys.argv[1]), "https://relay.example"
+device = Device(lock, lock.plan.cohorts[0], sys.argv[2], max_epsilon_per_day=1e9)
+Sender(device, ohttp_relay=url, gateway_key=sys.argv[3], issuer=url, jwt=str)
 """
 
 
@@ -148,6 +156,14 @@ def test_the_device_alone_is_small_and_answers_every_question_of_the_examples(tm
         alone.python(ANSWER_EVERY_QUESTION, *local, *secure)
     alone.link(libraries_of(device, "secure"))
     alone.python(ANSWER_EVERY_QUESTION, *secure)
+
+
+def test_the_sender_needs_only_its_own_extra(tmp_path, device):
+    alone = Environment(tmp_path / "venv", device)
+    alone.install(device)
+    alone.link(libraries_of(device, "sender"))
+    lock = ROOT / "tests" / "compatibility" / "format-1" / "plan.lock.json"
+    alone.python(PIN_A_KEY, lock, tmp_path / "ledger", str(GatewayKey.generate().public))
 
 
 def test_the_wheels_have_one_version_and_no_file_in_common(device, full):

@@ -197,16 +197,17 @@ class Sender:
                     state.erase()
             return now + tick
         issuance = None if status == "lifetime-cap" else self._issuance
+        model_is_due = self._model_is_due(now, tick)
         with self._file.open() as state:
             periods = issuance.due(state, now, tick) if issuance else []
-            if periods and jobs is None:  # steps may be few, and this one names the account
+            if periods or model_is_due:  # these show the account or the address
                 self._deliveries.put_off(state, now, tick)
             sends = self._deliveries.due(state, now, tick)
             work: dict[str, Job] = {one: partial(self._deliveries.send, one, now) for one in sends}
             work |= {one.name: partial(self._fetch_tokens, one, now, tick) for one in periods}
             if self._announcements and self._announcements.is_due(state, now, tick):
                 work[_ANNOUNCEMENT] = partial(self._announcements.refresh, now, tick)
-        if self._model_is_due(now, tick):
+        if model_is_due:
             work[_MODEL] = partial(self._fetch_models, now)
         for name, job in work.items():
             if jobs:
