@@ -1,21 +1,24 @@
 """How near a model that the fleet trains comes to one trained with no privacy.
 
-    python benchmarks/learning.py [--runs 2] [--readings ../shared/data/population]
+    python benchmarks/learning.py [--runs 5] [--readings ../shared/data/population]
 
 Each figure is the log loss after one day, on people left out, the mean of five folds by person.
-The client, the aggregator, the noise and the learner are the product's own, and reports that miss
-the first deadline are lost. The log, the store and the secret sharing are left out: they change no
-sum. Prints Markdown tables, and exits 1 if a target is missed.
+The first table is `hushbeat train`, once a fold. The others repeat the training with the product's
+client, aggregator, noise and learner, and reports that miss the first deadline are lost. They leave
+out the log, the job, the store and the secret sharing, which change no sum. Prints Markdown tables,
+and exits 1 if a target is missed.
 """
 
 import argparse
 import sys
+import tempfile
 import tomllib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+import hushbeat
 from hushbeat.training.folds import FOLDS, two_populations
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import read_readings
@@ -25,6 +28,7 @@ from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.observations import Observations, SignalMinutes
 from hushbeat_privacy.release.noise import add_noise
 from hushbeat_privacy.trust_models import twin
+from hushbeat_schemas.files import save_lock
 from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.plans import plan_of
 
@@ -125,33 +129,92 @@ def losses(locks, readings, runs):
     return plain, private
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2)
-    parser.add_argument("--readings", type=Path, default=ROOT.parent / "shared/data/population")
-    options = parser.parse_args()
-    readings, met = read_readings(sorted(options.readings.glob("*.csv.gz"))), True
+def rehearsed(trust, readings):
+    """By `hushbeat train`: folds by the loss, that with no privacy, and that of a constant."""
+    keys, rows = ("log_loss", "log_loss_without_privacy", "log_loss_of_constant"), []
+    for fold in range(1, FOLDS + 1):
+        with tempfile.TemporaryDirectory() as folder:
+            save_lock(plan := Path(folder, "plan.lock.json"), lock_of(trust))
+            result = hushbeat.train(
+                plan,
+                devices=DEVICES[trust],
+                out=Path(folder, "out"),
+                readings=readings,
+                fold=fold,
+                seed=fold,
+                unsealed=trust == "secure",
+            )
+        rows.append([result[key] for key in keys])
+    return np.array(rows)
 
-    print("| trust model | reports a day | noise | log loss | with no privacy | excess, by run |")
-    print("|---|---|---|---|---|---|")
+
+def show(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(*names):
+    print()
+    show(*names)
+    print("|---" * len(names) + "|")
+
+
+def excess(private, plain):
+    """Its mean, then its least and greatest."""
+    ratios = private / plain - 1
+    mean = np.mean(private) / np.mean(plain) - 1
+    return f"{mean:+.1%}", f"{ratios.min():+.1%} to {ratios.max():+.1%}"
+
+
+def the_example(readings):
+    heading("trust model", "log loss", "no privacy", "a constant", "excess", "by fold")
+    met = True
+    for trust in DEVICES:
+        folds = rehearsed(trust, readings)
+        private, plain, _ = means = folds.mean(axis=0)
+        show(trust, *(f"{mean:.4f}" for mean in means), *excess(folds[:, 0], folds[:, 1]))
+        met &= private <= plain * (1 + MOST_EXCESS)
+    return met
+
+
+def the_mechanisms(readings, runs):
+    heading("trust model", "reports a day", "noise", "log loss", "no privacy", "excess", "by run")
+    met = True
     for trust, counts in (("local", [1]), ("secure", [96, 1])):
         locks = [lock_of(trust, name, count) for count in counts for name in MECHANISMS]
-        plains, private = losses(locks, readings, options.runs)
+        plains, private = losses(locks, readings, runs)
         for lock, plain, row in zip(locks, plains, private, strict=True):
             count, name = lock.plan.device.reports_per_period, lock.plan.release.mechanism
-            excess = ", ".join(f"{loss / plain - 1:+.1%}" for loss in row)
-            print(f"| {trust} | {count} | `{name}` | {row.mean():.4f} | {plain:.4f} | {excess} |")
+            show(
+                trust, count, f"`{name}`", f"{row.mean():.4f}", f"{plain:.4f}", *excess(row, plain)
+            )
         met &= private[0].mean() <= plains[0] * (1 + MOST_EXCESS)
+    return met
 
-    print("\n| 70 to 90 bpm | logistic | with no privacy | hidden layer | with no privacy |")
-    print("|---|---|---|---|---|")
+
+def the_hidden_layer(readings, runs):
+    heading("70 to 90 bpm", "logistic", "no privacy", "hidden layer", "its worst run", "no privacy")
+    met = True
     for trust in DEVICES:
         locks = [lock_of(trust, model=model, **BAND) for model in ("logistic", "hidden-layer")]
-        (line_plain, layer_plain), (line, layer) = losses(locks, readings, runs=1)
-        figures = (line.mean(), line_plain, layer.mean(), layer_plain)
-        print(f"| {trust} | " + " | ".join(f"{figure:.3f}" for figure in figures) + " |")
+        (line_plain, layer_plain), (line, layer) = losses(locks, readings, runs)
+        figures = (line.mean(), line_plain, layer.mean(), layer.max(), layer_plain)
+        show(trust, *(f"{figure:.3f}" for figure in figures))
         met &= layer.mean() < min(line.mean(), line_plain)
-    return 0 if met else 1
+    return met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--readings", type=Path, default=ROOT.parent / "shared/data/population")
+    options = parser.parse_args()
+    readings = read_readings(sorted(options.readings.glob("*.csv.gz")))
+    met = (
+        the_example(readings),
+        the_mechanisms(readings, options.runs),
+        the_hidden_layer(readings, options.runs),
+    )
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import Any
 from hushbeat.statement.facts import StudyFacts
 from hushbeat.statement.markup import Point, paragraph, points, section
 from hushbeat.statement.wording import counted, days, is_weak
+from hushbeat_core.times import describe_duration
 from hushbeat_privacy.caps import describe_length, earliest_end
 from hushbeat_privacy.guarantee import cohort_facts, guarantee
 from hushbeat_privacy.traits.words import amount
@@ -147,7 +148,7 @@ def _weaknesses(facts: StudyFacts) -> Iterator[Point]:
             yield (
                 "Readings that count twice.",
                 f"An answer about the model {model['question']} also draws on the "
-                f"{describe_length(seconds)} before its window, so one reading can shape the "
+                f"{describe_duration(seconds)} before its window, so one reading can shape the "
                 f"reports of {model['periods']} periods. The limits for the whole time cover that.",
             )
     if "trait" in promised:

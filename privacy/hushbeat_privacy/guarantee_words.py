@@ -67,7 +67,7 @@ def _models(models: list[dict[str, Any]]) -> str:
     for model in models:
         if seconds := model["look_back_seconds"]:
             words += (
-                f" The question {model['question']} also reads the {describe_length(seconds)} "
+                f" The question {model['question']} also reads the {describe_duration(seconds)} "
                 f"before each window, so one reading can shape the reports of {model['periods']} "
                 "periods, whose ε add up for it."
             )

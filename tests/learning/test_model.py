@@ -8,6 +8,7 @@ import pytest
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.derive import derive
 from hushbeat_privacy.estimates import Totals
+from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.observations import Observations, SignalMinutes
 from hushbeat_schemas.plans import parse_plan
 from support.plans import make_lock, write_plan
@@ -176,13 +177,15 @@ class TestVector:
         assert 0.97 < squares.max() / question.aggregator.squared_sensitivity <= 1
         assert squares[:2000].min() > 0.4 * squares.max(), "rounding never costs a gradient"
 
-    def test_a_forger_reaches_the_root_of_the_length_further(self):
-        question = model_of({}, **TRUST["secure"])
-        corner = np.zeros((1, 7), np.uint8)
+    def test_a_forger_reaches_as_far_as_the_written_guarantee_says(self):
+        lock = make_lock(**asking({}, **TRUST["secure"]))
+        (question,), corner, written = lock.questions, np.zeros((1, 7), np.uint8), guarantee(lock)
         forged = question.encoding.features.tally(corner, np.zeros(1, int), 1)[0, :-1]
         honest = np.sqrt(question.aggregator.squared_sensitivity - question.encoding.count_unit**2)
         assert question.aggregator.is_valid(corner).all()
-        assert np.linalg.norm(forged) / honest == pytest.approx(question.encoding.forger_factor)
+        assert np.linalg.norm(forged) / honest == pytest.approx(7**0.5)
+        assert written["models"][0]["forged_length"] == pytest.approx(7**0.5)
+        assert "up to 2.6 times as far" in written["words"]["models"]
 
     def test_rounding_is_unbiased(self):
         """The bound is over 10 deviations. Rounding to the nearest would miss it."""
@@ -281,6 +284,13 @@ def test_training_with_no_privacy_finds_the_least_squares_line():
 
 def feature(**keys):
     return {"features": [{"last": "1h", "range": [40, 160], **keys}]}
+
+
+@pytest.mark.parametrize(("last", "periods"), [("1h", 2), ("1d", 2), ("25h", 3)])
+def test_the_written_guarantee_counts_the_periods_that_a_reading_reaches(last, periods):
+    words = guarantee(make_lock(**asking(feature(last=last))))["words"]["models"]
+    assert f"the reports of {periods} periods" in words
+    assert "forged" not in words
 
 
 @pytest.mark.parametrize(

@@ -233,11 +233,6 @@ class VectorEncoding(Section):
         return BoundedVector(self.size + 2 * bool(self.loss_percent), REACH**2, REACH // 4)
 
     @property
-    def forger_factor(self) -> float:
-        """How many times further than an honest report a valid one can move the vector's sum."""
-        return math.sqrt(self.features.length)
-
-    @property
     def count_unit(self) -> float:
         return 2 * self.features.half_count
 
