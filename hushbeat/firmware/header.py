@@ -40,7 +40,8 @@ def header(lock: Lock, name: str = "hushbeat") -> str:
     served = [serve(question) for question in lock.questions]
     lock.check_local()
     symbol = f"{name}_plan"
-    guard = f"{symbol.upper()}_H"
+    # Two plans under one name then fail to compile, where the second would be skipped.
+    guard = f"{symbol}_{lock.fingerprint}_H".upper()
     parts = [
         _introduction(lock),
         f'#ifndef {guard}\n#define {guard}\n\n#include "hushbeat.h"',
@@ -59,7 +60,8 @@ def _introduction(lock: Lock) -> str:
     plan, time = lock.plan, lock.plan.time
     return c_text.comment(
         f"The plan {plan.name}, with the fingerprint {lock.fingerprint}. Written by `hushbeat "
-        "header`; to change it, lock a new plan.",
+        "header`; to change it, lock a new plan. Include it in one source file, since each gets "
+        "its own copy of the tables.",
         f"Each {describe_duration(time.period)} costs a local epsilon of "
         f"{plan.device.epsilon_per_period:g}. Times are "
         f"{'on the local clock' if time.clock == 'local' else 'in UTC'}. Below, each question "

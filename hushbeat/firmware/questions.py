@@ -40,8 +40,9 @@ def serve(question: Question) -> Served:
 
 def _unserved(question: Question, reason: str) -> UserError:
     return UserError(
-        f"The question {question.title!r} {reason}, which the C library does not serve. "
-        "Use the Python device, or lock a plan without that question."
+        f"The question {question.title!r} {reason}, which the C library does not serve: it "
+        "answers by one draw from one table. Use the Python device, or lock a plan without that "
+        "question."
     )
 
 

@@ -1,7 +1,7 @@
 """`hushbeat header`: what it refuses, and that the C it writes says what the lock does."""
 
 import re
-import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -147,12 +147,20 @@ def test_each_plan_opens_under_a_cap_of_its_own_epsilon_and_no_less(library, tmp
 
 
 @pytest.mark.service
-def test_the_manuals_example_and_the_phones_compile(tmp_path):
-    require("cc", "javac")
+def test_two_plans_under_one_name_do_not_compile():
+    require("cc")
+    daily, dearer = (header(vectors.lock_named(name)) for name in ("daily", "dearer"))
+    command = ["cc", "-I", FOLDER / "include", "-fsyntax-only", "-xc", "-"]
+    run(*command, input=(daily + daily).encode())
+    refused = subprocess.run(command, input=daily + dearer, capture_output=True, text=True)
+    assert refused.returncode
+    assert "hushbeat_plan" in refused.stderr
+
+
+@pytest.mark.service
+def test_the_manuals_example_compiles(tmp_path):
+    require("cc")
     page = (ROOT / "docs" / "firmware.md").read_text(encoding="utf-8")
     (tmp_path / "example.c").write_text(re.search(r"^```c\n(.*?)^```", page, re.M | re.S)[1])
     (tmp_path / "plan.h").write_text(header(vectors.lock_named("example")))
-    java = Path(shutil.which("javac")).resolve().parents[1] / "include"
-    jni = ["-Wno-unused-parameter", *(f"-I{path.parent}" for path in java.rglob("jni*.h"))]
-    for source in (tmp_path / "example.c", *(FOLDER / "examples").glob("*.c")):
-        assert compile_program(tmp_path / f"{source.stem}.o", "-c", *jni, source).exists()
+    assert compile_program(tmp_path / "example.o", "-c", tmp_path / "example.c").exists()

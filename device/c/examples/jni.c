@@ -59,3 +59,13 @@ METHOD(jint, acknowledge, jbyteArray report)
     (*env)->GetByteArrayRegion(env, report, 0, sizeof bytes, (jbyte *)bytes);
     return hb_acknowledge(phone_device(), bytes);
 }
+
+JNIEXPORT jint JNICALL Java_app_Hushbeat_withdraw(JNIEnv *env, jobject self)
+{
+    return hb_withdraw(phone_device());
+}
+
+METHOD(jint, rejoin, jlong now, jint utc_offset)
+{
+    return hb_rejoin(phone_device(), now, utc_offset);
+}

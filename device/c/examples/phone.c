@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "plan.h"
@@ -36,6 +37,7 @@ static bool store(void *context, bool write, unsigned bank, uint8_t *bytes, size
     return pread(banks[bank], bytes, size, 0) >= 0;
 }
 
+/* The lock keeps out the app's other processes: two on one ledger could both answer a slot. */
 static bool open_banks(const char *path)
 {
     int folder = open(path, O_RDONLY | O_CLOEXEC);
@@ -46,7 +48,8 @@ static bool open_banks(const char *path)
         banks[bank] =
             openat(folder, bank ? "ledger-1" : "ledger-0", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     }
-    opened = banks[0] >= 0 && banks[1] >= 0 && make_durable(folder);
+    opened = banks[0] >= 0 && banks[1] >= 0 && flock(banks[0], LOCK_EX | LOCK_NB) == 0 &&
+             make_durable(folder);
     if (folder >= 0)
         close(folder);
     return opened;

@@ -119,7 +119,8 @@ int32_t hb_cohort(const hb_plan *plan, const char *const *values);
  * their count if it is unlisted. NULL and an empty text give HB_NO_VALUE. */
 double hb_candidate(const hb_question *question, const char *text);
 
-/* The time on the plan's clock. Note it when a reading is taken, and never change it. */
+/* The time on the plan's clock, or 0 while `now` is unset. Note it when a reading is taken, and
+ * never change it. */
 int64_t hb_plan_time(const hb_plan *plan, int64_t now, int32_t utc_offset);
 
 /* ---- What the firmware provides ---- */
@@ -129,9 +130,10 @@ typedef bool (*hb_random)(void *context, uint8_t *bytes, size_t size);
 
 /* Read or write all HB_LEDGER_BYTES of bank 0 or 1, or return false.
  *
- * A write returns true only once it would outlive a loss of power. One that fails or is cut short
- * may leave anything in its own bank, and must not touch the other. A bank that was never written
- * reads as all 0x00 or all 0xff. One that a torn write left unreadable reads as any other bytes.
+ * A write leaves `bytes` as they are, and returns true only once it would outlive a loss of power.
+ * One that fails or is cut short may leave anything in its own bank, and must not touch the other.
+ * A bank that was never written reads as all 0x00 or all 0xff. One that a torn write left
+ * unreadable reads as any other bytes.
  */
 typedef bool (*hb_storage)(void *context, bool write, unsigned bank, uint8_t *bytes, size_t size);
 

@@ -22,7 +22,8 @@ static hb_result begin(hb_device *device)
     ledger->utc_offset = 0;
     hb_clear(ledger->periods, sizeof ledger->periods);
     hb_clear(ledger->outbox, sizeof ledger->outbox);
-    result = hb_save(device);
+    if ((result = hb_save(device)) == HB_OK)
+        result = hb_load(device, false); /* read it back, as this may be the last call */
     device->withdrawal_unsaved = result != HB_OK;
     return result;
 }

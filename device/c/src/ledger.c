@@ -71,6 +71,14 @@ static hb_result start(hb_device *device, bank_state first)
     return write_both(device);
 }
 
+/* It is read back, since a worn or protected page can take a write and keep its old bytes. */
+static bool mend(hb_device *device, unsigned bank)
+{
+    uint32_t written = device->ledger.checksum;
+    return transfer(device, true, bank) && read_bank(device, bank) == SOUND &&
+           device->ledger.checksum == written;
+}
+
 /* Leaves both banks sound and equal, so that the next write can be torn safely. */
 hb_result hb_load(hb_device *device, bool opening)
 {
@@ -91,7 +99,7 @@ hb_result hb_load(hb_device *device, bool opening)
     if (ledger->changes < device->changes)
         return HB_LEDGER_DAMAGED; /* an older copy, or storage that only claims to write */
     if (stale == 0 || second != SOUND || second_checksum != ledger->checksum)
-        if (!transfer(device, true, stale))
+        if (!mend(device, stale))
             return HB_STORAGE_FAILED;
     device->changes = ledger->changes;
     return HB_OK;

@@ -32,7 +32,7 @@ static bool store(void *context, bool write, unsigned bank, uint8_t *bytes, size
         return !own->unreadable;
     }
     if (++own->writes != own->failing_write) {
-        if (!own->forgetful)
+        if (!own->forgetful[bank])
             *(whole *)stored = *(whole *)bytes;
         return true;
     }

@@ -257,9 +257,30 @@ static void storage_that_cannot_be_read_or_keeps_nothing_lets_no_report_out(void
     own.unreadable = true;
     CHECK(hb_open(&device, &config) == HB_STORAGE_FAILED && own.writes == 2);
     begin("daily");
-    own.forgetful = true;
+    own.forgetful[0] = own.forgetful[1] = true;
     CHECK(answer_all(&device, at(12), 0) == HB_LEDGER_DAMAGED);
     CHECK(outbox_size(&device, at(12)) == 0);
+}
+
+/* As a write-protected page does. If the other bank were then torn, this one would pay again. */
+static void a_bank_that_keeps_its_old_bytes_lets_no_report_out(void)
+{
+    for (unsigned bank = 0; bank < 2; bank++) {
+        begin("daily");
+        own.forgetful[bank] = true;
+        CHECK(answer_all(&device, at(12), 0) == HB_STORAGE_FAILED);
+        CHECK(hb_outbox(&device, at(12), 0, report) == HB_STORAGE_FAILED);
+        own.forgetful[bank] = false;
+        CHECK(answer_all(&device, at(12), 0) == HB_OK);
+        CHECK(outbox_size(&device, at(12)) == 1 && spent() == HB_EPSILON(1));
+    }
+}
+
+static void a_withdrawal_that_is_not_stored_is_not_reported_as_saved(void)
+{
+    begin_with_a_report();
+    own.forgetful[0] = own.forgetful[1] = true;
+    CHECK(hb_withdraw(&device) != HB_OK);
 }
 
 static void a_withdrawal_that_is_not_saved_stops_the_device_all_the_same(void)
@@ -387,6 +408,8 @@ void test_guards(void)
         a_ledger_that_is_erased_or_replaced_stops_a_running_device,
         half_a_ledger_does_not_pay_for_the_present_period,
         storage_that_cannot_be_read_or_keeps_nothing_lets_no_report_out,
+        a_bank_that_keeps_its_old_bytes_lets_no_report_out,
+        a_withdrawal_that_is_not_stored_is_not_reported_as_saved,
         a_withdrawal_that_is_not_saved_stops_the_device_all_the_same,
         an_idle_tick_writes_nothing,
         a_clock_beyond_2100_is_unset,

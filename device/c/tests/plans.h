@@ -2,13 +2,14 @@
  * run `python -m support.c_library` in the project's tests/. */
 
 /* The plan attributes, with the fingerprint a9ddaac25c888061. Written by `hushbeat header`; to
- * change it, lock a new plan.
+ * change it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 6. Times are in UTC. Below, each question says what to give
  * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef ATTRIBUTES_PLAN_H
-#define ATTRIBUTES_PLAN_H
+#ifndef ATTRIBUTES_PLAN_A9DDAAC25C888061_H
+#define ATTRIBUTES_PLAN_A9DDAAC25C888061_H
 
 #include "hushbeat.h"
 
@@ -214,13 +215,14 @@ static const hb_plan attributes_plan = {
 #endif
 
 /* The plan daily, with the fingerprint 64fd80c8ed6a0ed1. Written by `hushbeat header`; to change
- * it, lock a new plan.
+ * it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 1. Times are in UTC. Below, each question says what to give
  * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef DAILY_PLAN_H
-#define DAILY_PLAN_H
+#ifndef DAILY_PLAN_64FD80C8ED6A0ED1_H
+#define DAILY_PLAN_64FD80C8ED6A0ED1_H
 
 #include "hushbeat.h"
 
@@ -280,13 +282,14 @@ static const hb_plan daily_plan = {
 #endif
 
 /* The plan dearer, with the fingerprint 4f1387d85db5180b. Written by `hushbeat header`; to
- * change it, lock a new plan.
+ * change it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 2. Times are in UTC. Below, each question says what to give
  * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef DEARER_PLAN_H
-#define DEARER_PLAN_H
+#ifndef DEARER_PLAN_4F1387D85DB5180B_H
+#define DEARER_PLAN_4F1387D85DB5180B_H
 
 #include "hushbeat.h"
 
@@ -347,13 +350,14 @@ static const hb_plan dearer_plan = {
 #endif
 
 /* The plan vectors, with the fingerprint 901d07a61d9487f2. Written by `hushbeat header`; to
- * change it, lock a new plan.
+ * change it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 4. Times are in UTC. Below, each question says what to give
  * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef EXAMPLE_PLAN_H
-#define EXAMPLE_PLAN_H
+#ifndef EXAMPLE_PLAN_901D07A61D9487F2_H
+#define EXAMPLE_PLAN_901D07A61D9487F2_H
 
 #include "hushbeat.h"
 
@@ -436,13 +440,14 @@ static const hb_plan example_plan = {
 #endif
 
 /* The plan learned, with the fingerprint c2e485f28db296aa. Written by `hushbeat header`; to
- * change it, lock a new plan.
+ * change it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 4. Times are in UTC. Below, each question says what to give
  * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef LEARNED_PLAN_H
-#define LEARNED_PLAN_H
+#ifndef LEARNED_PLAN_C2E485F28DB296AA_H
+#define LEARNED_PLAN_C2E485F28DB296AA_H
 
 #include "hushbeat.h"
 
@@ -629,13 +634,14 @@ static const hb_plan learned_plan = {
 #endif
 
 /* The plan listed, with the fingerprint 47a8622a16b6a5d2. Written by `hushbeat header`; to
- * change it, lock a new plan.
+ * change it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 4. Times are in UTC. Below, each question says what to give
  * hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef LISTED_PLAN_H
-#define LISTED_PLAN_H
+#ifndef LISTED_PLAN_47A8622A16B6A5D2_H
+#define LISTED_PLAN_47A8622A16B6A5D2_H
 
 #include "hushbeat.h"
 
@@ -823,13 +829,14 @@ static const hb_plan listed_plan = {
 #endif
 
 /* The plan local, with the fingerprint a7b55f2e049be3a3. Written by `hushbeat header`; to change
- * it, lock a new plan.
+ * it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 1. Times are on the local clock. Below, each question says
  * what to give hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef LOCAL_PLAN_H
-#define LOCAL_PLAN_H
+#ifndef LOCAL_PLAN_A7B55F2E049BE3A3_H
+#define LOCAL_PLAN_A7B55F2E049BE3A3_H
 
 #include "hushbeat.h"
 
@@ -892,13 +899,14 @@ static const hb_plan local_plan = {
 #endif
 
 /* The plan shifted, with the fingerprint c66842ee01e6ed95. Written by `hushbeat header`; to
- * change it, lock a new plan.
+ * change it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 0.1. Times are in UTC. Below, each question says what to
  * give hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef SHIFTED_PLAN_H
-#define SHIFTED_PLAN_H
+#ifndef SHIFTED_PLAN_C66842EE01E6ED95_H
+#define SHIFTED_PLAN_C66842EE01E6ED95_H
 
 #include "hushbeat.h"
 
@@ -959,13 +967,14 @@ static const hb_plan shifted_plan = {
 #endif
 
 /* The plan signals, with the fingerprint 666081b3c667a323. Written by `hushbeat header`; to
- * change it, lock a new plan.
+ * change it, lock a new plan. Include it in one source file, since each gets its own copy of the
+ * tables.
  *
  * Each day costs a local epsilon of 12. Times are on the local clock. Below, each question says
  * what to give hb_answer. Give HB_NO_VALUE for what the wearer lacks. */
 
-#ifndef SIGNALS_PLAN_H
-#define SIGNALS_PLAN_H
+#ifndef SIGNALS_PLAN_666081B3C667A323_H
+#define SIGNALS_PLAN_666081B3C667A323_H
 
 #include "hushbeat.h"
 

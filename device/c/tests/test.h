@@ -33,7 +33,8 @@ typedef struct {
     uint32_t failing_write, failing_draw; /* counted from 1. 0 for none */
     size_t torn_at;                       /* the bytes of the failing write that are stored */
     tear tear;
-    bool unreadable, forgetful;
+    bool unreadable;
+    bool forgetful[2]; /* for each bank: its writes succeed, and store nothing */
 } board;
 
 uint32_t board_draw(board *board);
