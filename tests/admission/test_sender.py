@@ -8,7 +8,7 @@ import pytest
 
 from hushbeat_privacy.admission.blind_rsa import TokenKey
 from hushbeat_privacy.admission.keys import GatewayKey
-from hushbeat_privacy.admission.tokens import to_base64
+from hushbeat_privacy.admission.tokens import Token, to_base64
 from hushbeat_schemas.v2.announcement import Announcement
 from support.devices import start_of
 from support.plans import DAY_ONE
@@ -81,17 +81,20 @@ def test_every_retry_is_taken_up_to_the_last_deadline(app):
         answer = forward()
         if seen.path != "/reports":
             return answer
-        answers.append((seen.body, seen.time, answer[0]))
+        answers.append(answer[0])
         return None
 
     app.relay.meddle = lose_the_answers_to_reports
     app.launch(oblivious=False)
     app.run(until=lambda: answers)
-    report = answers[0][0]
+    _, report, token = app.posts()[0]
     deadline = start_of(report, HOUR) + 3 * HOUR
-    app.run(until=lambda: app.now >= deadline + TICK)
-    assert {status for *_, status in answers} == {204}
-    assert deadline - TICK <= max(time for sent, time, _ in answers if sent == report) < deadline
+    app.run(hour=(deadline - 1 - DAY_ONE) / HOUR)
+    assert set(answers) == {204} and report in app.device.outbox(app.now)
+    assert app.site.post(report, Token.from_header(token)).status_code == 204
+    app.jump(deadline)
+    assert report not in app.device.outbox(app.now)
+    assert app.site.post(report, Token.from_header(token)).status_code == 422
 
 
 def test_a_relay_cannot_have_a_report_forgotten(app):
