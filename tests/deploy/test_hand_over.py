@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import httpx
+import pytest
 import typer
 import yaml
 from typer.testing import CliRunner
@@ -19,22 +20,29 @@ from support.chains import make_chain
 from support.gateway import forked
 from support.plans import make_lock, write_plan
 
+pytestmark = pytest.mark.service
+
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_overlay_hands_over_and_readers_and_devices_get_both_plans(tool, tmp_path):
     runbook = (ROOT / "docs" / "runbook.md").read_text()
     overlay = re.search(r"```yaml\n([^`]*hand-over[^`]*)```", runbook)[1]
+    manual = (ROOT / "docs" / "deploy.md").read_text()
+    overlay += re.search(r"( +- GATEWAY_DATABASE=[^`]*)```", manual)[1]  # its settings "as before"
     shutil.copytree(ROOT / "deploy", tmp_path / "hushbeat" / "deploy")
     (mine := tmp_path / "mine").mkdir()
     more = "components:\n  - ../hushbeat/deploy/kubernetes/publishing\n"
     (mine / "kustomization.yaml").write_text(overlay.replace("components:\n", more))
-    for name in ("plan.lock.json", "previous.lock.json", "issuer-ca.crt"):
+    previous = make_lock(time__window="1d")
+    (mine / "previous.lock.json").write_text(previous.text)
+    for name in ("plan.lock.json", "issuer-ca.crt"):
         (mine / name).write_text("yours")
     plan = write_plan(mine / "plan.toml", name="new", time__window="1d")
     objects = list(yaml.safe_load_all(tool("kustomize", "build", mine)))
+    (mine / "plan.lock.json").unlink()  # `init` writes the real one
     (settings,) = (one["data"] for one in objects if "HAND_OVER_AT" in one.get("data", ()))
-    (old,) = make_chain(tmp_path, [(make_lock(time__window="1d"), 1)])
+    (old,) = make_chain(tmp_path, [(previous, 1)])
     stores = {"PREVIOUS_DATABASE": old, "DATABASE": str(tmp_path / "new.db")}
     logs = {name: str(tmp_path / name) for name in ("PREVIOUS_LOG", "LOG")}
     assert (stores | logs).keys() <= settings.keys()
@@ -63,8 +71,6 @@ def test_the_overlay_hands_over_and_readers_and_devices_get_both_plans(tool, tmp
     first, second = hushbeat.status(served)["plans"]
     assert first["stop"] == second["since"] == f"{settings['HAND_OVER_AT']}T00:00:00Z"
 
-    previous = make_lock(time__window="1d")
-    (mine / "previous.lock.json").write_text(previous.text)
     key = create_gateway_key(key_file := tmp_path / "gateway.key")
     words = arguments("hushbeat-gateway", "containers")
     kept = ("--route", "--hand-over")  # test_stack.py runs it with the other options

@@ -6,8 +6,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import httpx
+import pytest
 
 from support.containers import command_of, create_service
+
+pytestmark = pytest.mark.service
 
 
 @contextmanager
