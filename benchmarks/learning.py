@@ -1,6 +1,6 @@
 """How near a model that the fleet trains comes to one trained with no privacy.
 
-    python benchmarks/learning.py [--runs 5] [--readings ../shared/data/population]
+    python benchmarks/learning.py [--runs 3] [--readings ../shared/data/population]
 
 Each figure is the log loss after one day, on people left out, the mean of five folds by person.
 The first table is `hushbeat train`, once a fold. The others repeat the training with the product's
@@ -205,7 +205,7 @@ def the_hidden_layer(readings, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--readings", type=Path, default=ROOT.parent / "shared/data/population")
     options = parser.parse_args()
     readings = read_readings(sorted(options.readings.glob("*.csv.gz")))
