@@ -66,7 +66,7 @@ class Recorder:
         times = [lock.plan.time for lock in self._locks.values()]
         step = math.gcd(60, *(length for time in times for length in (time.window, time.origin)))
         asked = [(lock, one) for lock in self._locks.values() for one in _measurements(lock)]
-        keep_seconds = max(reach(lock.questions) for lock in locks)
+        keep_seconds = max(reach(lock.questions) for lock in self._locks.values())
         keep_seconds += sum(time.keep_seconds for time in times)
         clocks: dict[str, PlanClock] = {}
         for lock, one in asked:

@@ -1,12 +1,7 @@
 """The people whom a rehearsal trains on, and those whom it leaves out."""
 
 import secrets
-from collections.abc import Collection, Sequence
-from dataclasses import replace
 
-import numpy as np
-
-from hushbeat_core.arrays import Bools, Ints
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.people import populate
@@ -44,7 +39,7 @@ def split(readings: Readings, fold: int) -> tuple[Readings, Readings]:
     """Those of the people trained on, and those of the people left out."""
     left_out = names_left_out(readings, fold)
     everyone = set(readings.persons).union(*(own.persons for own in readings.signals.values()))
-    return _only(readings, everyone - left_out), _only(readings, left_out)
+    return readings.only(everyone - left_out), readings.only(left_out)
 
 
 def names_left_out(readings: Readings, fold: int) -> set[str]:
@@ -57,25 +52,3 @@ def names_left_out(readings: Readings, fold: int) -> set[str]:
             "on. Add more --readings, or check --person-column."
         )
     return set(names[fold - 1 :: FOLDS])
-
-
-def _only(readings: Readings, names: Collection[str]) -> Readings:
-    signals = {}
-    for name, own in readings.signals.items():
-        persons, person, rows = _renumbered(own.persons, own.person, names)
-        if persons:
-            signals[name] = replace(
-                own, persons=persons, person=person, time=own.time[rows], value=own.value[rows]
-            )
-    persons, person, rows = _renumbered(readings.persons, readings.person, names)
-    time, bpm = readings.time[rows], readings.bpm[rows]
-    return replace(readings, persons=persons, person=person, time=time, bpm=bpm, signals=signals)
-
-
-def _renumbered(
-    persons: Sequence[str], person: Ints, names: Collection[str]
-) -> tuple[tuple[str, ...], Ints, Bools]:
-    """The persons kept, the index among them of each row kept, and which rows those are."""
-    kept = np.array([name in names for name in persons])
-    rows = kept[person]
-    return tuple(name for name in persons if name in names), np.cumsum(kept)[person[rows]] - 1, rows

@@ -8,11 +8,11 @@ from pydantic import Field
 from hushbeat_core.errors import UserError
 from hushbeat_privacy.design import Design
 from hushbeat_privacy.fields import Section
+from hushbeat_privacy.learning.descent import MAX_WEIGHT
 from hushbeat_privacy.question import QuestionName
 from hushbeat_privacy.roles import Learner
 
 MAX_MODEL_BYTES = 1_000_000
-MAX_WEIGHT = 1e6
 _FORMAT = 1
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from hushbeat import Device, UserError
 from hushbeat_device import device as device_module
+from hushbeat_device.recorder import Recorder
+from hushbeat_device.zones import ZoneHistory
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_device_sim.observing import observe_for
 from hushbeat_device_sim.people import Scenario, populate
@@ -117,6 +119,19 @@ def test_a_look_back_on_daily_readings_outlives_a_restart(tmp_path):
         device.set_model(some_model(lock).text)
         device.reports(now)
     assert restarted.predict(now=now) == first.predict(now=now) != unworn.predict(now=now)
+
+
+def test_a_change_of_plan_leaves_room_for_the_old_plans_look_back():
+    """Steps of one second fill the spare pages in three days."""
+    week = {**HIGH, "features": [{"last": "7d", "range": [40, 160]}]}
+    old, new = make_lock(**{**LEARNING, "question": [week]}), make_lock(time__revisions=[])
+    fine = make_lock(time__window="1s", time__period="1m", time__revisions=[])
+    recorder, zones = Recorder([old, fine], ZoneHistory(None)), ZoneHistory(None)
+    recorder.include([new], zones)
+    times = range(DAY_ONE, DAY_ONE + 9 * 24 * HOUR, 900)
+    for time in times:
+        recorder.add("heart_rate", time, 70)
+    assert len(recorder) == len(times)
 
 
 def test_no_model_changes_whether_or_when_it_reports(tmp_path):

@@ -1,13 +1,13 @@
 """The result of reading files."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.arrays import Bools, Floats, Ints
 from hushbeat_core.times import DAY, format_time
 from hushbeat_device_sim.importers.labels import Labels
 
@@ -60,6 +60,19 @@ class Readings:
     """By name: the built-in signals other than heart rate, and any other column of numbers."""
     labels: Labels = field(default_factory=Labels)
 
+    def only(self, names: Collection[str]) -> Self:
+        """The readings of these persons alone, of every signal."""
+        signals = {}
+        for name, own in self.signals.items():
+            persons, person, rows = _renumbered(own.persons, own.person, names)
+            if persons:
+                signals[name] = replace(
+                    own, persons=persons, person=person, time=own.time[rows], value=own.value[rows]
+                )
+        persons, person, rows = _renumbered(self.persons, self.person, names)
+        time, bpm = self.time[rows], self.bpm[rows]
+        return replace(self, persons=persons, person=person, time=time, bpm=bpm, signals=signals)
+
     def notes(self) -> list[str]:
         """Sentences on all that was skipped or assumed, for a command to print."""
         return list(self.remarks)
@@ -82,3 +95,12 @@ class Readings:
         if self.signals:
             found["signals"] = {name: own.summary() for name, own in self.signals.items()}
         return found
+
+
+def _renumbered(
+    persons: Sequence[str], person: Ints, names: Collection[str]
+) -> tuple[tuple[str, ...], Ints, Bools]:
+    """The persons kept, the index among them of each row kept, and which rows those are."""
+    kept = np.array([name in names for name in persons])
+    rows = kept[person]
+    return tuple(name for name in persons if name in names), np.cumsum(kept)[person[rows]] - 1, rows
