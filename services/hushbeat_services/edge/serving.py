@@ -161,7 +161,8 @@ class _App:
     async def _read(self, receive: Receive) -> bytes | None:
         body = b""
         while (message := await receive())["type"] == "http.request":
-            body += message["body"]
+            part: bytes = message["body"]
+            body += part
             if len(body) > self._body_bytes:
                 return None
             if not message["more_body"]:
