@@ -15,7 +15,15 @@ from hushbeat_releases.chain import Addresses, Chain
 from hushbeat_releases.status import describe, describe_chain, in_force
 from hushbeat_releases.store import Address, Store
 from hushbeat_releases.succession import create_successor
-from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan, lock_path, save_lock
+from hushbeat_schemas.files import (
+    File,
+    is_lock_file,
+    load_lock,
+    load_plan,
+    lock_path,
+    plan_in,
+    save_lock,
+)
 from hushbeat_schemas.locks import Lock
 
 if TYPE_CHECKING:
@@ -71,8 +79,7 @@ def init(
 
 
 def _check_trainable(plan: File) -> None:
-    wanted = load_lock(plan).plan if is_lock_file(plan) else load_plan(plan)
-    if wanted.device.trait is None:
+    if plan_in(plan).device.trait is None:
         raise UserError(
             "--readings trains a learned table, and this plan has none. Leave it out, or set "
             '`device.mechanism = "learned"`.'

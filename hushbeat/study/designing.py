@@ -21,7 +21,7 @@ from hushbeat_privacy.trust_models import (
     obstacles_to_sharing,
     trust_model,
 )
-from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan
+from hushbeat_schemas.files import File, plan_in
 
 
 def design_study(
@@ -46,7 +46,7 @@ def design_study(
     """
     seconds = parse_study_duration(duration)
     _check_options(lifetime_epsilon, lifetime_release_epsilon, trust, difference, power)
-    given = load_lock(plan).plan if is_lock_file(plan) else load_plan(plan)
+    given = plan_in(plan)
     if given.device.trait:
         raise UserError(
             "A study's design compares many plans, and cannot train a table for each. Design it "

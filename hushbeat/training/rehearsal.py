@@ -18,7 +18,6 @@ from hushbeat.training.folds import FOLDS, names_left_out, two_populations
 from hushbeat.training.loop import Folder, Watcher, run_loop
 from hushbeat.training.scoring import Examples, scores
 from hushbeat.training.unsealed import run_unsealed
-from hushbeat.trait_people import sample_of
 from hushbeat_core.errors import UserError
 from hushbeat_device_sim.delivery import Network
 from hushbeat_device_sim.importers import Input, Readings
@@ -29,7 +28,7 @@ from hushbeat_privacy.secure.aggregators import Aggregators
 from hushbeat_privacy.spend import Spend
 from hushbeat_releases.models import ModelReader
 from hushbeat_releases.store import Store
-from hushbeat_schemas.files import File, is_lock_file, load_lock, load_plan, save_lock
+from hushbeat_schemas.files import File, plan_in, save_lock
 from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.models import find_model
 
@@ -61,7 +60,9 @@ def train(
     """
     _check_numbers(devices, periods, fold, seed)
     folder, network, stop = Folder.unused(Path(out)), Network(late, pack=_PACK), stop or Event()
-    asked = load_lock(plan).plan if is_lock_file(plan) else load_plan(plan)
+    asked = plan_in(plan)
+    if asked.device.trait:
+        raise UserError("The plan has no model. Its learned table is trained by `hushbeat init`.")
     if unsealed and (late or not asked.secure):
         raise UserError("--unsealed is for a plan with `[secure]`, and no --late. Leave it out.")
     if isinstance(readings, Sequence) and not readings:
@@ -74,8 +75,7 @@ def train(
             place = stack.enter_context(tempfile.TemporaryDirectory(prefix="hushbeat-train-"))
             pair = AggregatorPair(Path(place), lambda _: None)
             changes["secure"] = Aggregators(**pair.keys)
-        asked = asked.model_copy(update=changes)
-        lock = Lock.of(derive(asked, sample_of(asked, None) if asked.device.trait else None))
+        lock = Lock.of(derive(asked.model_copy(update=changes)))
         number, learner = find_model(lock, question)
         windows, scored = _windows(lock, periods), lock.questions[number]
         people = two_populations(lock, devices, windows.start, real, fold, seed)

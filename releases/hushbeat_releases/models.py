@@ -11,7 +11,7 @@ from hushbeat_privacy.estimates import Totals
 from hushbeat_releases.progress import Progress
 from hushbeat_releases.running_sums import RunningSums
 from hushbeat_releases.store import Store
-from hushbeat_schemas.models import Model, find_model, model_names
+from hushbeat_schemas.models import Model, find_model, initial_model, model_names
 
 __all__ = ["ModelReader", "Round", "model_names"]
 
@@ -42,12 +42,7 @@ class ModelReader:
         self._question, self._learner = find_model(lock, name)
         self._span = lock.span_seconds(self._question)
         self._sums = RunningSums(store, self._question)
-        self._newest = self._initial = Model(
-            fingerprint=lock.fingerprint,
-            question=lock.questions[self._question].name,
-            round=0,
-            weights=self._learner.initial.tolist(),
-        )
+        self._newest = self._initial = initial_model(lock, name)
 
     def newest(self) -> Model:
         """The last settled round's, or the initial model."""

@@ -47,6 +47,11 @@ def load_lock(path: File) -> Lock:
     return lock
 
 
+def plan_in(path: File) -> Plan:
+    """The plan in a plan's file as it is written, or in a lock file."""
+    return load_lock(path).plan if is_lock_file(path) else load_plan(path)
+
+
 def save_lock(plan: File, lock: Lock) -> None:
     """Write the lock file whole or not at all. One that is already there is kept."""
     path = lock_path(plan)

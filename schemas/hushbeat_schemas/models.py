@@ -63,3 +63,14 @@ def find_model(design: Design, name: str | None) -> tuple[int, Learner]:
         f'The plan {design.plan.name} has no model. Add a `[[question]]` with `kind = "model"`, '
         "as in examples/plans/learning.toml."
     )
+
+
+def initial_model(design: Design, name: str | None) -> Model:
+    """Round 0 of the question that `find_model` gives."""
+    number, learner = find_model(design, name)
+    return Model(
+        fingerprint=design.fingerprint,
+        question=design.questions[number].name,
+        round=0,
+        weights=learner.initial.tolist(),
+    )

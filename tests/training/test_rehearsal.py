@@ -16,6 +16,7 @@ from support.commands import hushbeat as command
 from support.learning import HIGH, LAST_HOUR, LEARNING
 from support.plans import DAY_ONE, write_plan
 from support.secure import KEYS
+from support.traits import LEARNED
 
 SHORT = {**LEARNING, "cohorts": ["all"], "time__window": "30m", "time__period": "3h"}
 SECURE = {**SHORT, "secure": KEYS, "device": {"reports_per_period": 2}}
@@ -122,6 +123,7 @@ def test_every_person_is_left_out_of_one_fold_with_all_their_readings():
     ("changes", "options", "message"),
     [
         ({}, {}, 'has no model. Add a .* `kind = "model"`'),
+        (LEARNED, {}, "table is trained by `hushbeat init`"),
         (SHORT, {"question": "low"}, "has no model 'low'"),
         (SHORT, {"readings": steady_people(1)}, "of 1 person, and this takes 2 or more"),
         (SHORT, {"readings": steady_people(3), "fold": 4}, "takes 4 or more"),
