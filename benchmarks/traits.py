@@ -8,7 +8,6 @@ from the integer tables. Exits with 1 if a target on the built-in people is miss
 
 import argparse
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -34,12 +33,14 @@ ROOT = Path(__file__).resolve().parents[1]
 MOST_LEAKAGE, MOST_ERROR, MOST_VARIANCE = 0.2, 1.25, 1.15
 BOUNDS = (0.02, 0.005, 0.001, 0.0003)
 FINE_GRID = (7, 49)
+REAL_ABOVE = 65  # only two of the real people rest above the example's 68 bpm
 
 
 class Score(NamedTuple):
     bits: float
     error: float  # of one window's mean, bias included: the root mean square over the windows
     bias: float  # the same of the bias alone
+    empty: int  # windows left out of both, whose mean is too unclear for a reader to be shown it
 
 
 def score(design: Design, people: Sample, offsets: tuple[float, float] = (0, 0)) -> Score:
@@ -53,9 +54,10 @@ def score(design: Design, people: Sample, offsets: tuple[float, float] = (0, 0))
     totals = Totals(sums, np.full(len(sums), noise), plan.sampling_rate(0))
     estimates = question.collector.estimate(totals)
     (mean,) = (estimates[one] for one in estimates if one.measure == "mean")
-    squared = np.mean((mean.value - np.nanmean(np.clip(values, *question.options.range), 0)) ** 2)
-    error = (mean.variance.mean() + squared) ** 0.5
-    return Score(mutual_information_bits(joint), error, squared**0.5)
+    truth, shown = np.nanmean(np.clip(values, *question.options.range), 0), mean.clarity >= 1
+    squared = np.mean((mean.value - truth)[shown] ** 2)
+    error = (mean.variance[shown].mean() + squared) ** 0.5
+    return Score(mutual_information_bits(joint), error, squared**0.5, int((~shown).sum()))
 
 
 def compare(label: str, plan: Plan, training: Sample, test: Sample) -> tuple[Score, Score]:
@@ -71,10 +73,10 @@ def compare(label: str, plan: Plan, training: Sample, test: Sample) -> tuple[Sco
         "`learned`": score(derive(plan, training), test),
     }
     base = scores["`optimal`"]
-    for name, (bits, error, bias) in scores.items():
+    for name, (bits, error, bias, empty) in scores.items():
         print(
             f"| {label} | {name} | {bits:.4f} | {bits / base.bits:.2f} | {error:.2f} | "
-            f"{error / base.error:.2f} | {bias:.2f} |",
+            f"{error / base.error:.2f} | {bias:.2f} | {empty} |",
             flush=True,
         )
         label = ""
@@ -85,17 +87,16 @@ def with_trait(plan: Plan, **keys: float) -> Plan:
     return with_changes(plan, device={"trait": plan.device.trait.model_dump() | keys})
 
 
-def against_optimum(plan: Plan, training: Sample, bound: float) -> float:
-    began = time.process_time()
+def against_optimum(label: str, plan: Plan, training: Sample, bound: float) -> float:
     (question,) = derive(with_trait(plan, leakage_bits=bound), training).questions
-    seconds, bits = time.process_time() - began, question.leakage_bits
+    bits = question.leakage_bits
     problem, estimates = problem_and_estimates(question.grid, question.training, question.encoding)
     own = problem.variance(question.encoding.table.probabilities[: len(problem.prior)], estimates)
     epsilon = float(plan.device.epsilon_per_report)
     best = optimum.solve(problem, epsilon, bits, optimum.symbols_around(estimates, FINE_GRID))
     least = best.at_least if best else np.nan
     print(
-        f"| {bound:g} | {bits:.5f} | {own:.0f} | {least:.0f} | {own / least:.3f} | {seconds:.1f} |",
+        f"| {label} | {bound:g} | {bits:.5f} | {own:.0f} | {least:.0f} | {own / least:.3f} |",
         flush=True,
     )
     return own / least
@@ -107,8 +108,9 @@ def with_fewer_readings(people: Sample, seed: int) -> Sample:
     return replace(people, values=np.where(lost & people.trait[:, None], np.nan, people.values))
 
 
-def real_people(plan: Plan, readings: Readings, built_in: Sample) -> None:
-    everyone = sample_of(plan, readings)
+def real_people(plan: Plan, readings: Readings) -> None:
+    plan = with_trait(plan, above=REAL_ABOVE)
+    built_in, everyone = sample_of(plan), sample_of(plan, readings)
     halves = [sample_of(plan, only(readings, set(readings.persons[n::2]))) for n in (0, 1)]
     compare("real, in sample", plan, everyone, everyone)
     compare("real, first half to second", plan, *halves)
@@ -126,21 +128,23 @@ def main() -> None:
     parser.add_argument("--readings", type=Path, default=ROOT.parent / "shared/data/population")
     folder = parser.parse_args().readings
     plan, met = load_plan(ROOT / "examples/plans/hidden-trait.toml"), []
-    print("| people | table | bits | ratio | error, bpm | ratio | of it bias |")
-    print("|---" * 7 + "|")
+    print("| people | table | bits | ratio | error, bpm | ratio | of it bias | empty windows |")
+    print("|---" * 8 + "|")
     for window in (900, 3600):
         plan = Change(window=window).applied_to(plan)
         training, test = sample_of(plan), sample_of(plan, draw=1)
         base, own = compare(f"built-in, {window // 60}-minute windows", plan, training, test)
         met += [own.bits <= MOST_LEAKAGE * base.bits, own.error <= MOST_ERROR * base.error]
+        met.append(own.empty <= base.empty)
     fewer = with_fewer_readings(training, 0), with_fewer_readings(test, 1)
     compare("built-in, worn less with the trait", plan, *fewer)
-    real_people(plan, read_readings([folder], ReadOptions()), training)
+    real_people(plan, read_readings([folder], ReadOptions()))
 
-    print("\n| bound | bits | variance, bpm² a report | optimum, at least | ratio | seconds |")
+    print("\n| people | bound | bits | variance, bpm² a report | optimum, at least | ratio |")
     print("|---" * 6 + "|")
-    ratios = {bound: against_optimum(plan, training, bound) for bound in BOUNDS}
-    met.append(ratios[plan.device.trait.leakage_bits] <= MOST_VARIANCE)
+    for bound in BOUNDS:
+        met.append(against_optimum("built-in", plan, training, bound) <= MOST_VARIANCE)
+    against_optimum("worn less with the trait", plan, fewer[0], plan.device.trait.leakage_bits)
     sys.exit(not all(met))
 
 

@@ -16,7 +16,7 @@ from hushbeat_privacy.signals import BUILT_IN
 Figure = dict[str, Any]
 _INK, _GREY, _RULE = "#1c2530", "#7b8794", "#e4e8ec"
 _BLUE, _ORANGE, _GREEN, _PURPLE = "#0b6aa8", "#c8590a", "#14866d", "#9557a8"
-_RED = "#c2274b"
+_RED, _PALE = "#c2274b", "#c3cad2"
 _RING_PIXELS = 18
 
 
@@ -72,8 +72,9 @@ def leakage(result: Leakage, unit: str) -> Figure:
         points = [point for point in result.curves if point.mechanism == name]
         traces.append({**_points(name, points), "line": {"color": colour, "width": 2}})
     for name, points, line in (
+        # A broad band underneath, since the learned curve often lies right on it.
+        ("exact optimum", result.optimum, {"color": _PALE, "width": 9}),
         ("learned", result.learned, {"color": _RED, "width": 2}),
-        ("exact optimum", result.optimum, {"color": _GREY, "width": 2, "dash": "dot"}),
     ):
         if points:
             traces.append({**_points(name, points), "line": line})
@@ -101,16 +102,17 @@ def _in_unit(title: str, unit: str) -> str:
 
 
 def _label(point: Point, plan: Point) -> dict[str, Any]:
-    """A point's ε, below it and to its left; or opposite, if the plan's mark lies that way."""
+    """A point's ε, above it and to its right; or opposite, if the plan's mark lies that way."""
     x, y = np.array([point.leakage_bits, point.error])
-    covered = plan.leakage_bits < 0.99 * x and (plan.error or 0) < 0.99 * y
-    shift = (_RING_PIXELS / 2 + 2) * (1 if covered else -1)
+    ratios = plan.leakage_bits / x, (plan.error or 0) / y
+    covered = min(ratios) > 0.99 and max(ratios) > 1.01
+    shift = (_RING_PIXELS / 2 + 2) * (-1 if covered else 1)
     return {
         "text": f"ε = {point.epsilon:.3g}",
         "x": float(np.log10(x)),
         "y": float(np.log10(y)),
-        "xanchor": "left" if covered else "right",
-        "yanchor": "bottom" if covered else "top",
+        "xanchor": "right" if covered else "left",
+        "yanchor": "top" if covered else "bottom",
         "xshift": shift,
         "yshift": shift,
         "showarrow": False,

@@ -105,6 +105,9 @@ def run_devices(lock: Lock, population: SparsePopulation, each: int) -> Sent:
                 unix_times, own = (times - wearer.offset).tolist(), values[index // each].tolist()
                 for reading in zip(unix_times, own, strict=True):
                     device.record_signal(name, *reading)
+            if lock.plan.device.trait:
+                # This dates the attribute, which else would count only in the period's last span.
+                device.reports(start - wearer.offset)
             end = start + lock.plan.time.period - wearer.offset
             made += [(index, report) for report in device.reports(end)]
     size = ReportCodec.of(lock).size

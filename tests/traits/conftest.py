@@ -1,5 +1,7 @@
 import pytest
 
+from hushbeat_privacy.traits.tables import learn_encoding
+
 
 @pytest.fixture(autouse=True)
 def fewer_people(monkeypatch):
@@ -10,3 +12,5 @@ def fewer_people(monkeypatch):
 def short_training(monkeypatch):
     """It costs accuracy, and none of the promises."""
     monkeypatch.setattr("hushbeat_privacy.traits.game.STEPS", 60)
+    yield
+    learn_encoding.cache_clear()  # or a later test would get a table of this training

@@ -2,21 +2,32 @@
 
 import csv
 import json
+import logging
 import shutil
 from functools import partial
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import hushbeat
 from hushbeat.audit import findings, leakage, local, senders
+from hushbeat.audit.periods import run_devices
+from hushbeat.audit.populations import SparsePopulation
+from hushbeat.audit.wearers import contrasting_wearers
 from hushbeat.cli import app
 from hushbeat_core.errors import UserError
+from hushbeat_device.answers import make_reports
+from hushbeat_privacy.derive import derive
+from hushbeat_releases.store import Store
 from hushbeat_schemas.files import lock_path
-from support.deployments import GRACE, Deployment
+from hushbeat_schemas.locks import Lock
+from hushbeat_schemas.v1 import report as wire
+from support.deployments import DRIVERS, GRACE, Deployment
 from support.devices import drain, hours
-from support.plans import DAY_ONE, STEPS, write_plan
-from support.traits import LEARNED, STORED, stored_lock
+from support.plans import DAY_ONE, STEPS, make_plan, write_plan
+from support.statistics import has_variance
+from support.traits import LEARNED, STORED, some_sample, stored_lock
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_training")]
 PREGNANT = {"attribute": "Pregnant", "values": ["yes"], "leakage_bits": 0.01}
@@ -126,8 +137,9 @@ def test_a_fleets_mean_comes_through_and_an_edited_bound_is_refused(locked, tmp_
         hushbeat.run(locked, log=log, store=store, replay=True)
 
 
-def test_devices_look_alike_and_the_job_counts_each_once(tmp_path):
-    job = Deployment(tmp_path, **LEARNED, release__epsilon_per_period=10_000)
+@pytest.mark.parametrize("driver", DRIVERS.values(), ids=DRIVERS)
+def test_devices_look_alike_and_the_job_counts_each_once(tmp_path, driver):
+    job = Deployment(tmp_path, driver, **LEARNED, release__epsilon_per_period=10_000)
     sent = []
     for number, resting in enumerate([60, 80, "unreadable", None]):
         device = hushbeat.Device(job.lock, "a", tmp_path / f"{number}.db", since=DAY_ONE)
@@ -147,6 +159,40 @@ def test_devices_look_alike_and_the_job_counts_each_once(tmp_path):
     assert (job.counts(), job.counts("b")) == (pytest.approx([2, 0, 0, 0]), [0] * 4)
 
 
+def test_a_restarted_device_spends_nothing_more_whatever_its_trait_becomes(tmp_path):
+    """Promise 2."""
+    sent, ledger = set(), tmp_path / "ledger"
+    for hour, resting in zip((0, 6, 12, 18, 24, 24), (80, 60, None, 80, 60, 80), strict=True):
+        device = hushbeat.Device(stored_lock(), "everyone", ledger, since=DAY_ONE)
+        device.set_attribute("resting_bpm", resting)
+        sent.update(device.reports(DAY_ONE + hour * 3600))
+    assert len(sent) == 1
+    assert device.epsilon_spent == 8  # it has paid for the next day too
+
+
+def test_empty_cohorts_get_the_stated_noise_once_and_logs_hold_no_report(tmp_path, caplog):
+    """Promises 5, 6 and 8. With 1,600 draws, a scale that is 30% off lies 9 deviations out."""
+    job = Deployment(tmp_path, **LEARNED, cohorts=[str(number) for number in range(101)])
+    reports = [job.report() for _ in range(7919)]
+    job.send(6 * 3600 + 1, b"".join(reports))
+    job.seal(24 * 3600)
+    with caplog.at_level(logging.DEBUG):
+        assert job.run() == {"counted": 7919}
+    assert "7919" not in " ".join(caplog.messages).replace(",", "").split()
+    assert reports[0][wire.NONCE].hex() not in caplog.text
+
+    def stored():
+        with Store(job.store) as store:
+            return store.nodes((0, 0), 0, 0, 2**40).sums
+
+    first, scale = stored(), job.lock.noise_scales[0][0]
+    noise = first[:, job.lock.questions[0].encoding.width :]
+    assert noise.size == 1600
+    assert [has_variance(noise, (k * scale) ** 2) for k in (0.7, 1, 1.3)] == [False, True, False]
+    job.run()
+    assert np.array_equal(stored(), first)
+
+
 def test_the_audit_passes_and_draws_both_curves(locked, tmp_path, monkeypatch):
     monkeypatch.setattr(senders, "_DEVICES_A_WEARER", 20)
     monkeypatch.setattr(leakage, "EPSILONS", (13.0,))
@@ -163,6 +209,24 @@ def test_the_audit_passes_and_draws_both_curves(locked, tmp_path, monkeypatch):
     assert learned["leakage_bits"] == best["leakage_bits"]
     assert learned["error"] > best["error"] > 0.5 * learned["error"]
     assert "exact optimum" in (tmp_path / "audit.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"heart_rate": None, "time__window": "1d", "time__period": "2d", "question": [STEPS]}],
+    ids=["heart rate", "daily"],
+)
+def test_the_audits_devices_hold_their_reading_and_trait_in_every_span(changes, monkeypatch):
+    lock, answers = Lock.of(derive(make_plan(**LEARNED | changes), some_sample())), []
+
+    def noting(*arguments):
+        answers.append(arguments[-1][0])
+        return make_reports(*arguments)
+
+    monkeypatch.setattr("hushbeat_device.device.make_reports", noting)
+    wearers = contrasting_wearers(lock, np.array([60.0, 90.0]))[:2]
+    run_devices(lock, SparsePopulation(lock, wearers), 10)
+    assert np.array(answers) == pytest.approx(np.repeat([[60, 1], [90, 0]], 10, axis=0))
 
 
 def test_the_audit_finds_a_table_that_leaks_more_than_its_lock_says():

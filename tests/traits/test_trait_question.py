@@ -170,5 +170,5 @@ def test_a_device_refuses_one_telling_row_in_any_block(tmp_path, row):
     ],
 )
 def test_a_lock_whose_parts_disagree_is_refused(change):
-    with pytest.raises(UserError, match="damaged|does not fit"):
+    with pytest.raises(UserError, match=r"damaged|does not fit"):
         edited(change)

@@ -19,7 +19,10 @@ from hushbeat_privacy.traits.people import joint_chances, mutual_information_bit
 from hushbeat_privacy.traits.problem import Problem
 
 STEPS = 800
-_RATE, _ADVERSARY_RATE, _PRICE_RATE = 0.01, 0.02, 0.02
+_RATE, _ADVERSARY_RATE, _PRICE_RATE = 0.02, 0.04, 0.02
+# The adversary's steps for each of the mechanism's. If it lags, the mechanism spends accuracy on
+# fooling stale guesses, which hides nothing.
+_GUESSES = 4
 # As for the other tables: spans' means lie about half a spread from the centre, and the count of
 # readings enters their error in that proportion.
 _WEIGHTS = np.array([0.25, 1.0])
@@ -49,15 +52,16 @@ def train(problem: Problem, epsilon: float, bound_bits: float, noise_load: float
         made = mechanism.forward(tolerance=3e-3)
         joint = joint_chances(problem.shares, made.table)
         excess = min(mutual_information_bits(joint) / (_AIM * bound_bits) - 1, 1)
-        score_by_entry, of_adversary = adversary.play(joint)
+        pace = min(1.0, (step + 1) / 20, 0.02 + 2 * (1 - step / STEPS))
+        for _ in range(_GUESSES):
+            score_by_entry, of_adversary = adversary.play(joint)
+            guessing.step([-one for one in of_adversary], pace**0.5 * _ADVERSARY_RATE)
         _, by_entry, by_estimate, by_miss = distortion(problem, made, noise_load)
         by_miss *= _RISE_IN_COST_OF_MISSES ** (step / STEPS)
-        by_entry = by_entry + math.exp(log_price + 2 * excess) * score_by_entry
+        by_entry = by_entry + math.exp(log_price + excess) * score_by_entry
         gradients = mechanism.backward(made, by_entry, by_estimate, by_miss)
         gradients[-1] += 2 * _COST_OF_OFFSETS * mechanism.offsets / _WEIGHTS
-        pace = min(1.0, (step + 1) / 20, 0.02 + 2 * (1 - step / STEPS))
         hiding.step(gradients, pace * _RATE)
-        guessing.step([-one for one in of_adversary], pace**0.5 * _ADVERSARY_RATE)
         log_price = min(max(log_price + _PRICE_RATE * excess, -3), 9)
     return _within_bound(problem, _unbiased(mechanism), bound_bits * (1 - _MARGIN))
 
