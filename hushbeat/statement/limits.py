@@ -47,10 +47,12 @@ def _baseline_days(facts: StudyFacts) -> int:
 
 
 def retention(facts: StudyFacts) -> str:
-    baseline = _baseline_days(facts)
+    baseline, back = _baseline_days(facts), max(one.look_back for one in facts.lock.questions)
+    predicting = f". Those of the last {describe_duration(back)} stay even after the study"
     device = (
         "True readings stay until no report needs them"
         + (f", and one value a day for {baseline} days more, as a baseline" if baseline else "")
+        + (f"{predicting}, for the model's predictions" if back else "")
         + ". No noise protects them there, only the device's own security."
     )
     servers = (

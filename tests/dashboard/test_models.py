@@ -91,6 +91,7 @@ def test_pages_of_series_hold_the_weights(store):
     ("seconds", "devices", "query", "view"),
     [
         (HOUR, 200_000, "", "to-date"),
+        (24 * HOUR, 200_000, "", "to-date"),
         (HOUR, 200_000, "view=every:1h", "every:1h"),
         (HOUR, 100_000_000, "", "window"),
         (9 * 24 * HOUR, 200_000, "range=all", "every:6h"),
@@ -118,6 +119,7 @@ def test_the_page_draws_the_pooled_loss_and_lists_the_weights(tab, store):
         page.wait_for_selector("#board[data-version]")
         expect(page.locator("#headline")).to_contain_text("Predicting heart rate above 100 bpm")
         expect(page.locator("#means-note")).to_contain_text("pools the rounds of the 6h")
+        expect(page.locator("#board")).to_contain_text("received in the pooled rounds")
         (line,), (band,) = (traces(page, "#means", role, cohort="") for role in ("final", "band"))
         assert line["y"] == rows["value"].to_pylist()
         assert band["y"][:-1] == rows["low"].to_pylist() + rows["high"].to_pylist()[::-1]

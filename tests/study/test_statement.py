@@ -12,6 +12,7 @@ import hushbeat
 from hushbeat_privacy.beliefs import highest_belief, loss_bound
 from support import commands
 from support.browser import chromium
+from support.learning import LEARNING
 from support.plans import DAILY, ELEVATED, RESTING, write_plan
 from support.secure import KEYS
 
@@ -96,6 +97,12 @@ def test_a_secure_plan_says_what_collusion_costs(tmp_path):
     assert "your reports could be read." in words and "device adds random noise" not in words
     noisy = statement(tmp_path, {**SECURE, "device": {"epsilon_per_period": 20}}, duration="2d")
     assert "|Both together|their readings|40|" in noisy
+
+
+def test_a_models_look_back_counts_twice_and_is_kept(tmp_path):
+    words = statement(tmp_path, LEARNING, duration="30d")
+    assert "the hour before its window, so one reading can shape the reports of 2 periods" in words
+    assert "Those of the last hour stay even after the study" in words
 
 
 def test_beliefs_follow_bayes_and_the_gaussians_own_tail():

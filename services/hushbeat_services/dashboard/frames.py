@@ -14,6 +14,7 @@ from hushbeat_services.dashboard.selection import Selection, to_block_end
 from hushbeat_services.dashboard.source import Source
 
 _LEAST_PERIODS = 14
+_LENGTHS_TO_DATE = 4
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ def _with_clear_loss(source: Source, number: int, chosen: Selection, newest: int
     if seconds == time.window:
         return chosen
     length = format_duration(seconds)
-    asked = "to-date" if newest - (source.since or 0) < seconds else f"trailing:{length}"
+    # A trailing view has no points in its first length, which is when the loss falls most.
+    young = newest - (source.since or 0) <= min(_LENGTHS_TO_DATE * seconds, time.period)
+    asked = "to-date" if young else f"trailing:{length}"
     if chosen.view == "window":
         return replace(chosen, asked_view=asked, view=asked)
     if View.parse(chosen.view, time).seconds >= seconds:

@@ -50,6 +50,7 @@ const single = (statistic, yaxis = {}) => (panel, answers) => {
 function showReports(panel, answers) {
   const [reports] = statisticsOf(answers.question, "reports");
   const bounds = overTime(answers, reports.name).flatMap((point) => [point.low, point.high]);
-  panel.subject.textContent = `received, with noise${Math.min(...bounds) < 0 ? " that can take a count below zero" : ""}`;
+  const pooled = answers.model && answers.view !== "window" ? " in the pooled rounds" : "";
+  panel.subject.textContent = `received${pooled}, with noise${Math.min(...bounds) < 0 ? " that can take a count below zero" : ""}`;
   single(reports, { range: [Math.min(0, ...bounds), 1.2 * Math.max(1, ...bounds)], nticks: 4 })(panel, answers);
 }
