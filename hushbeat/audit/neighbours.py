@@ -7,13 +7,15 @@ import numpy as np
 
 from hushbeat.audit.nodes import noisy_nodes
 from hushbeat.audit.payloads import feature_map, features_of
-from hushbeat_core.arrays import Floats, Ints
+from hushbeat_core.arrays import Bytes, Floats, Ints
 from hushbeat_privacy import schedule
 from hushbeat_privacy.events import Neighbours
 from hushbeat_privacy.question import Question
+from hushbeat_privacy.secure.shares import shares_a_vector
 from hushbeat_schemas.locks import Lock
 
 _FEATURE_CELLS = 4_000_000
+_DIRECTIONS_TRIED = 100
 _SCHEDULES_TRIED = 96
 _LEAF_CELLS = 4_000_000
 _WINDOWS_WATCHED = 32
@@ -46,19 +48,34 @@ def worst_device(
 
 
 def _furthest_apart(question: Question, neighbours: Neighbours) -> tuple[Ints, Ints]:
-    """Search every possible report, or if there are too many, the two extremes and a sample."""
-    sizes = feature_map(question).alphabet
-    alphabet, affordable = np.array(sizes), _FEATURE_CELLS // question.aggregator.width
-    if math.prod(sizes) <= affordable:
-        symbols = np.indices(sizes).reshape(len(alphabet), -1).T
-    else:
-        drawn = np.random.default_rng().integers(alphabet, size=(affordable // 8, len(alphabet)))
-        symbols = np.vstack([0 * alphabet, alphabet - 1, drawn])
-    features = features_of(question, symbols.astype(np.uint8))
+    symbols = _long_vectors(question) if shares_a_vector(question) else _any_symbols(question)
+    features = features_of(question, symbols)
     others = features if neighbours is Neighbours.REPLACE else 0 * features[:1]
     gaps = (features**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * features @ others.T
     one, other = divmod(int(gaps.argmax()), len(others))
     return features[one], others[other]
+
+
+def _any_symbols(question: Question) -> Bytes:
+    """Every possible report, or if there are too many, the two extremes and a sample."""
+    sizes = feature_map(question).alphabet
+    alphabet, affordable = np.array(sizes), _FEATURE_CELLS // question.aggregator.width
+    if math.prod(sizes) <= affordable:
+        return np.indices(sizes).reshape(len(alphabet), -1).T.astype(np.uint8)
+    drawn = np.random.default_rng().integers(alphabet, size=(affordable // 8, len(alphabet)))
+    return np.vstack([0 * alphabet, alphabet - 1, drawn]).astype(np.uint8)
+
+
+def _long_vectors(question: Question) -> Bytes:
+    """What the client makes of extreme answers, and of ones at its clip and far beyond it.
+
+    The guarantee is an honest device's, so a forger's longer vectors do not count.
+    """
+    extremes = question.reference.extremes()
+    drawn = np.random.default_rng().normal(size=(_DIRECTIONS_TRIED, extremes.shape[1]))
+    at_clip = drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
+    answers = np.vstack([extremes, at_clip, np.sign(drawn)])
+    return question.client.encode(np.vstack([answers, -answers]))[0]
 
 
 def _schedules(lock: Lock, number: int) -> Ints:

@@ -6,13 +6,13 @@ import numpy as np
 
 from hushbeat_core.arrays import Bytes, Ints
 from hushbeat_privacy.design import Design
-from hushbeat_privacy.plan import MAX_EPSILON, Plan
 from hushbeat_privacy.prio3 import FIELD128, Role, totals
 from hushbeat_privacy.secure.aggregators import Aggregators
 from hushbeat_privacy.secure.keys import SecretKey
 from hushbeat_privacy.secure.layout import SealedReports
 from hushbeat_privacy.secure.sealing import unseal
-from hushbeat_privacy.secure.shares import vdaf_of
+from hushbeat_privacy.secure.shares import shares_a_vector, vdaf_of
+from hushbeat_privacy.secure.vectors import REACH
 from hushbeat_privacy.secure.verification import Request, Response, Verdict, Verified, Verifier
 from hushbeat_schemas.locks import Lock
 from hushbeat_schemas.reports import Reports
@@ -24,6 +24,7 @@ NO_SYMBOL = 255
 class Seen:
     """What passed for some reports, a row each. What a report never came to is zeros."""
 
+    vector: bool  # whether a report is a vector of symbols, and not one
     traffic: Bytes = field(repr=False)  # the report as it travels
     leader_shares: Bytes = field(repr=False)  # of the symbol, as the leader sums them
     helper_shares: Bytes = field(repr=False)
@@ -34,10 +35,14 @@ class Seen:
 
     @property
     def symbols(self) -> Bytes:
-        """What the two shares add up to, or `NO_SYMBOL` if that is not one symbol."""
-        buckets, readable = totals.unshard(FIELD128, self.leader_shares, self.helper_shares)
-        one_hot = readable & (buckets.min(axis=1) >= 0) & (buckets.sum(axis=1) == 1)
-        return np.where(one_hot, buckets.argmax(axis=1), NO_SYMBOL).astype(np.uint8)
+        """Rows of what the two shares add up to, or of `NO_SYMBOL` if that is no valid report."""
+        sums, readable = totals.unshard(FIELD128, self.leader_shares, self.helper_shares)
+        if self.vector:
+            symbols, valid = sums, self.leader_shares.any(axis=1) & (sums.max(axis=1) <= 2 * REACH)
+        else:
+            symbols, valid = sums.argmax(axis=1, keepdims=True), sums.sum(axis=1) == 1
+        valid &= readable & (sums.min(axis=1) >= 0)
+        return np.where(valid[:, None], symbols, NO_SYMBOL).astype(np.uint8)
 
 
 class Parties:
@@ -47,7 +52,9 @@ class Parties:
         self._keys = {role: SecretKey.generate() for role in Role}
         leader, helper = (self._keys[role].public for role in (Role.LEADER, Role.HELPER))
         secure = Aggregators(leader_key=leader, helper_key=helper)
-        self.lock = _under(lock, lock.plan.model_copy(update={"secure": secure}))
+        plan = lock.plan.model_copy(update={"secure": secure})
+        design = Design(plan, lock.rho, lock.strategy, lock.questions, lock.noise_scales)
+        self.lock = Lock.of(design)
         self._sides = {role: Verifier(self.lock, role, key) for role, key in self._keys.items()}
 
     def watch(self, number: int, reports: Reports) -> Seen:
@@ -76,6 +83,7 @@ class Parties:
         led = self._sides[Role.LEADER].lead(number, sealed, ask)
         ((rows, request, response, helped),) = exchanges
         return Seen(
+            vector=shares_a_vector(self.lock.questions[number]),
             traffic=reports.rows,
             leader_shares=spread(led.accepted, led.shares),
             helper_shares=spread(rows[helped.accepted], helped.shares),
@@ -86,27 +94,14 @@ class Parties:
         )
 
     def collude(self, reports: Reports) -> Reports:
-        """The same reports, with each payload replaced by its symbol and zeros."""
+        """The same reports, with each payload replaced by its symbols and zeros."""
         plain = replace(reports, rows=reports.rows.copy())
         plain.payloads[:] = 0
         for number in range(len(self.lock.questions)):
             if len(rows := np.flatnonzero(reports.questions == number)):
-                plain.payloads[rows, 0] = self.watch(number, reports.take(rows)).symbols
+                symbols = self.watch(number, reports.take(rows)).symbols
+                plain.payloads[rows, : symbols.shape[1]] = symbols
         return plain
-
-
-def without_sharing(lock: Lock) -> Lock:
-    """The same tables and schedules, with each symbol sent as it is. Only for measuring them."""
-    plan = lock.plan
-    if not plan.secure:
-        return lock
-    epsilon = plan.device.epsilon_per_period or float(MAX_EPSILON)
-    device = plan.device.model_copy(update={"epsilon_per_period": epsilon})
-    return _under(lock, plan.model_copy(update={"secure": None, "device": device}))
-
-
-def _under(lock: Lock, plan: Plan) -> Lock:
-    return Lock.of(Design(plan, lock.rho, lock.strategy, lock.questions, lock.noise_scales))
 
 
 def _admit_all(rows: Ints, _identities: Bytes, _requests: Bytes) -> Bytes:

@@ -20,8 +20,9 @@ from hushbeat_core.arrays import Bytes, Ints
 from hushbeat_device.device import Device
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_privacy.design import Design
-from hushbeat_privacy.plan import Plan
+from hushbeat_privacy.plan import MAX_EPSILON, Plan
 from hushbeat_schemas.locks import Lock
+from hushbeat_schemas.models import initial_model
 from hushbeat_schemas.reports import ReportCodec, Reports
 
 _MEMORY_DISK = "/dev/shm"
@@ -61,8 +62,9 @@ class Sent:
 
 
 def run_fleet(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
-    time = lock.plan.time
-    fleet = Fleet(_UncheckedLock(lock, lock.plan), AuditPopulation(lock, wearers, each))
+    """Under a secure plan, the symbols are sent as they are."""
+    time, unshared = lock.plan.time, _UncheckedLock(lock, _without_sharing(lock.plan))
+    fleet = Fleet(unshared, AuditPopulation(lock, wearers, each))
     start = audited_start(lock)
     watched = sorted({*range(0, time.windows, window_stride(lock)), time.windows - 1})
     made = [
@@ -71,7 +73,13 @@ def run_fleet(lock: Lock, wearers: list[TestWearer], each: int) -> Sent:
         for answers in fleet.close_window(start + window * time.window)
     ]
     devices, reports = map(np.concatenate, zip(*made, strict=True))
-    return _sent(lock, each, devices, reports, 0)
+    return _sent(unshared, each, devices, reports, 0)
+
+
+def _without_sharing(plan: Plan) -> Plan:
+    epsilon = plan.device.epsilon_per_period or float(MAX_EPSILON)
+    device = plan.device.model_copy(update={"epsilon_per_period": epsilon})
+    return plan.model_copy(update={"secure": None, "device": device})
 
 
 def _without_deadline(plan: Plan) -> Plan:
@@ -99,6 +107,8 @@ def run_devices(lock: Lock, population: SparsePopulation, each: int) -> Sent:
                 since=start,
                 zone=timedelta(seconds=wearer.offset),
             )
+            for name in device.model_names:
+                device.set_model(initial_model(lock, name).text)
             for name, value in wearer.attributes.items():
                 device.set_attribute(name, value)
             for name, (times, values) in population.recorded.items():

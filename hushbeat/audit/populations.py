@@ -91,7 +91,10 @@ class SparsePopulation(AuditPopulation):
         return SignalMinutes(start, minutes, sums / np.where(counts, counts, np.nan), counts)
 
     def _times(self, measurements: list[Measurement]) -> Ints:
-        """Noon and the start of any `hours` on each day, and the start of each watched window."""
+        """Noon and the start of any `hours` on each day, and the start of each watched window.
+
+        For a look-back, the minute before each of those windows too.
+        """
         time, start = self.design.plan.time, audited_start(self.design)
         reach, end = max(one.baseline_days for one in measurements), start + time.period
         first = (start // DAY - reach) * DAY if reach else start
@@ -99,9 +102,11 @@ class SparsePopulation(AuditPopulation):
             return noons(first, end)
         hours = {12, *(one.hours[0] for one in measurements if one.hours)}
         midnights = np.arange(first // DAY * DAY, end, DAY)
+        watched = np.arange(start, end, time.window * window_stride(self.design))
         times = np.concatenate(
             [
-                np.arange(start, end, time.window * window_stride(self.design)),
+                watched,
+                watched - 60 * any(question.look_back for question in self.design.questions),
                 start + np.arange(_PARTS_OF_PERIOD) * time.period // _PARTS_OF_PERIOD,
                 *(midnights + round(hour * 60) * 60 % DAY for hour in hours),
             ]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hushbeat.audit import envelopes
 from hushbeat.audit.answers import check_answers
 from hushbeat.audit.checks import Check
-from hushbeat.audit.parties import Parties, without_sharing
+from hushbeat.audit.parties import Parties
 from hushbeat.audit.periods import Sent, run_devices, run_fleet
 from hushbeat.audit.populations import SparsePopulation
 from hushbeat.audit.wearers import contrasting_wearers
@@ -25,7 +25,7 @@ def audit_senders(lock: Lock, pair: Floats, effort: float) -> tuple[Sent, list[C
     """
     wearers, reports = contrasting_wearers(lock, pair), lock.plan.device.reports_per_period
     each = 4 * max(25, int(_FLEET_REPORTS_A_WEARER * effort / reports / 4))
-    fleet = run_fleet(without_sharing(lock), wearers, each)
+    fleet = run_fleet(lock, wearers, each)
     # A device takes longer with each report and earlier day, and copies the lock to its ledger.
     baselines = [one.baseline_days for question in lock.questions for one in question.measurements]
     days = sum(earlier + lock.plan.time.period // DAY for earlier in baselines if earlier)

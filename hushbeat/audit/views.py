@@ -116,8 +116,8 @@ def _check_uniformity(samples: list[Sample]) -> Check:
 
 def _check_recombination(samples: list[Sample]) -> Check:
     """Shares that held nothing would pass every other check."""
-    symbols = np.concatenate([seen.symbols for sample in samples for seen in sample.by_answer])
+    symbols = np.concatenate([seen.symbols[:, 0] for one in samples for seen in one.by_answer])
     lost = np.count_nonzero(symbols == NO_SYMBOL)
     evidence = f"{len(symbols) - lost:,} of {len(symbols):,} reports do."
-    claim = "An honest report is accepted, and its two shares add up to one symbol"
+    claim = "An honest report is accepted, and its two shares add up to one symbol or vector"
     return Check("recombination", claim, not lost, evidence)
