@@ -1,6 +1,7 @@
 """A running device goes on to the next plan, by itself or as the gateway announces."""
 
 from collections import Counter
+from itertools import cycle
 
 import pytest
 
@@ -122,3 +123,42 @@ def test_a_device_that_missed_the_change_follows_only_a_plan_of_its_name(tmp_pat
         app.launch(OLD)
         app.run(hour=5)
         assert "Update the app's lock" in app.sender.problems["plan"] and not app.posts()
+
+
+def only_the_second(announcement):
+    return announcement.model_copy(update={"plans": announcement.plans[1:]})
+
+
+def with_a_hand_over(announcement):
+    old, new = announcement.plans
+    plans = old.model_copy(update={"until": AT}), new.model_copy(update={"since": AT})
+    return announcement.model_copy(update={"plans": plans})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [only_the_second, with_a_hand_over])
+def test_a_lock_to_which_others_are_not_led_gets_no_report_and_no_fetch_of_tokens(tmp_path, change):
+    """Everyone else is told that the two plans run side by side."""
+    own = small_lock(cohorts=["a"])
+    with scene(tmp_path, OLD, own) as app:
+        app.forge(change)
+        app.launch(oblivious=False)
+        app.run(until=lambda: any("/locks/" in seen.path for seen in app.relay.seen))
+        app.relay.meddle = None
+        app.run(hour=6)
+        assert app.device.lock.digest == own.digest
+        app.launch(oblivious=False)
+        app.run(hour=9)
+        assert not periods_of(app, own)
+        assert not any(own.fingerprint in seen.path for seen in app.to_issuer.seen)
+        assert "does not lead to the lock" in app.sender.problems["plan"]
+
+
+@pytest.mark.slow
+def test_a_change_that_is_announced_every_other_time_is_not_followed(tmp_path):
+    with scene(tmp_path, OLD, NEW, with_tokens=False) as app:
+        changes = cycle([with_a_hand_over, lambda one: one])
+        app.forge(lambda one: next(changes)(one))
+        app.launch(oblivious=False)
+        app.run(hour=5)
+        assert app.device.lock is OLD and app.device.status(app.now) == Status("active")

@@ -9,7 +9,6 @@ import pytest
 from hushbeat_privacy.admission.blind_rsa import TokenKey
 from hushbeat_privacy.admission.keys import GatewayKey
 from hushbeat_privacy.admission.tokens import Token, to_base64
-from hushbeat_schemas.v2.announcement import Announcement
 from support.devices import start_of
 from support.plans import DAY_ONE
 from support.sending import HOUR, PERIOD, TICK, scene
@@ -155,18 +154,6 @@ def test_withdrawal_erases_the_tokens_and_ends_all_traffic(app, through):
         app.run(until=lambda: app.sender.delivered)
 
 
-def forging(app, change):
-    """Has the gateway, reached directly, sign `change(announcement)` in place of its own."""
-
-    def meddle(seen, forward):
-        status, body = forward()
-        if seen.path != "/announcement":
-            return status, body
-        return status, change(Announcement.verify(body, [app.site.key.public])).sign([app.site.key])
-
-    app.relay.meddle = meddle
-
-
 def with_other_keys(announcement):
     (plan,) = announcement.plans
     keys = dict.fromkeys(plan.token_keys, to_base64(TokenKey(2**2048 - 1).encode()))
@@ -179,7 +166,7 @@ def with_other_keys(announcement):
     "change", [with_other_keys, lambda one: one.model_copy(update={"issuer": "kim.example"})]
 )
 def test_what_only_one_fetch_was_told_is_never_used(app, change):
-    forging(app, change)
+    app.forge(change)
     app.launch(oblivious=False)
     app.run(until=lambda: app.relay.seen)
     app.relay.meddle = None
@@ -192,9 +179,31 @@ def test_what_only_one_fetch_was_told_is_never_used(app, change):
 def test_a_key_that_changes_later_erases_its_tokens(app):
     app.launch(oblivious=False)
     app.run(until=lambda: any(header for _, header in tokens_in(app)))
-    forging(app, with_other_keys)
+    app.forge(with_other_keys)
     app.run(until=lambda: "keys" in app.sender.problems)
     assert not tokens_in(app)
+
+
+def test_a_device_that_is_told_of_no_tokens_is_not_marked_by_leaving_its_own_out(app):
+    app.launch(oblivious=False)
+    app.run(hour=4)
+    app.forge(lambda one: one.model_copy(update={"issuer": None}))
+    app.run(hour=9)
+    tokens = [token for _, one, token in app.posts() if start_of(one, HOUR) < DAY_ONE + 2 * PERIOD]
+    assert len(tokens) >= 2 and all(tokens)
+
+
+def test_a_period_with_no_key_is_named(app):
+    def without_keys(announcement):
+        plans = [plan.model_copy(update={"token_keys": {}}) for plan in announcement.plans]
+        return announcement.model_copy(update={"plans": tuple(plans)})
+
+    app.forge(without_keys)
+    app.launch(oblivious=False)
+    app.run(hour=1)
+    assert "no token key" in app.sender.problems["keys"]
+    app.relay.meddle = None
+    app.run(until=lambda: not app.sender.problems)
 
 
 def test_old_expired_and_unsigned_announcements_are_refused(tmp_path):
@@ -206,7 +215,7 @@ def test_old_expired_and_unsigned_announcements_are_refused(tmp_path):
             ({"issued_at": 1, "expires_at": 2}, "has expired"),
             ({"issued_at": 2**32, "expires_at": 2**32 + 1}, "not yet issued"),
         ]:
-            forging(app, lambda one, update=update: one.model_copy(update=update))
+            app.forge(lambda one, update=update: one.model_copy(update=update))
             app.launch(oblivious=False)
             app.run(until=lambda: "announcement" in app.sender.problems)
             assert message in app.sender.problems["announcement"]

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from hushbeat_device import Device, Sender
 from hushbeat_privacy.admission import bhttp, ohttp
+from hushbeat_schemas.v2.announcement import Announcement
 from hushbeat_services.issuer import signing, store
 from support.gateway import running_admission
 from support.plans import DAY_ONE, make_lock
@@ -125,6 +126,18 @@ class Scene:
         assert hour is not None or until(), self.sender.problems
         if hour is not None:
             self.jump(end)
+
+    def forge(self, change):
+        """Has the gateway, reached directly, sign `change(announcement)` in place of its own."""
+        key = self.site.key
+
+        def meddle(seen, forward):
+            status, body = forward()
+            if seen.path != "/announcement":
+                return status, body
+            return status, change(Announcement.verify(body, [key.public])).sign([key])
+
+        self.relay.meddle = meddle
 
     def inner(self, seen):
         """The request that the gateway finds in what was relayed."""

@@ -19,7 +19,7 @@ from hushbeat_privacy.admission.bhttp import Request
 from hushbeat_privacy.admission.keys import PUBLIC_PREFIX, GatewayPublicKey
 from hushbeat_privacy.admission.tokens import from_base64
 from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.v2.announcement import MAX_ANNOUNCEMENT_BYTES, Announcement
+from hushbeat_schemas.v2.announcement import MAX_ANNOUNCEMENT_BYTES, AnnouncedPlan, Announcement
 
 ANNOUNCEMENT = "announcement"  # the kind of timer, and the topic of problems
 CONFIRMED = 2  # fetches that must agree on a key before it is used
@@ -60,8 +60,9 @@ class Announcements:
             state.set_timer(ANNOUNCEMENT, "", Timer.between(now, 0, tick, int(bool(timer))))
             return False
         if due := timer.at <= now:
+            # With a least gap, a gateway could lie in bursts too short for others to confirm it.
             gap = min(self._gap(tick), tick * 2**self.hurried)
-            state.set_timer(ANNOUNCEMENT, "", Timer.after_gap(now, gap))
+            state.set_timer(ANNOUNCEMENT, "", Timer.between(now, 0, gap))
             self.hurried = min(self.hurried + 1, 20)
         return due
 
@@ -95,6 +96,8 @@ class Announcements:
                     f"{format_time(disputed.start)}, which could mark devices. Nothing is sent "
                     "for that period. Tell its operator."
                 )
+            for lock in self.succession.locks:
+                _require_key(announcement, lock, now)
         near = (one for one in known if one.opens - one.length <= now and not one.disputed)
         unsure = any(one.sightings < CONFIRMED for one in near)
         return self.succession.consider(announcement, now) or unsure
@@ -120,7 +123,8 @@ class Announcements:
         # By the gateway's clock: one that jumps ahead here must not cost the tokens.
         state.drop_periods_closed_by(announcement.issued_at)
         known, locks = state.periods(), self.succession.locks
-        for lock in locks:
+        strays = self.succession.strays(announcement)
+        for lock in (one for one in locks if one.digest.hex() not in strays):
             for period in _periods(announcement, lock):
                 if (seen := known.get(period.name)) is None:
                     state.set_period(period)
@@ -132,9 +136,24 @@ class Announcements:
         plans = " ".join(
             plan.fingerprint
             for plan in announcement.plans
-            if ours.get(plan.fingerprint, plan.digest) == plan.digest
+            if ours.get(plan.fingerprint, plan.digest) == plan.digest and plan.digest not in strays
         )
         state.set_announced(Announced(announcement.issued_at, bool(announcement.issuer), plans))
+
+
+def _is_in_force(plan: AnnouncedPlan, period: int) -> bool:
+    return (plan.since or 0) <= period and (plan.until is None or period < plan.until)
+
+
+def _require_key(announcement: Announcement, lock: Lock, now: float) -> None:
+    """To leave a key out keeps devices from their tokens, as a refusal by the issuer does."""
+    if announcement.issuer and (plan := announcement.plan(lock.fingerprint)):
+        for start in periods.open_periods(lock.plan.time, int(now))[-1:]:
+            if _is_in_force(plan, start) and start not in plan.token_keys:
+                raise UserError(
+                    f"The gateway announces no token key for the period from {format_time(start)}. "
+                    "If that goes on, tell its operator."
+                )
 
 
 def _periods(announcement: Announcement, lock: Lock) -> Iterator[Period]:
@@ -143,8 +162,7 @@ def _periods(announcement: Announcement, lock: Lock) -> Iterator[Period]:
     if not (plan and announcement.issuer and plan.digest == lock.digest.hex()):
         return
     for start, key in plan.token_keys.items():
-        in_force = (plan.since or 0) <= start and (plan.until is None or start < plan.until)
-        if in_force and start == time.period_start(start):
+        if _is_in_force(plan, start) and start == time.period_start(start):
             yield Period(
                 f"{plan.digest}/{start}",
                 plan.fingerprint,

@@ -93,10 +93,10 @@ class Deliveries:
         announced, fingerprint = state.announced, report[-FINGERPRINT_BYTES:].hex()
         if announced is None or fingerprint not in announced.plans.split():
             return None
-        if not (announced.needs_tokens and self.has_issuer):
-            return headers
-        token = state.token_for(name, fingerprint, int.from_bytes(report[WINDOW]), now)
-        return None if token is None else (*headers, ("authorization", token))
+        # Even if none is asked for: told to one device alone, that would mark its reports.
+        if token := state.token_for(name, fingerprint, int.from_bytes(report[WINDOW]), now):
+            return (*headers, ("authorization", token))
+        return None if announced.needs_tokens and self.has_issuer else headers
 
     def _outbox(self, now: float) -> dict[str, bytes]:
         return {hashlib.sha256(report).hexdigest(): report for report in self.device.outbox(now)}

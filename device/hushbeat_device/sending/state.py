@@ -133,12 +133,15 @@ class State:
         self._run("REPLACE INTO hand_overs VALUES (?, ?, ?)", [old, at, lock_file])
 
     def proposal(self, old: bytes) -> tuple[int | None, str] | None:
-        """What the last announcement with an end to this plan said: when, and what may follow."""
+        """What the last announcement said of this plan's end: when, and what may follow."""
         row = self._run("SELECT at, digests FROM proposals WHERE old = ?", [old]).fetchone()
         return (row[0], row[1]) if row else None
 
     def set_proposal(self, old: bytes, at: int | None, digests: str) -> None:
         self._run("REPLACE INTO proposals VALUES (?, ?, ?)", [old, at, digests])
+
+    def drop_proposal(self, old: bytes) -> None:
+        self._run("DELETE FROM proposals WHERE old = ?", [old])
 
     def erase(self) -> None:
         """All but what the gateway tells everyone of its plans."""

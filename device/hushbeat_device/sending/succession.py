@@ -31,8 +31,10 @@ class Succession:
         self._device, self._file, self._gateway = device, file, gateway
         self._problems, self._accept = problems, accept
         self.locks = [device.lock]  # the one last followed comes last
+        self._shipped = device.lock
         self._fetched = {device.lock.digest.hex(): device.lock}
-        self._ends: dict[bytes, int] = {}  # by digest, like `_settled`
+        self._ends: dict[bytes, int] = {}  # by digest, like the next two
+        self._successors: dict[bytes, Lock | None] = {}
         self._settled: dict[bytes, tuple[int | None, str]] = {}  # proposals that were acted on
         with file.open() as state:
             saved = state.hand_overs()
@@ -43,26 +45,53 @@ class Succession:
             except UserError as error:
                 problems.note(_PLAN, str(error))
 
+    def strays(self, announcement: "Announcement") -> set[str]:
+        """The digests of the followed locks to which this announcement leads no other device.
+
+        A gateway could tell one device of a change, and then list that lock as a plan on the side.
+        It would mark every report, and the fetch of its tokens would name the account.
+        """
+        plans = {plan.digest: plan for plan in announcement.plans}
+        strays = {lock.digest.hex() for lock in self.locks}
+        lock: Lock | None = self._shipped
+        while lock and (digest := lock.digest.hex()) in strays:
+            strays.remove(digest)
+            lock = self._successors.get(lock.digest)
+            if lock and digest in plans:
+                heirs = _heirs(announcement, plans[digest].until)
+                if [plan.digest for plan in heirs] != [lock.digest.hex()]:
+                    break
+        return strays
+
     def consider(self, announcement: "Announcement", now: float) -> bool:
         """Act on what two announcements in a row have said. True if this is only the first."""
         try:
-            return self._consider(announcement, now)
+            unsure = self._consider(announcement, now)
         except UserError as error:
             self._problems.note(_PLAN, str(error))
             return False
+        if self._device.lock.digest.hex() in self.strays(announcement):
+            self._problems.note(
+                _PLAN,
+                "The gateway's announcement does not lead to the lock that this device has "
+                "followed, which could mark it. Nothing is sent. Tell its operator.",
+            )
+        elif not unsure:
+            self._problems.clear(_PLAN)
+        return unsure
 
     def _consider(self, announcement: "Announcement", now: float) -> bool:
         plans = {plan.digest: plan for plan in announcement.plans}
         listed = [(lock, plans[key]) for lock in self.locks if (key := lock.digest.hex()) in plans]
-        ending = [(lock, plan.until) for lock, plan in listed if plan.until is not None]
         if not listed:  # it has missed a hand-over, and the old plan's route is gone
             return self._weigh(self.locks[-1], None, announcement.plans, now)
-        if not ending:
-            self._problems.clear(_PLAN)
         unsure = False
-        for lock, at in ending:
-            heirs = [plan for plan in announcement.plans if plan.since == at]
-            unsure |= self._weigh(lock, at, heirs, now)
+        for lock, plan in listed:
+            if plan.until is None:
+                with self._file.open() as state:
+                    state.drop_proposal(lock.digest)
+            else:
+                unsure |= self._weigh(lock, plan.until, _heirs(announcement, plan.until), now)
         return unsure
 
     def _weigh(
@@ -97,7 +126,6 @@ class Succession:
                 "nothing is sent. Update the app's lock."
             )
         self._settled[old.digest] = proposal
-        self._problems.clear(_PLAN)
         return False
 
     def _lock_of(self, plan: "AnnouncedPlan") -> Lock:
@@ -118,7 +146,7 @@ class Succession:
 
     def _follow(self, old: Lock, at: int, lock: Lock | None) -> None:
         """The old plan ends even if its successor is refused."""
-        self._ends[old.digest] = at
+        self._ends[old.digest], self._successors[old.digest] = at, None
         try:
             if lock and not self._accept(lock):
                 raise UserError("`accept_plan` declined it.")
@@ -129,8 +157,12 @@ class Succession:
                 f"The next plan is refused, so reports end with this one. {error}"
             ) from None
         if lock:
-            self._fetched[lock.digest.hex()] = lock
+            self._fetched[lock.digest.hex()] = self._successors[old.digest] = lock
             self.locks = [*(one for one in self.locks if one.digest != lock.digest), lock]
+
+
+def _heirs(announcement: "Announcement", at: int | None) -> list["AnnouncedPlan"]:
+    return [plan for plan in announcement.plans if at is not None and plan.since == at]
 
 
 def _start(plan: "AnnouncedPlan") -> int:
