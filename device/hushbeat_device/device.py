@@ -229,7 +229,7 @@ class Device:
     def set_model(self, document: str | bytes) -> bool:
         """Take what `GET /api/models/NAME` returns, unless a later round is held, and say which.
 
-        Until then, and after a restart, gradients are taken at the lock's initial weights. No model
+        Until then, and after a restart, its reports say that there was no reading. No model
         changes whether or when the device reports. Another lock's model raises `UserError`.
         """
         model = Model.parse(document)
@@ -477,12 +477,12 @@ class Device:
         for number, slot in ledger.due(lock.fingerprint, now + offset, offset, self._wait).items():
             question, start, end = lock.questions[slot.question], slot.span_start, slot.span_end
             stretches = ledger.claim(lock, slot, plan_clock.stretches(start, end))
-            ended, earlier = lock.digest != self._lock.digest, {}
+            earlier = {}
             with self._memory:
                 weights = self._models.weights(lock, question.name)
-                # An ended plan's model cannot be fetched, and gradients at the initial weights
-                # would undo its training. So without one, the report says there was no reading.
-                blank = ended and question.collector.learner and weights is None
+                # Gradients at the initial weights would undo the fleet's training. So with no
+                # model, the report says that there was no reading.
+                blank = question.collector.learner and weights is None
                 signals = self._minutes(lock, question, start, end, [] if blank else stretches)
                 if question.look_back:
                     since = start - question.look_back

@@ -12,6 +12,7 @@ from hushbeat_device.zones import ZoneHistory
 from hushbeat_device_sim.fleet import Fleet
 from hushbeat_device_sim.observing import observe_for
 from hushbeat_device_sim.people import Scenario, populate
+from hushbeat_schemas.models import initial_model
 from support.devices import HOUR, drain, hours, make_lock, start_of
 from support.learning import HIGH, LEARNING, some_model
 from support.plans import DAY_ONE
@@ -146,24 +147,26 @@ def test_no_model_changes_whether_or_when_it_reports(tmp_path):
     assert [list(map(len, ticks)) for ticks in seen] == [[0, 2, 2]]
 
 
-def test_after_a_restart_it_starts_from_the_initial_weights(tmp_path, answers):
+@pytest.mark.parametrize("plan", [OFTEN, {**OFTEN, "question": [HIGH]}], ids=["same", "successor"])
+def test_after_a_restart_it_has_no_model_and_reports_no_reading(tmp_path, answers, plan):
     lock = make_lock(**OFTEN)
     first = Device(lock, "a", tmp_path / "ledger", since=DAY_ONE, **NO_CAP)
     first.set_model(some_model(lock).text)
     first.reports(DAY_ONE)
-    restarted = Device(lock, "a", tmp_path / "ledger", **NO_CAP)
+    restarted = Device(make_lock(**plan), "a", tmp_path / "ledger", **NO_CAP)
     wear(restarted, DAY_ONE, DAY_ONE + HOUR, 90)
     assert len(restarted.reports(DAY_ONE + HOUR)) == 2
-    assert answers[DAY_ONE][-1] * lock.questions[0].loss_cap == pytest.approx(np.log(2))
-
-
-def test_with_no_model_of_an_ended_plan_it_reports_no_reading(tmp_path, answers):
-    Device(make_lock(**OFTEN), "a", tmp_path / "ledger", since=DAY_ONE, **NO_CAP).reports(DAY_ONE)
-    successor = make_lock(**{**OFTEN, "question": [HIGH]})
-    device = Device(successor, "a", tmp_path / "ledger", **NO_CAP)
-    wear(device, DAY_ONE, DAY_ONE + HOUR, 90)
-    assert len(device.reports(DAY_ONE + HOUR)) == 2
     assert not answers[DAY_ONE][:-1].any()
+    assert np.isnan(answers[DAY_ONE][-1])
+
+
+def test_round_zero_starts_the_training(tmp_path, answers):
+    lock = make_lock(**OFTEN)
+    device = Device(lock, "a", tmp_path / "ledger", since=DAY_ONE, **NO_CAP)
+    device.set_model(initial_model(lock, "high").text)
+    wear(device, DAY_ONE, DAY_ONE + HOUR, 90)
+    device.reports(DAY_ONE + HOUR)
+    assert answers[DAY_ONE][-1] * lock.questions[0].loss_cap == pytest.approx(np.log(2))
 
 
 def test_it_keeps_the_later_round_and_refuses_what_does_not_fit(tmp_path):
