@@ -111,13 +111,25 @@ def trained(lock, days):
     return weights
 
 
+def folds_of(lock, readings):
+    """For each fold, the days of the people trained on, and of those left out."""
+    for fold in range(1, FOLDS + 1):
+        both = two_populations(lock, lock.plan.expected_devices, START, readings, fold, seed=fold)
+        yield [Days(people, lock.questions[0]) for people in both]
+
+
+def loss_of_constant(lock, readings):
+    learner, total = lock.questions[0].collector.learner, 0
+    for days in folds_of(lock, readings):
+        chance, share = (own.examples(learner)[1].mean() for own in days)
+        total -= share * np.log(chance) + (1 - share) * np.log(1 - chance)
+    return total / FOLDS
+
+
 def losses(locks, readings, runs):
     """For locks with one set of features: each one's loss with no privacy, and in each run."""
     plain, private = np.zeros(len(locks)), np.zeros((len(locks), runs))
-    for fold in range(1, FOLDS + 1):
-        devices = locks[0].plan.expected_devices
-        populations = two_populations(locks[0], devices, START, readings, fold, seed=fold)
-        seen, left_out = (Days(people, locks[0].questions[0]) for people in populations)
+    for seen, left_out in folds_of(locks[0], readings):
         for number, lock in enumerate(locks):
             learner = lock.questions[0].collector.learner
             models = [learner.fit(*seen.examples(learner))]
@@ -200,6 +212,7 @@ def the_hidden_layer(readings, runs):
         figures = (line.mean(), line_plain, layer.mean(), layer.max(), layer_plain)
         show(trust, *(f"{figure:.3f}" for figure in figures))
         met &= layer.mean() < min(line.mean(), line_plain)
+    print(f"\nA constant scores {loss_of_constant(locks[0], readings):.3f}.")
     return met
 
 
