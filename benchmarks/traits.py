@@ -16,7 +16,7 @@ import numpy as np
 
 from hushbeat.audit import optimum
 from hushbeat.audit.leakage import joint_chances
-from hushbeat.trait_people import only, sample_of
+from hushbeat.trait_people import sample_of
 from hushbeat_device_sim.importers import Readings, ReadOptions, read_readings
 from hushbeat_privacy.advice import Change
 from hushbeat_privacy.derive import derive
@@ -108,11 +108,18 @@ def with_fewer_readings(people: Sample, seed: int) -> Sample:
     return replace(people, values=np.where(lost & people.trait[:, None], np.nan, people.values))
 
 
+def pooled(people: Sample) -> Sample:
+    """Every reading as a person with one window, so that the time and wearing say nothing."""
+    person, span = np.nonzero(np.isfinite(people.values))
+    return replace(people, values=people.values[person, span][:, None], trait=people.trait[person])
+
+
 def real_people(plan: Plan, readings: Readings) -> None:
     plan = with_trait(plan, above=REAL_ABOVE)
     built_in, everyone = sample_of(plan), sample_of(plan, readings)
-    halves = [sample_of(plan, only(readings, set(readings.persons[n::2]))) for n in (0, 1)]
+    halves = [sample_of(plan, readings.only(readings.persons[n::2])) for n in (0, 1)]
     compare("real, in sample", plan, everyone, everyone)
+    compare("real, in sample, windows pooled", plan, pooled(everyone), pooled(everyone))
     compare("real, first half to second", plan, *halves)
     compare("real, second half to first", plan, *halves[::-1])
     compare("built-in to real", plan, built_in, everyone)

@@ -10,7 +10,6 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.importers.labels import Labels
-from hushbeat_device_sim.importers.readings import SignalValues
 from hushbeat_device_sim.importers.tables.signal_columns import column_key
 from hushbeat_device_sim.observing import DailyValues, observe
 from hushbeat_device_sim.people import populate
@@ -55,9 +54,10 @@ def sample_of(plan: Plan, readings: Readings | None = None, draw: int = 0) -> Sa
         parts = [drawn(min(_PEOPLE_A_DRAW, people - n), draw * 10**6 + n, None) for n in firsts]
     else:
         source, days = "recorded days", _days(readings, asked)
+        unlabelled = replace(readings, labels=Labels())
         scale = min(1, min(most, _PEOPLE_A_DRAW) / days)
         if trait.attribute == RESTING_BPM.name:
-            parts = [drawn(round(scale * days), 0, replace(readings, labels=Labels()))]
+            parts = [drawn(round(scale * days), 0, unlabelled)]
         else:
             labels = readings.labels.texts.get(column_key(trait.attribute), {})
             column = {trait.attribute: np.array(list(labels.values()), object)}
@@ -66,7 +66,7 @@ def sample_of(plan: Plan, readings: Readings | None = None, draw: int = 0) -> Sa
             )
             parts = [(np.empty((0, len(starts))), np.empty(0))]
             for side in (0.0, 1.0):
-                own = only(readings, {person for person in has if has[person] == side})
+                own = unlabelled.only({person for person in has if has[person] == side})
                 if days := _days(own, asked, 0):
                     values, _ = drawn(max(1, round(scale * days)), 0, own)
                     parts.append((values, np.full(len(values), side)))
@@ -110,23 +110,6 @@ def _days(readings: Readings, asked: Measurement, least: int = 1) -> int:
     name = asked.signal.name
     own = readings if name == HEART_RATE.name else readings.signals.get(name)
     return max(least, len(np.unique(own.person + 1j * (own.time // DAY))) if own else 0)
-
-
-def only(readings: Readings, persons: set[str]) -> Readings:
-    """The readings of some persons, without labels."""
-
-    def rows(own: Readings | SignalValues) -> Ints:
-        return np.flatnonzero(np.array([name in persons for name in own.persons])[own.person])
-
-    signals = {}
-    for name, own in readings.signals.items():
-        if len(kept := rows(own)):
-            present, person = np.unique(own.person[kept], return_inverse=True)
-            names = tuple(own.persons[index] for index in present)
-            signals[name] = SignalValues(own.column, names, person, own.time[kept], own.value[kept])
-    kept = rows(readings)
-    person, time, bpm = readings.person[kept], readings.time[kept], readings.bpm[kept]
-    return Readings(readings.persons, person, time, bpm, signals=signals)
 
 
 def _why_unknown(attribute: str, readings: Readings | None) -> str:

@@ -165,7 +165,7 @@ def _learned_curve(result: Leakage) -> str:
         "these same people to hide this trait, to different bounds."
     ) + (
         " The exact optimum is the least error at the same leakage and release noise, certified "
-        "to within 0.5% for a grid of outputs."
+        "to within 0.5% for a grid of outputs over the learned table's range."
     ) * bool(result.optimum)
 
 

@@ -12,6 +12,7 @@ from hushbeat.audit import optimum
 from hushbeat.audit.leading import number_question
 from hushbeat.audit.people import Values
 from hushbeat_core.arrays import Bools, Floats
+from hushbeat_core.errors import UserError
 from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.question import DesignInputs
 from hushbeat_privacy.questions.learned import LearnedNumber
@@ -106,8 +107,9 @@ class _Comparison:
         mean = next((estimates[one] for one in estimates if one.measure == "mean"), None)
         error = None if mean is None else float(np.sqrt(mean.variance[0]))
         if error and isinstance(question, LearnedNumber):
-            shares = Histogram.of(sample, question.grid).shares.mean(axis=0)
-            error = math.hypot(error, bias(question, shares))
+            spans = Histogram.of(sample, question.grid).shares
+            squares = [bias(question, span) ** 2 for span in spans if span[:, :-1].any()]
+            error = math.sqrt(error**2 + np.mean(squares))
         return Point(question.mechanism, epsilon, mutual_information_bits(joint), error)
 
     def _inputs(self, mechanism: str, epsilon: float) -> DesignInputs:
@@ -138,9 +140,12 @@ class _Comparison:
         for bound in sorted({max(LEAST_BITS, part * usual) for part in BOUNDS}):
             # The sample already says who has the trait, so only the bound is read.
             trait = Trait(attribute="trait", above=0, leakage_bits=bound)
-            question = LearnedNumber.learn(
-                own.measurement, self._options, inputs, trait, sample, span=own.span
-            )
+            try:
+                question = LearnedNumber.learn(
+                    own.measurement, self._options, inputs, trait, sample, span=own.span
+                )
+            except UserError:  # training found no table, which says nothing against the plan
+                continue
             point = self._point(question, epsilon, sample)
             yield point, self._optimum(question, point)
 

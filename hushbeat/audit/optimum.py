@@ -162,7 +162,8 @@ class _Program:
         return by_entry
 
     def _reduced_costs(self, slopes: Floats) -> Floats:
-        return self.costs + self.price * slopes - self._spread(self.multipliers)
+        reduced: Floats = self.costs + self.price * slopes - self._spread(self.multipliers)
+        return reduced
 
     def _leakage(self) -> tuple[Floats, Floats]:
         """Its gradient, and for each symbol a root of its Hessian, with a row for each span."""

@@ -45,7 +45,7 @@ class DeviceBudget(Section):
     reports_per_period: Annotated[int, Field(ge=1, le=1440, strict=True)] = 1
     mechanism: _Mechanism = "optimal"
     lifetime_epsilon: Cap | None = None
-    trait: Trait | None = Field(None, exclude_if=lambda trait: trait is None)  # for `learned`
+    trait: Trait | None = Field(default=None, exclude_if=lambda trait: trait is None)
 
     @property
     def epsilon_per_report(self) -> Fraction:

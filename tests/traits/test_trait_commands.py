@@ -19,6 +19,7 @@ from hushbeat.cli import app
 from hushbeat_core.errors import UserError
 from hushbeat_device.answers import make_reports
 from hushbeat_privacy.derive import derive
+from hushbeat_privacy.traits.people import Sample
 from hushbeat_releases.store import Store
 from hushbeat_schemas.files import lock_path
 from hushbeat_schemas.locks import Lock
@@ -227,6 +228,19 @@ def test_the_audits_devices_hold_their_reading_and_trait_in_every_span(changes, 
     wearers = contrasting_wearers(lock, np.array([60.0, 90.0]))[:2]
     run_devices(lock, SparsePopulation(lock, wearers), 10)
     assert np.array(answers) == pytest.approx(np.repeat([[60, 1], [90, 0]], 10, axis=0))
+
+
+def test_the_audits_error_has_each_windows_bias_though_the_two_cancel(monkeypatch):
+    """Those with the trait wear the device in one window, and the others in the other."""
+    monkeypatch.setattr(leakage, "EPSILONS", ())
+    monkeypatch.setattr(leakage, "BOUNDS", ())
+    trait = np.arange(100) < 21
+    apart = np.where(trait[:, None] == [True, False], 75.0, np.nan)
+    errors = [
+        leakage.trade_off_for_own_trait(stored_lock(), Sample(values, trait, "people")).plan.error
+        for values in (np.full((100, 2), 75.0), apart)
+    ]
+    assert errors[0] < 0.5 < 3 < errors[1]
 
 
 def test_the_audit_finds_a_table_that_leaks_more_than_its_lock_says():

@@ -51,8 +51,8 @@ class Mechanism:
         self._network = Network.drawn(random, (4, _HIDDEN, SYMBOLS), 1.5)
         self._network.first[-1] *= 0.1
         # The positions start around all targets, and closest together near the mean.
-        ends = np.arcsinh([1.2 * distance.min() - 1, 1.2 * distance.max() + 1])
-        spread = np.sinh(np.linspace(*ends, SYMBOLS - _FOR_NO_READING))
+        low, high = np.arcsinh([1.2 * distance.min() - 1, 1.2 * distance.max() + 1])
+        spread = np.sinh(np.linspace(low, high, SYMBOLS - _FOR_NO_READING))
         self._positions = np.vstack(
             [
                 np.column_stack([np.full(len(spread), 1.02), spread]),

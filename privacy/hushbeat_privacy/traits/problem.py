@@ -42,7 +42,8 @@ class Problem:
 
     @property
     def prior(self) -> Floats:
-        return self.shares.mean(axis=0).ravel()
+        prior: Floats = self.shares.mean(axis=0).ravel()
+        return prior
 
     def leakage_bits(self, table: Floats) -> float:
         return leakage_bits(self.shares, table)

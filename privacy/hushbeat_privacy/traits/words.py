@@ -17,7 +17,7 @@ def leakage_words(facts: dict[str, Any]) -> str:
     return (
         f"The table was trained to hide one trait: {facts['trait']}. On the training data "
         f"({trained['people']:,} {trained['source']}), one report and its window give away "
-        f"{facts['leakage_bits']:.2g} of the trait's {facts['trait_bits']:.2g} bits, within the "
+        f"{facts['leakage_bits']:.2g} of the trait's {facts['trait_bits']:.2g} bits, against a "
         f"bound of {facts['bound_bits']:g}. Unlike ε, that is an average over such people, for an "
         "observer who knows nothing else: the cohort, a known reading and each further report of "
         "one device all add to it, and many reports can say more than the sum of their parts. A "

@@ -83,7 +83,7 @@ class DeviceV2(Section):
     mechanism: _Mechanism = "optimal"
     lifetime_epsilon: Annotated[float, Field(gt=0, strict=True)] | None = None
     # A lock with no trait has no such key.
-    trait: TraitV2 | None = Field(None, exclude_if=lambda trait: trait is None)
+    trait: TraitV2 | None = Field(default=None, exclude_if=lambda trait: trait is None)
 
 
 class SecureV2(Section):
