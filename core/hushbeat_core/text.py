@@ -27,6 +27,14 @@ def decode(data: bytes, source: str) -> Decoded:
     return Decoded(data.decode(encoding), encoding_note(source, encoding))
 
 
+def bare(line: str) -> str:
+    """An ASCII line that the caller read from a file, without its end or its byte order mark.
+
+    Python on Windows reads the mark as three letters of its code page.
+    """
+    return line.removeprefix("\ufeff").removeprefix(codecs.BOM_UTF8.decode(*WESTERN)).strip()
+
+
 def encoding_of(data: bytes, code_pages: Sequence[str] = WESTERN) -> str | None:
     """The name of the Python codec that reads a whole file, or None if no codec does.
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.text import bare
 from hushbeat_privacy.plan import Plan
 from hushbeat_privacy.secure.aggregators import SECRET_PREFIX, Aggregators
 
@@ -20,7 +21,7 @@ class NamedAggregators:
         try:
             listed = [pairs] if pairs and isinstance(pairs[0], str) else pairs
             self._pairs = [
-                Aggregators(leader_key=str(leader).strip(), helper_key=str(helper).strip())
+                Aggregators(leader_key=bare(str(leader)), helper_key=bare(str(helper)))
                 for leader, helper in listed
             ]
         except (ValueError, TypeError, LookupError):

@@ -1,6 +1,8 @@
 """`hushbeat gateway`."""
 
+import logging
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +15,7 @@ from hushbeat.commands.options import KafkaConfig
 from hushbeat.commands.terminal import stop_on_signal
 from hushbeat_core.errors import UserError
 
+_LOGGER = logging.getLogger(__name__)
 _TOKENS = "Tokens"
 
 
@@ -101,6 +104,7 @@ def gateway(
 ) -> None:
     """Take devices' reports over HTTP and pass them to the log, until stopped."""
     with stop_on_signal() as stop:
+        from hushbeat_core.times import format_time, parse_time
         from hushbeat_services.gateway.running import Settings, running_gateway
         from hushbeat_services.server import Tls
 
@@ -125,5 +129,14 @@ def gateway(
         )
         with running_gateway(settings) as service:
             print(service.url, flush=True)
+            if issuer and not key:
+                _LOGGER.warning(
+                    "With no --key nothing is announced, so no Sender can get tokens. "
+                    "Make one with `hushbeat keygen --gateway`."
+                )
+            # No lock names its predecessor, so only the operator can see routes in the wrong order.
+            for at, (old, new) in zip(settings.hand_overs, pairwise(route[::2]), strict=False):
+                moment = format_time(parse_time(at))
+                print(f"At {moment}, devices move from {old} to {new}.", file=sys.stderr)
             print("The gateway is ready for reports. Ctrl-C stops it.", file=sys.stderr)
             stop.wait()

@@ -10,6 +10,7 @@ import pytest
 
 from hushbeat_core.errors import UnavailableError
 from hushbeat_device import Device, Sender, UserError
+from hushbeat_device.sending.announcements import pinned_keys
 from hushbeat_device.sending.client import Server
 from hushbeat_privacy.admission.bhttp import Request
 from hushbeat_privacy.admission.keys import GatewayKey
@@ -66,7 +67,6 @@ def test_tls_is_checked_and_leaves_nothing_to_know_the_device_by(tmp_path):
 @pytest.mark.parametrize(
     "answer",
     [
-        b"",
         b"nonsense\r\n",
         b"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nshort",
         b"HTTP/1.1 200 OK\r\n\r\n" + bytes(101),
@@ -74,11 +74,26 @@ def test_tls_is_checked_and_leaves_nothing_to_know_the_device_by(tmp_path):
         b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nzz\r\n",
         b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n-5\r\n" + bytes(200),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_damaged_or_long_answer_is_none(answer):
     with answering(answer) as url, pytest.raises(UnavailableError, match="damaged or too long"):
         Server("gateway", url, None, 60).ask(GET, limit=100)
+
+
+def test_the_wrong_scheme_is_named():
+    with answering() as url, pytest.raises(UnavailableError, match="use https://"):
+        Server("gateway", url, None, 60).ask(GET)
+    with (
+        answering(b"HTTP/1.1 400 Bad Request\r\n\r\n") as url,
+        pytest.raises(UnavailableError, match="TLS, or does not speak it"),
+    ):
+        Server("gateway", url.replace("http", "https"), None, 60).ask(GET)
+
+
+@pytest.mark.parametrize("read_as", ["utf-8", "cp1252"])
+def test_a_key_saved_with_a_byte_order_mark_is_the_same_key(read_as):
+    assert pinned_keys(f"{KEY.public}\r\n".encode("utf-8-sig").decode(read_as)) == [KEY.public]
 
 
 def test_an_answer_that_drips_is_cut_off():

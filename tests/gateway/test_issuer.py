@@ -18,6 +18,7 @@ from hushbeat.broker import free_port
 from hushbeat_privacy.admission import tokens
 from hushbeat_services.edge.token_keys import KEPT_SECONDS
 from hushbeat_services.issuer.accounts import IdentityProvider as Accounts
+from hushbeat_services.issuer.accounts import RefusedJwtError
 from hushbeat_services.issuer.metrics import Metrics
 from hushbeat_services.issuer.signing import Signer, generate_key
 from hushbeat_services.server import listen, serving
@@ -106,6 +107,26 @@ def test_only_the_providers_live_jwt_for_this_audience_names_an_account(site, tm
     assert [status(site, "sam") for _ in range(QUOTA)] == [200] * QUOTA
 
 
+def test_why_a_jwt_is_refused_is_told_to_each_caller_and_once_to_the_operator(
+    site, tmp_path, caplog
+):
+    own = Site(tmp_path, LOCK, issuer_store=site.issuer_store)
+    refused = {
+        "has expired": own.provider.jwt("private", exp=1),
+        "--jwt-audience": own.provider.jwt("private", aud="private"),
+        "--jwt-issuer": own.provider.jwt("private", iss="private"),
+        "lacks": own.provider.jwt("private", exp=None),
+        "--jwks": site.provider.jwt("private", exp=1),
+        "malformed": "private",
+    }
+    with own.http, own.issuer(Clock(NOW)):
+        for cause, bearer in 2 * list(refused.items()):
+            answer, _ = own.ask(None, LOCK, DAY_ONE, bearer=bearer)
+            assert cause in answer.headers["www-authenticate"]
+            assert caplog.text.count(cause) == 1
+    assert "private" not in caplog.text
+
+
 def test_only_strong_public_signing_keys_are_taken_from_a_key_set(tmp_path):
     provider, secret = IdentityProvider(tmp_path), os.urandom(32)
     strong, weak = (rsa.generate_private_key(65537, bits) for bits in (2048, 1024))
@@ -127,11 +148,13 @@ def test_only_strong_public_signing_keys_are_taken_from_a_key_set(tmp_path):
     ]
     provider.jwks.write_text(json.dumps({"keys": unusable + usable}))
     accounts = accounts_of(provider.jwks)
-    found = [
-        accounts.account(b"bearer " + jwt.encode(provider.claims("sam"), key, name).encode())
-        for key, name in ((strong, "RS256"), (edwards, "EdDSA"), (secret, "HS256"))
-    ]
-    assert found == ["sam", "sam", None]
+
+    def account(key, name):
+        return accounts.account(b"bearer " + jwt.encode(provider.claims("sam"), key, name).encode())
+
+    assert account(strong, "RS256") == account(edwards, "EdDSA") == "sam"
+    with pytest.raises(RefusedJwtError, match="signed by no key"):
+        account(secret, "HS256")
 
 
 def test_keys_at_a_url_are_awaited_followed_and_kept_through_an_outage(site, tmp_path):

@@ -177,6 +177,28 @@ def test_a_hand_over_must_fit_its_plans():
         check_hand_overs([LOCK, NEXT], [DAY_ONE + 900])
 
 
+def test_the_gateway_says_which_way_a_hand_over_leads(tmp_path):
+    site = Site(tmp_path, LOCK, NEXT)
+    with site.http, forked(*site.gateway_arguments("--hand-over", "2026-03-03")) as gateway:
+        told = "At 2026-03-03T00:00:00Z, devices move from {} to {}.".format(*site.plans)
+        gateway.wait_for(lambda: told in gateway.output, "the hand-over")
+
+
+def test_tokens_with_no_key_to_announce_them_get_a_warning(site):
+    with site.issuer():
+        arguments = site.gateway_arguments()
+        arguments.remove("--key")
+        arguments.remove(site.key_file)
+        with forked(*arguments) as gateway:
+            gateway.wait_for(lambda: "With no --key" in gateway.output, "the warning")
+
+
+def test_a_certificate_that_is_not_trusted_names_the_option_that_trusts_it(site):
+    tls = Tls(make_certificate(site.folder, "own"), site.folder / "own.pem")
+    with site.gateway(tls=tls), pytest.raises(UserError, match="Check --issuer-ca"):
+        Source(site.gateway_url, "--issuer").get()
+
+
 def test_each_service_needs_a_store_of_its_own(site):
     Store.create(releases := site.folder / "releases.db", LOCK).close()
     with pytest.raises(UserError, match="a plan's releases"), site.issuer(store=releases):

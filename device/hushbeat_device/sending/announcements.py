@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.text import bare
 from hushbeat_core.times import format_time
 from hushbeat_device.sending.client import Channel
 from hushbeat_device.sending.problems import Problems
@@ -35,11 +36,11 @@ def pinned_keys(texts: str | Sequence[str]) -> list[GatewayPublicKey]:
             "operator make a new one, and pin only the public key."
         )
     listed = texts if isinstance(texts, list | tuple) else [texts]
-    keys = [key for text in listed if (key := GatewayPublicKey.parse(str(text).strip()))]
+    keys = [key for text in listed if (key := GatewayPublicKey.parse(bare(str(text))))]
     if not keys or len(keys) < len(listed):
         raise UserError(
             f"`gateway_key` takes a line `{PUBLIC_PREFIX}…`, or a list of them. Give it as "
-            "`hushbeat keygen --gateway` printed it."
+            "`hushbeat keygen --gateway` printed it: the text, and not its file's name."
         )
     return keys
 

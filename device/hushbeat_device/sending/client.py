@@ -6,7 +6,7 @@ import ssl
 import threading
 import time
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPSConnection, RemoteDisconnected
 from typing import Protocol
 from urllib.parse import urlsplit
 
@@ -50,6 +50,12 @@ class Server:
             return self._exchange(request, limit)
         except ssl.SSLCertVerificationError:
             cause = "has a certificate that is not trusted. Check `ca_file` and the clock"
+        except ssl.SSLError:
+            cause = "broke off TLS, or does not speak it"
+        except RemoteDisconnected:
+            cause = "hung up with no answer"
+            if not self._tls:
+                cause += ". If it speaks TLS, use https://"
         except TimeoutError:
             cause = "does not answer in time"
         except (HTTPException, ValueError):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hushbeat_core.errors import UserError
+from hushbeat_core.text import bare
 from hushbeat_device.sending.announcements import CONFIRMED
 from hushbeat_device.sending.client import Server
 from hushbeat_device.sending.state import Period, State, StateFile
@@ -23,7 +24,7 @@ _SPREADS_A_PERIOD = 24
 _MOST_PUT_OFF = 3
 _BEARER = re.compile(r"[A-Za-z0-9._~+/=-]{1,16384}")
 _REFUSALS = {
-    401: "The issuer refuses the account's JWT. Check what `jwt` returns.",
+    401: "The issuer refuses the account's JWT. Check its expiry, `iss`, `aud` and signing key.",
     404: "The issuer does not serve the period. Check the clock, and `issuer`.",
     429: "The account has had a period's tokens already, on another device or before a withdrawal.",
 }
@@ -106,9 +107,9 @@ class Issuance:
             raise UserError(
                 f"`jwt` raised {type(error).__name__}. It will be asked again."
             ) from None
-        if not (isinstance(jwt, str) and _BEARER.fullmatch(jwt.strip())):
+        if not (isinstance(jwt, str) and _BEARER.fullmatch(bare(jwt))):
             raise UserError("`jwt` returned no JWT. Return its text alone.")
-        return f"Bearer {jwt.strip()}"
+        return f"Bearer {bare(jwt)}"
 
     def _refusal(self, status: int, period: Period, now: float) -> UserError:
         if status == 429:

@@ -44,8 +44,13 @@ class Source:
                     if len(body) > _MOST_BYTES:
                         raise self.failure("its answer is too long")
         except httpx.HTTPError as error:
-            raise self.failure(str(error).rstrip(".") or type(error).__name__) from None
+            cause = str(error).rstrip(".") or type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in cause:  # httpx has no class for it
+                raise self.failure(cause, f"{self._option}-ca and the host's name") from None
+            raise self.failure(cause) from None
         return bytes(body)
 
-    def failure(self, cause: str) -> UnavailableError:
-        return UnavailableError(f"Cannot get keys from {self._url}: {cause}. Check {self._option}.")
+    def failure(self, cause: str, suspect: str | None = None) -> UnavailableError:
+        return UnavailableError(
+            f"Cannot get keys from {self._url}: {cause}. Check {suspect or self._option}."
+        )

@@ -35,8 +35,8 @@ def check_hand_overs(locks: Sequence[Lock], hand_overs: Sequence[int]) -> None:
             or new.plan.time.period_start(start) != start
         ):
             raise UserError(
-                f"{format_time(at)} is not a period boundary of {old.plan.name} and "
-                f"{new.plan.name}. Give --hand-over the time that `hushbeat init --at` had."
+                f"{format_time(at)} is not a period boundary of both its plans. Give --hand-over "
+                "the time that `hushbeat init --at` had."
             )
 
 

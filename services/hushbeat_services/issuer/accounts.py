@@ -19,6 +19,21 @@ _ALGORITHMS = [
 ]
 _LEAST_RSA_BITS = 2048
 _LEEWAY_SECONDS = 30
+# Fixed words: PyJWT's own can quote the JWT.
+_MALFORMED = "is missing or malformed"
+_NO_ACCOUNT = "has a sub that is empty or no string"
+_CAUSES: dict[type[Exception], str] = {
+    jwt.ExpiredSignatureError: "has expired",
+    jwt.ImmatureSignatureError: "is not valid yet",
+    jwt.InvalidAudienceError: "has an aud other than --jwt-audience",
+    jwt.InvalidIssuerError: "has an iss other than --jwt-issuer",
+    jwt.MissingRequiredClaimError: "lacks exp, iss, aud or sub",
+    jwt.exceptions.InvalidSubjectError: _NO_ACCOUNT,
+}
+
+
+class RefusedJwtError(Exception):
+    """Its message ends the sentence "The JWT…", and holds nothing of the JWT."""
 
 
 class IdentityProvider:
@@ -43,20 +58,28 @@ class IdentityProvider:
             raise
         self._up.set(1)
 
-    def account(self, authorization: bytes) -> str | None:
-        """The `sub` of a valid bearer token."""
+    def account(self, authorization: bytes) -> str:
+        """The `sub` of a valid bearer token. Raises `RefusedJwtError` for any other."""
         if not self._keys:
             raise UnavailableError("The identity provider's keys are not known yet.")
         scheme, _, token = authorization.partition(b" ")
         if scheme.lower() != b"bearer":
-            return None
-        with suppress(jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError):
-            named = jwt.get_unverified_header(token := token.strip()).get("kid")
-            for key in self._keys:
-                if named is None or named == key.key_id:
-                    with suppress(jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
-                        return self._claims(token, key)["sub"] or None
-        return None
+            raise RefusedJwtError(_MALFORMED)
+        try:
+            account: str = self._verified(token.strip())["sub"]
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise RefusedJwtError(_CAUSES.get(type(error), _MALFORMED)) from None
+        if not account:
+            raise RefusedJwtError(_NO_ACCOUNT)
+        return account
+
+    def _verified(self, token: bytes) -> dict[str, Any]:
+        named = jwt.get_unverified_header(token).get("kid")
+        for key in self._keys:
+            if named is None or named == key.key_id:
+                with suppress(jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
+                    return self._claims(token, key)
+        raise RefusedJwtError("is signed by no key in --jwks")
 
     def _claims(self, token: bytes, key: jwt.PyJWK) -> dict[str, Any]:
         return jwt.decode(

@@ -1,6 +1,7 @@
 """The issuer's keys and routes. It sees an account and a blinded number, and never a token."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,7 +18,7 @@ from hushbeat_services.edge.messages import (
     only,
 )
 from hushbeat_services.edge.token_keys import KeyList, keyed_periods
-from hushbeat_services.issuer.accounts import IdentityProvider
+from hushbeat_services.issuer.accounts import IdentityProvider, RefusedJwtError
 from hushbeat_services.issuer.metrics import Metrics
 from hushbeat_services.issuer.quotas import Quotas
 from hushbeat_services.issuer.signing import Signer
@@ -25,8 +26,8 @@ from hushbeat_services.issuer.store import IssuerStore, PrivateKeyRow
 
 _TOKENS_PATH = re.compile(r"/tokens/([0-9a-f]{16})/([0-9]{1,11})")
 _DIRECTORY_PATH = "/.well-known/private-token-issuer-directory"
-_BAD_JWT = Response(401, ((b"www-authenticate", b'Bearer error="invalid_token"'),))
 _NO_STORE = (b"cache-control", b"no-store")
+_LOGGER = logging.getLogger(__name__)
 
 
 class Issuer:
@@ -44,6 +45,7 @@ class Issuer:
         self._metrics, self._clock = metrics, clock
         self._keys: dict[tuple[str, int], tuple[PrivateKeyRow, Signer]] = {}
         self._key_list = UNAVAILABLE
+        self._told: set[str] = set()
 
     def renew_keys(self) -> None:
         """Load or make the keys that are now needed, and let go of the others."""
@@ -78,8 +80,8 @@ class Issuer:
             account = self._provider.account(request.authorization)
         except UnavailableError:
             return "unavailable", UNAVAILABLE
-        if account is None:
-            return "bad-jwt", _BAD_JWT
+        except RefusedJwtError as refusal:
+            return "bad-jwt", self._refuse(str(refusal))
         lock = self._locks.get(fingerprint)
         if not lock or period not in periods.served_periods(lock.plan.time, int(self._clock())):
             return "not-open", NOT_FOUND
@@ -100,6 +102,14 @@ class Issuer:
             return outcome, Response(429, keep_alive=True)
         signed = Response.of(tokens.RESPONSE_TYPE, signer.sign(asked.blinded_message), _NO_STORE)
         return outcome, replace(signed, keep_alive=True)
+
+    def _refuse(self, cause: str) -> Response:
+        """The operator is told of each cause once, so that the output is no log of requests."""
+        if cause not in self._told:
+            self._told.add(cause)
+            _LOGGER.warning("Refused a JWT that %s. Further ones are only counted.", cause)
+        challenge = f'Bearer error="invalid_token", error_description="The JWT {cause}"'
+        return Response(401, ((b"www-authenticate", challenge.encode()),))
 
     def _load(self, lock: Lock, period: int) -> tuple[PrivateKeyRow, Signer]:
         row = self._store.key(lock.digest, period, periods.closes(lock.plan.time, period))
