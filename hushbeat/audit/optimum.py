@@ -4,6 +4,10 @@ Once it is fixed what each symbol stands for, this is a convex program: the vari
 unbiasedness are linear in the table, and mutual information is convex. The symbols here fill a
 grid. A primal-dual interior-point method solves the program, and weak duality then gives a lower
 bound that does not depend on how well it did.
+
+The method is written out because it can eliminate each symbol's block, and so solves one of an
+audit's programs in half a CPU second. Clarabel 0.11 with exponential cones took 5 to 8 seconds and
+stalled on some, even with the spans pooled, and HiGHS with cutting planes was unfinished after 8.
 """
 
 import math
@@ -18,8 +22,10 @@ from hushbeat_privacy.traits.people import joint_chances
 from hushbeat_privacy.traits.problem import Problem
 
 _GRID = (5, 33)  # estimates of whether there was a reading, and of its value
-_MOST_STEPS, _GAP = 100, 5e-3
-_CENTRING, _FIRST_GAP = 0.2, 10.0
+_MOST_STEPS = 100
+_FIRST_GAP, _LAST_GAP = 10.0, 5e-3  # duality gaps, as parts of the variance
+_CENTRING = 0.2  # each step aims at this part of the barrier parameter
+_TO_BOUNDARY = 0.9  # and goes at most this far towards a slack or a dual of zero
 
 
 @dataclass(frozen=True)
@@ -51,129 +57,154 @@ def solve(problem: Problem, epsilon: float, bound_bits: float, estimates: Floats
 
 
 class _Program:
-    """Each entry lies between its column's floor and e^ε times that. Arrays are symbols by inputs.
+    """The program and its current iterate. Arrays are symbols by inputs.
 
-    The leakage counts in units of its bound, and the variance in units of a first guess.
+        minimise    sum(costs * table)
+        subject to  _left_sides(table) = right_sides   rows sum to 1, and are right up to offsets
+                    floors ≤ table ≤ ratio * floors    ε, with one floor for each symbol
+                    leakage(table) ≤ 1
+
+    Their duals are `multipliers`, `box_duals` and `leakage_dual`. The leakage counts in units of
+    its bound, and the variance in units of the uniform table's.
     """
 
     def __init__(self, problem: Problem, epsilon: float, bound: float, estimates: Floats) -> None:
         self.problem, self.bound, self.ratio = problem, bound, math.exp(epsilon)
         count, inputs = len(estimates), len(problem.prior)
-        self.points = np.column_stack([np.ones(count), estimates])
         costs = np.outer(estimates[:, 1] ** 2, problem.variance_weights())
         self.unit = costs.sum() / count
         self.costs = costs / self.unit
-        # Offsets are free, so only the part of a row's expectation that none can reach is bound.
+
+        # Each input has three moments: the expectations of 1 and of the two estimates.
+        self.points = np.column_stack([np.ones(count), estimates])
+        # Offsets are free, so only the part of the moments that none can reach is constrained.
         fixed = null_space(problem.contrasts.T)
-        self.rows = block_diag(np.eye(inputs), fixed, fixed).T
-        self.wanted = self.rows @ np.r_[np.ones(inputs), problem.targets.T.ravel()]
+        self.equalities = block_diag(np.eye(inputs), fixed, fixed).T
+        self.right_sides = self.equalities @ np.r_[np.ones(inputs), problem.targets.T.ravel()]
+
+        # The start is strictly inside the inequalities and centred, but misses the equalities.
         self.table = np.full((count, inputs), 1 / count)
         self.floors = self.table[:, :1] * 2 / (1 + self.ratio)
-        self.room, self.price = (
-            1.0,
-            _FIRST_GAP / self.table.size,
-        )  # what is left of the bound, and its multiplier
-        self.pushes = _FIRST_GAP / (self.table.size * self._gaps(self.table, self.floors))
-        self.multipliers = np.zeros(len(self.rows))
+        barrier = _FIRST_GAP / self.table.size
+        self.leakage_slack, self.leakage_dual = 1.0, barrier
+        self.box_duals = barrier / self._box_slacks(self.table, self.floors)
+        self.multipliers = np.zeros(len(self.equalities))
 
     def certified(self) -> Optimum | None:
-        """Leakage lies above its tangent, which passes through zero; and the floors sum to ≤ 1."""
-        slopes, _ = self._leakage()
-        reduced = self._reduced_costs(slopes)
+        """The iterate, if it is feasible and near the Lagrangian lower bound.
+
+        The leakage lies above its tangent, which passes through zero. With the tangent in its place
+        the Lagrangian is linear, and the floors sum to at most 1, so it is least on one symbol.
+        """
+        gradient, _ = self._leakage_derivatives()
+        reduced = self._reduced_costs(gradient)
         cheapest = np.minimum(reduced, self.ratio * reduced).sum(axis=1).min()
-        at_least = self.multipliers @ self.wanted - self.price + min(0, cheapest)
-        variance = (self.costs * self.table).sum()
+        at_least = self.multipliers @ self.right_sides - self.leakage_dual + min(0, cheapest)
+        variance, leakage = (self.costs * self.table).sum(), (gradient * self.table).sum()
         if (
-            np.abs(self._sides(self.table) - self.wanted).max() < 1e-5
-            and (slopes * self.table).sum() < 1 + 1e-3
-            and variance - at_least < _GAP * variance
+            np.abs(self._left_sides(self.table) - self.right_sides).max() < 1e-5
+            and leakage < 1 + 1e-3
+            and variance - at_least < _LAST_GAP * variance
         ):
             return Optimum(self.table.T, float(variance * self.unit), float(at_least * self.unit))
         return None
 
     def step(self) -> None:
-        """Mehrotra's predictor and corrector. `gaps` are to the floor and the ceiling."""
-        gaps, newton = self._gaps(self.table, self.floors), self._newton()
-        mean = ((gaps * self.pushes).sum() + self.room * self.price) / (gaps.size + 1)
-        aims = np.zeros_like(gaps)
-        for aim in (0.0, _CENTRING * mean):
-            table, floors, multipliers, price = newton(aims + aim, aim)
-            moves = self._gaps(table, floors)
-            pushes = (aims + aim - self.pushes * moves) / gaps - self.pushes
-            room = (aim - self.room * price) / self.price - self.room
-            size = min((moves / gaps).min(), (pushes / self.pushes).min())
-            size = 0.9 / max(0.9, -min(size, room / self.room, price / self.price))
-            aims = -moves * pushes
-        self.table, self.floors = self.table + size * table, self.floors + size * floors
-        self.room, self.price = self.room + size * room, self.price + size * price
-        self.pushes += size * pushes
-        self.multipliers += size * multipliers
+        """Mehrotra's predictor and then his corrector. `d_x` is the direction of `x`."""
+        slacks, duals = self._box_slacks(self.table, self.floors), self.box_duals
+        slack, dual = self.leakage_slack, self.leakage_dual
+        barrier = ((slacks * duals).sum() + slack * dual) / (slacks.size + 1)
+        newton, second_order = self._newton(), np.zeros_like(slacks)
+        for target in (0.0, _CENTRING * barrier):
+            targets = target - second_order
+            d_table, d_floors, d_multipliers, d_dual = newton(targets, target)
+            d_slacks = self._box_slacks(d_table, d_floors)
+            d_duals = (targets - duals * d_slacks) / slacks - duals
+            d_slack = (target - slack * d_dual) / dual - slack
+            second_order = d_slacks * d_duals
+
+        changes = (d_slacks / slacks).min(), (d_duals / duals).min(), d_slack / slack, d_dual / dual
+        length = _TO_BOUNDARY / max(_TO_BOUNDARY, -min(changes))
+        self.table += length * d_table
+        self.floors += length * d_floors
+        self.multipliers += length * d_multipliers
+        self.box_duals += length * d_duals
+        self.leakage_slack += length * d_slack
+        self.leakage_dual += length * d_dual
 
     def _newton(self) -> Callable[[Floats, float], tuple[Floats, Floats, Floats, float]]:
-        """From the products wanted of each gap and its push, and of room and price, to a step.
+        """A solver of the Newton system, given what each slack times its dual should become.
 
-        Each symbol is a block of its own. Its floor is eliminated and then its entries, which
-        leaves a small system in the multipliers and the price.
+        It gives the directions of the table, the floors, the multipliers and the leakage's dual.
+        The Hessian has a block for each symbol. Its floor is eliminated and then its entries, which
+        leaves a small Schur complement in the multipliers and the leakage's dual.
         """
-        (slopes, roots), gaps = self._leakage(), self._gaps(self.table, self.floors)
-        (count, inputs), (lower, upper) = self.table.shape, self.pushes / gaps
-        link = lower + upper * self.ratio
-        firm = (lower + upper * self.ratio**2).sum(axis=1, keepdims=True)
-        blocks = self.price * roots.swapaxes(1, 2) @ roots
-        blocks -= link[:, :, None] * (link / firm)[:, None]
+        gradient, factors = self._leakage_derivatives()
+        slacks, (count, inputs) = self._box_slacks(self.table, self.floors), self.table.shape
+        lower, upper = self.box_duals / slacks  # the barrier's curvature at each side of the box
+        coupling = lower + upper * self.ratio  # of an entry with its floor
+        pivot = (lower + upper * self.ratio**2).sum(axis=1, keepdims=True)  # of a floor with itself
+        blocks = self.leakage_dual * factors.swapaxes(1, 2) @ factors
+        blocks -= coupling[:, :, None] * (coupling / pivot)[:, None]
         blocks[:, range(inputs), range(inputs)] += lower + upper
         inverses = np.linalg.inv(blocks)
 
-        def through(vectors: Floats) -> Floats:
+        def solve_blocks(vectors: Floats) -> Floats:
             solved: Floats = (inverses @ vectors[..., None])[..., 0]
             return solved
 
         pairs = (self.points[:, :, None] * self.points[:, None]).reshape(count, 9)
         summed = (pairs.T @ inverses.reshape(count, -1)).reshape(3, 3, inputs, inputs)
-        equalities = self.rows @ summed.swapaxes(1, 2).reshape(3 * inputs, -1) @ self.rows.T
-        along = through(slopes)
-        edge, corner = -self._sides(along)[:, None], (slopes * along).sum() + self.room / self.price
-        system = np.block([[equalities, edge], [edge.T, np.array([[corner]])]])
+        inner = self.equalities @ summed.swapaxes(1, 2).reshape(3 * inputs, -1) @ self.equalities.T
+        solved_gradient = solve_blocks(gradient)
+        edge = -self._left_sides(solved_gradient)[:, None]
+        corner = (gradient * solved_gradient).sum() + self.leakage_slack / self.leakage_dual
+        schur = np.block([[inner, edge], [edge.T, np.array([[corner]])]])
 
-        def newton(aims: Floats, aim: float) -> tuple[Floats, Floats, Floats, float]:
-            lift, press = aims / gaps
-            on_floors = (self.ratio * press - lift).sum(axis=1, keepdims=True)
-            free = through(lift - press - self._reduced_costs(slopes) + link * on_floors / firm)
-            excess = (slopes * (self.table + free)).sum() + aim / self.price - 1
-            misses = self.wanted - self._sides(self.table + free)
-            changes = np.linalg.solve(system, np.r_[misses, excess])
-            table = free + through(self._spread(changes[:-1])) - changes[-1] * along
-            floors = (on_floors + (link * table).sum(axis=1, keepdims=True)) / firm
-            return table, floors, changes[:-1], float(changes[-1])
+        def newton(targets: Floats, leakage_target: float) -> tuple[Floats, Floats, Floats, float]:
+            from_lower, from_upper = targets / slacks
+            on_entries = from_lower - from_upper - self._reduced_costs(gradient)
+            on_floors = (self.ratio * from_upper - from_lower).sum(axis=1, keepdims=True)
+            # The direction if the duals stayed put, and what it would leave of the constraints.
+            free = solve_blocks(on_entries + coupling * on_floors / pivot)
+            residuals = self.right_sides - self._left_sides(self.table + free)
+            excess = (gradient * (self.table + free)).sum() + leakage_target / self.leakage_dual - 1
+            solution = np.linalg.solve(schur, np.r_[residuals, excess])
+            d_multipliers, d_dual = solution[:-1], float(solution[-1])
+            d_table = free + solve_blocks(self._adjoint(d_multipliers)) - d_dual * solved_gradient
+            d_floors = (on_floors + (coupling * d_table).sum(axis=1, keepdims=True)) / pivot
+            return d_table, d_floors, d_multipliers, d_dual
 
         return newton
 
-    def _gaps(self, table: Floats, floors: Floats) -> Floats:
+    def _box_slacks(self, table: Floats, floors: Floats) -> Floats:
         return np.stack([table - floors, self.ratio * floors - table])
 
-    def _sides(self, table: Floats) -> Floats:
-        """The left sides of the equalities."""
-        sides: Floats = self.rows @ (self.points.T @ table).ravel()
+    def _left_sides(self, table: Floats) -> Floats:
+        sides: Floats = self.equalities @ (self.points.T @ table).ravel()
         return sides
 
-    def _spread(self, multipliers: Floats) -> Floats:
-        """The transpose of `_sides`."""
-        by_entry: Floats = self.points @ (multipliers @ self.rows).reshape(3, -1)
+    def _adjoint(self, multipliers: Floats) -> Floats:
+        """The transpose of `_left_sides`."""
+        by_entry: Floats = self.points @ (multipliers @ self.equalities).reshape(3, -1)
         return by_entry
 
-    def _reduced_costs(self, slopes: Floats) -> Floats:
-        reduced: Floats = self.costs + self.price * slopes - self._spread(self.multipliers)
+    def _reduced_costs(self, gradient: Floats) -> Floats:
+        """The Lagrangian's gradient without the box, given the leakage's."""
+        priced = self.costs + self.leakage_dual * gradient
+        reduced: Floats = priced - self._adjoint(self.multipliers)
         return reduced
 
-    def _leakage(self) -> tuple[Floats, Floats]:
-        """Its gradient, and for each symbol a root of its Hessian, with a row for each span."""
+    def _leakage_derivatives(self) -> tuple[Floats, Floats]:
+        """Its gradient, and for each symbol a factor F of its Hessian FᵀF, with a row a span."""
         shares = self.problem.shares
         joint = joint_chances(shares, self.table.T)
         given = joint / shares.sum(axis=2, keepdims=True)
         bits = np.log2(given / joint.sum(axis=1, keepdims=True))
-        slopes = np.hstack([bits[:, side].T @ shares[:, side] for side in (0, 1)])
+        gradient = np.hstack([bits[:, side].T @ shares[:, side] for side in (0, 1)])
         scale = np.sqrt(joint.prod(axis=1) / joint.sum(axis=1) / math.log(2))
         signed = scale[:, None] * np.array([[1], [-1]]) / joint
-        roots = (signed.transpose(2, 0, 1)[..., None] * shares).reshape(len(slopes), len(joint), -1)
+        factors = signed.transpose(2, 0, 1)[..., None] * shares
+        factors = factors.reshape(len(gradient), len(joint), -1)
         units = len(joint) * self.bound
-        return slopes / units, roots / math.sqrt(units)
+        return gradient / units, factors / math.sqrt(units)
