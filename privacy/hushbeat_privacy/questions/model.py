@@ -19,7 +19,7 @@ from hushbeat_core.times import DAY, describe_duration
 from hushbeat_privacy.cohorts import first_repeated
 from hushbeat_privacy.estimates import Estimate, Totals
 from hushbeat_privacy.fields import Bound, Duration, Section
-from hushbeat_privacy.learning import descent, fitting
+from hushbeat_privacy.learning import descent
 from hushbeat_privacy.learning.descent import MAX_WEIGHT, Descent, Positive
 from hushbeat_privacy.learning.encodings import MAX_WEIGHTS, TableEncoding, VectorEncoding
 from hushbeat_privacy.learning.features import MAX_LAGS, MAX_LOOK_BACK, Features, Lags, Target
@@ -356,6 +356,8 @@ class ModelLearner(Learner):
         return target.loss_unit * target.losses(outputs, targets)
 
     def fit(self, features: Floats, targets: Floats) -> Floats:
+        from hushbeat_privacy.learning import fitting  # needs SciPy, which a device lacks
+
         question = self.question
         return fitting.fit(question.network, question.target, self.initial, features, targets)
 
