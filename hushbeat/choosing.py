@@ -78,7 +78,7 @@ def compare_trust_models(
         )
     else:
         options[trust_model(other.plan)] = _Option.of(other)
-        pick, reason = _choose(options["local"], options["secure"], focus, target)
+        pick, reason = _choose(options["local"], options["secure"], current, focus, target)
     forecasts = {model: option.as_json(name) for model, option in options.items()}
     return {
         "current": current,
@@ -114,7 +114,7 @@ def _local_twin(plan: Plan) -> Design:
 
 
 def _choose(
-    local: _Option, secure: _Option, focus: advice.Focus, target: float | None
+    local: _Option, secure: _Option, current: TrustModel, focus: advice.Focus, target: float | None
 ) -> tuple[TrustModel, str]:
     name, unit = focus.statistic.name, focus.statistic.unit
     alone, shared = local.error(name), secure.error(name)
@@ -129,6 +129,8 @@ def _choose(
             "With a local table underneath it is no more accurate, but the operator sees less: "
             f"the local ε is left even if the aggregators collude. {_NO_COLLUSION}"
         )
+    if target is None and local.design.questions[focus.question].collector.learner:
+        return current, "No forecast says which learns better: rehearse each with `hushbeat train`."
     plan, most, setting = secure.design.plan, most_reports(secure.design), ""
     if most > plan.device.reports_per_period:
         busier = _Option.of(derive(advice.Change(reports_per_period=most).applied_to(plan)))

@@ -64,6 +64,7 @@ def assess_plan(
         "errors": _finite(errors),
         "groups": _groups(lock),
         "generic_priors": generic_priors(lock),
+        "models": [question.name for question in lock.questions if question.collector.learner],
         "leading": asdict(first) if first and math.isfinite(first.rmse) else None,
         "would_help": _would_help(lock, focus) if focus else [],
         "small_fleet": focus and advice.small_fleet_advice(lock, focus),

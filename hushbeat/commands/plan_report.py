@@ -47,6 +47,11 @@ def report(facts: Facts) -> Iterator[RenderableType]:
         yield "drowned: too noisy to tell, so most of its rows will be left empty."
     if "trait" in facts["guarantee"]:
         yield "These errors leave out the bias above, which more devices do not reduce."
+    if facts["models"]:
+        yield (
+            f"These errors do not say how well {' or '.join(facts['models'])} will learn. "
+            "To see that, rehearse with `hushbeat train`."
+        )
     if by_group:
         yield from _drowned(facts["groups"])
         yield from _priors(facts["generic_priors"])

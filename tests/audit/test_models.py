@@ -12,14 +12,14 @@ from hushbeat_device import device
 from hushbeat_privacy.learning.encodings import VectorEncoding
 from hushbeat_privacy.secure.vectors import REACH
 from support.audit_faults import claiming_less, failed
-from support.model_stores import HIGH, LEARNING
+from support.learning import HIGH_WITH_LOSS, WITH_LOSS
 from support.plans import make_lock
 from support.secure import KEYS
 
 pytestmark = pytest.mark.slow
 
 QUICK = 0.05
-LOCAL = {**LEARNING, "time__window": "3h", "question": [{**HIGH, "time_of_day": True}]}
+LOCAL = {**WITH_LOSS, "time__window": "3h", "question": [{**HIGH_WITH_LOSS, "time_of_day": True}]}
 SECURE = {**LOCAL, "secure": KEYS, "device": {"reports_per_period": 1}}
 
 

@@ -12,7 +12,8 @@ from hushbeat_releases.store import Store
 from hushbeat_schemas.models import Model
 from hushbeat_services.dashboard.access import Access
 from support.browser import after, served, traces
-from support.model_stores import HIGH, model_store, train_until
+from support.learning import HIGH_WITH_LOSS
+from support.model_stores import model_store, train_until
 from support.plans import DAY_ONE
 
 HOUR, TOKEN = 3600, "a-token-for-these-tests"
@@ -129,7 +130,7 @@ def test_the_page_draws_the_pooled_loss_and_lists_the_weights(tab, store):
 
 
 def test_with_no_loss_the_weights_lead_and_fit_a_phone(tab, tmp_path):
-    path = model_store(tmp_path / "store.db", HOUR, question=[{**HIGH, "loss_share": 0}])
+    path = model_store(tmp_path / "store.db", HOUR, question=[{**HIGH_WITH_LOSS, "loss_share": 0}])
     with tab.visit(path, viewport=PHONE) as page:
         page.wait_for_selector("#board[data-version]")
         assert_shows_weights(page, "#means-legend", path)

@@ -9,12 +9,12 @@ import hushbeat
 from hushbeat_releases.models import ModelReader
 from hushbeat_releases.store import Store
 from support.deployments import DRIVERS, GRACE, REVISION, Deployment
-from support.model_stores import LEARNING
+from support.learning import WITH_LOSS
 from support.statistics import has_variance, uncorrelated
 
 pytestmark = pytest.mark.slow
 
-PLAN = {**LEARNING, "time__period": "1h", "time__revisions": ["1h"]}
+PLAN = {**WITH_LOSS, "time__period": "1h", "time__revisions": ["1h"]}
 
 
 def leaves(job, revision):

@@ -17,6 +17,7 @@ from hushbeat_privacy.estimates import Totals
 from hushbeat_privacy.forecast import forecast
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.trust_models import twin
+from support.learning import WITH_LOSS
 from support.plans import make_lock, make_plan, write_plan
 from support.questions import summed
 from support.secure import KEYS
@@ -91,6 +92,13 @@ def test_a_plan_of_version_1_is_set_beside_its_secure_twin(tmp_path):
     assert models["secure"]["device_bytes_per_day"] == sent.size
     assert models["secure"]["cpu_seconds_per_day"] > models["local"]["cpu_seconds_per_day"]
     for phrase in ("Pick secure", "must not collude", "reports_per_period = 24", "21.2 kB"):
+        assert phrase in page(facts)
+
+
+def test_a_model_is_not_judged_by_its_estimate_of_the_loss(tmp_path):
+    facts = assessed(tmp_path, {**HOURLY, **WITH_LOSS})
+    assert (facts["models"], facts["trust_models"]["recommended"]) == (["high"], "local")
+    for phrase in ("do not say how well high will learn", "rehearse each with `hushbeat train`"):
         assert phrase in page(facts)
 
 

@@ -5,6 +5,15 @@ from hushbeat_schemas.models import Model, find_model
 LAST_HOUR = {"signal": "heart_rate", "last": "1h", "every": "15m", "range": [40, 160]}
 HIGH = {"name": "high", "kind": "model", "model": "logistic", "above": 80, "features": [LAST_HOUR]}
 LEARNING = {"version": 2, "heart_rate": None, "question": [{**HIGH, "time_of_day": True}]}
+HIGH_WITH_LOSS = {
+    "name": "high",
+    "kind": "model",
+    "model": "logistic",
+    "above": 100,
+    "features": [{"last": "15m", "every": "5m", "range": [40, 160]}],
+    "loss_share": 0.1,
+}
+WITH_LOSS = {**LEARNING, "expected_devices": 200_000, "question": [HIGH_WITH_LOSS]}
 
 
 def some_model(lock, number=1, scale=0.3):

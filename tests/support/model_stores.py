@@ -1,25 +1,16 @@
-"""Plans that train a model, and stores of them that are quick to make."""
+"""Stores of a plan that trains a model, which are quick to make."""
 
 import numpy as np
 
 from hushbeat_releases.store import Store
 from support.browser import release
+from support.learning import WITH_LOSS
 from support.plans import DAY_ONE, make_lock
-
-HIGH = {
-    "name": "high",
-    "kind": "model",
-    "model": "logistic",
-    "above": 100,
-    "features": [{"last": "15m", "every": "5m", "range": [40, 160]}],
-    "loss_share": 0.1,
-}
-LEARNING = {"version": 2, "heart_rate": None, "expected_devices": 200_000, "question": [HIGH]}
 
 
 def model_store(path, seconds, **changes):
     """Released for so long, as if every report pulled the weights the same way."""
-    lock = make_lock(**{**LEARNING, **changes})
+    lock = make_lock(**{**WITH_LOSS, **changes})
     with Store.create(path, lock) as store:
         store.begin(DAY_ONE)
         train_until(store, DAY_ONE + seconds)
