@@ -16,6 +16,8 @@ from hushbeat.audit.periods import run_devices
 from hushbeat.audit.populations import SparsePopulation
 from hushbeat.audit.wearers import contrasting_wearers
 from hushbeat.cli import app
+from hushbeat.simulating import read_readings
+from hushbeat.trait_people import sample_of
 from hushbeat_core.errors import UserError
 from hushbeat_device.answers import make_reports
 from hushbeat_privacy.derive import derive
@@ -63,7 +65,7 @@ def test_init_trains_on_a_column_of_the_readings_once(tmp_path, caplog):
     with pytest.raises(UserError, match="give --readings with a column"):
         command(*init)
     said = command(*init, "--readings", readings).stdout
-    assert "12 recorded days" in said
+    assert "12 recorded days of 12 people" in said
     assert "must be public" in said
     assert "too few" in caplog.text
     trait = hushbeat.status(tmp_path / "s.db")["guarantee"]["trait"]
@@ -77,6 +79,28 @@ def test_init_trains_on_a_column_of_the_readings_once(tmp_path, caplog):
     assert lock_path(plan).read_text() == text
     attacks = findings.run_attacks(hushbeat.load_lock(plan))
     assert "--readings" in attacks.left_out["leakage"]
+
+
+def test_many_days_of_two_people_are_too_few_people(tmp_path, caplog):
+    days = np.arange("2025-01-01", "2025-09-01", dtype="datetime64[D]")
+    rows = [f"p{n},{day},{4000 + 3000 * n},{30 + 40 * n}" for n in (0, 1) for day in days]
+    (tmp_path / "days.csv").write_text("\n".join(["person,date,steps,age", *rows]))
+    daily = {"heart_rate": None, "time__window": "1d", "question": [STEPS]}
+    old = {"device__trait": {"attribute": "age", "above": 65, "leakage_bits": 0.01}}
+    sample_of(make_plan(**LEARNED | daily | old), read_readings(tmp_path / "days.csv"))
+    assert "days of 2 people, 243 have" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("trait", "message"),
+    [
+        ({"attribute": "workout", "above": 1}, "workout is a text. Give `values`"),
+        ({"attribute": "resting_bpm", "values": ["high"]}, "is a number. Give `above`"),
+    ],
+)
+def test_a_trait_of_the_wrong_type_is_named(trait, message):
+    with pytest.raises(UserError, match=message):
+        sample_of(make_plan(**LEARNED | {"device__trait": {**trait, "leakage_bits": 0.1}}))
 
 
 def test_it_trains_on_a_table_of_days(tmp_path):
