@@ -126,6 +126,13 @@ def _leakage(audit: Audit, result: Leakage) -> tuple[str, ...]:
     trait = result.trait
     if result.trait_above is not None:
         trait += f" above {_figure(result.trait_above, attacks.unit)}"
+    beyond = ""
+    if (hidden := plan.device.trait) and own.leakage_bits > hidden.leakage_bits:
+        beyond = (
+            f"That is above the plan's bound of {hidden.leakage_bits:g} bits, which holds only on "
+            "the table's training data. These are the people of --readings, or else a fresh draw "
+            "of built-in ones. "
+        )
     price = (
         "The plan releases no mean."
         if own.error is None
@@ -137,7 +144,7 @@ def _leakage(audit: Audit, result: Leakage) -> tuple[str, ...]:
             f"Take a sensitive trait: {trait}, which "
             f"{result.share_with_trait:.0%} of these people have. Learning who has it takes "
             f"{result.trait_bits:.2f} bits a person. One report under this plan gives away "
-            f"{own.leakage_bits:.2g} bits{share}. {price}{_too_few(attacks)}"
+            f"{own.leakage_bits:.2g} bits{share}. {beyond}{price}{_too_few(attacks)}"
         ),
         html.plot(
             charts.leakage(result, attacks.unit),
@@ -162,10 +169,12 @@ def _learned_curve(result: Leakage) -> str:
         return ""
     return (
         f" The learned tables all have ε = {result.learned[0].epsilon:.3g}, and were trained on "
-        "these same people to hide this trait, to different bounds."
+        "these same people to hide this trait, to different bounds. In a fleet with another "
+        "share of the trait, they would be biased."
     ) + (
         " The exact optimum is the least error at the same leakage and release noise, certified "
-        "to within 0.5% for a grid of outputs over the learned table's range."
+        "to within 0.5% for a grid of outputs over the learned table's range; `optimal` is the "
+        "ordinary table with the least error, which ignores the trait."
     ) * bool(result.optimum)
 
 
