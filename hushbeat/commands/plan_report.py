@@ -173,7 +173,8 @@ def _drowned(groups: list[Facts]) -> Iterator[str]:
             counts = [f"{name} in {count:,}" for name, count in hidden.items()]
             more = ", ..." if len(counts) > _NAMES_LISTED else ""
             total = sum(len(group["cohorts"]) for group in own)
-            yield f"Drowned, of {total:,} {level}s: {', '.join(counts[:_NAMES_LISTED])}{more}."
+            groups_named = f"{total:,} {level}{'s' * (total > 1)}"
+            yield f"Drowned, of {groups_named}: {', '.join(counts[:_NAMES_LISTED])}{more}."
 
 
 def _priors(missing: dict[str, list[str]]) -> Iterator[str]:

@@ -10,6 +10,8 @@ from hushbeat.commands import reading_options as files
 from hushbeat.commands.options import AsJson, PlanFile
 from hushbeat.commands.terminal import stop_on_signal
 
+_WORTHWHILE = 0.98  # a model has learnt something if its loss is below this part of a constant's
+
 
 def train(
     plan: PlanFile,
@@ -83,17 +85,33 @@ def train(
 
 def _in_words(result: dict[str, Any]) -> str:
     key = "log_loss" if "log_loss" in result else "squared_error"
-    private, plain = result[key], result[f"{key}_without_privacy"]
-    excess = f"  ({private / plain - 1:+.1%})" if plain >= 1e-4 else ""
+    unit = "nats" if key == "log_loss" else "the signal's unit squared"
+    private, plain, constant = (result[key + x] for x in ("", "_without_privacy", "_of_constant"))
+    excess = f"  ({private / plain - 1:+.1%} against no privacy)" if plain >= 1e-4 else ""
     people = f" from {count:,} people" if (count := result["people_left_out"]) else ""
     return "\n".join(
         [
             "Stopped early. " * result["stopped"] + f"Trained {result['question']} for "
             f"{result['rounds']:,} rounds on {result['devices']:,} devices.",
-            f"{key.replace('_', ' ').capitalize()} on examples{people} left out:",
+            f"{key.replace('_', ' ').capitalize()} on examples{people} left out, in {unit}:",
             f"  the fleet's model   {private:.4f}{excess}",
             f"  without privacy     {plain:.4f}",
-            f"  a constant guess    {result[f'{key}_of_constant']:.4f}",
+            f"  a constant guess    {constant:.4f}",
+            *_advice(private, plain, constant),
             f"`export` and `dashboard` open the store, {result['store']}",
         ]
     )
+
+
+def _advice(private: float, plain: float, constant: float) -> list[str]:
+    if plain >= _WORTHWHILE * constant or constant < 1e-4:
+        return [
+            "Even without privacy, this model is hardly better than a constant. Check the target's "
+            "limits and each feature's `range`, or try other features or a hidden layer."
+        ]
+    if private >= _WORTHWHILE * constant:
+        return [
+            "The fleet's model is hardly better than a constant, or worse. Each round is one step "
+            "of training, so try more --periods or a shorter `time.window`, then more --devices."
+        ]
+    return []

@@ -36,7 +36,7 @@ class Folder:
     @classmethod
     def unused(cls, path: Path) -> Self:
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise UserError(f"{path} is in use. Give an --out that is new or an empty folder.")
+            raise UserError(f"{path} is not an empty folder. Give an --out that is new or empty.")
         return cls(path / "plan.lock.json", path / "log", path / "store.db", path / "model.json")
 
 

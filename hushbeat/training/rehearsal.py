@@ -63,10 +63,14 @@ def train(
     asked = plan_in(plan)
     if asked.device.trait:
         raise UserError("The plan has no model. Its learned table is trained by `hushbeat init`.")
-    if unsealed and (late or not asked.secure):
-        raise UserError("--unsealed is for a plan with `[secure]`, and no --late. Leave it out.")
+    if unsealed and not asked.secure:
+        raise UserError("--unsealed is for a plan with `[secure]`. Leave it out.")
+    if unsealed and late:
+        raise UserError("--unsealed has no log, so no report can be --late. Leave out one of them.")
     if isinstance(readings, Sequence) and not readings:
         readings = None
+    if readings is None and fold != 1:
+        raise UserError("--fold picks among the people of --readings. Give those, or leave it out.")
     real = readings if isinstance(readings, Readings | None) else read_readings(readings)
     with ExitStack() as stack:
         changes: dict[str, Any] = {"expected_devices": devices}

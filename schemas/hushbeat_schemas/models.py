@@ -28,6 +28,8 @@ class Model(Section):
     @classmethod
     def parse(cls, text: str | bytes) -> Self:
         """The message of its `UserError` repeats nothing of the text, which came from a network."""
+        if not isinstance(text, str | bytes | bytearray):
+            raise UserError(f"Give the model's JSON as text or bytes, not a {type(text).__name__}.")
         try:
             if len(text) > MAX_MODEL_BYTES:
                 raise ValueError("too long")

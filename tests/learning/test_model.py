@@ -307,6 +307,7 @@ def test_the_written_guarantee_counts_the_periods_that_a_reading_reaches(last, p
         ({"features": MODEL["features"] * 2}, "names 'heart_rate' twice"),
         (feature(every="7m"), "`every` must be whole minutes"),
         (feature(every="0m"), "`every` must be whole minutes"),
+        (feature(last="1d", every="5m"), "into 288 steps"),
         (feature(last="30d"), "from 1m to 28d"),
         (feature(range=[100, 40]), "`range` must rise"),
         (feature(signal="heartrate"), "Did you mean 'heart_rate'"),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import hushbeat
+from hushbeat.commands.train import _in_words
 from hushbeat.training.folds import split
 from hushbeat_device_sim.importers import Readings
 from hushbeat_releases.models import ModelReader
@@ -127,6 +128,7 @@ def test_every_person_is_left_out_of_one_fold_with_all_their_readings():
         (SHORT, {"question": "low"}, "has no model 'low'"),
         (SHORT, {"readings": steady_people(1)}, "of 1 person, and this takes 2 or more"),
         (SHORT, {"readings": steady_people(3), "fold": 4}, "takes 4 or more"),
+        (SHORT, {"fold": 3}, "--fold picks among the people of --readings"),
         (SHORT, {"devices": 0}, "--devices"),
         (SHORT, {"periods": 10**9}, "at most 1,000,000 windows"),
         (SHORT, {"unsealed": True}, "--unsealed is for a plan with"),
@@ -140,10 +142,21 @@ def test_a_mistake_is_refused_before_anything_is_written(tmp_path, changes, opti
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("private", "plain", "advice"),
+    [(0.8, 0.3, "try more --periods"), (0.69, 0.69, "Even without privacy"), (0.4, 0.3, None)],
+)
+def test_a_model_that_learnt_nothing_is_told_apart_from_one_that_cannot(private, plain, advice):
+    losses = {"log_loss": private, "log_loss_without_privacy": plain, "log_loss_of_constant": 0.69}
+    run = {"question": "high", "rounds": 6, "devices": 100, "stopped": False, "store": "store.db"}
+    words = _in_words({**losses, **run, "people_left_out": None})
+    assert advice in words if advice else "hardly better" not in words
+
+
 def test_a_folder_in_use_is_left_alone(tmp_path):
     plan = write_plan(tmp_path / "plan.toml", **SHORT)
     for out in (tmp_path, plan):
-        with pytest.raises(hushbeat.UserError, match="is in use"):
+        with pytest.raises(hushbeat.UserError, match="not an empty folder"):
             hushbeat.train(plan, devices=100, out=out)
     assert list(tmp_path.iterdir()) == [plan]
 

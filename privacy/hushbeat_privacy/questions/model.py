@@ -55,10 +55,10 @@ class FeatureSpec(Section):
         if not 60 <= self.last <= MAX_LOOK_BACK:
             raise ValueError('`last` must be from 1m to 28d, as in "1h"')
         step = self.last if self.every is None else self.every
-        if not step or step % 60 or self.last % step or self.last // step > MAX_LAGS:
-            raise ValueError(
-                f"`every` must be whole minutes that cut `last` into at most {MAX_LAGS} steps"
-            )
+        if not step or step % 60 or self.last % step:
+            raise ValueError("`every` must be whole minutes that divide `last` evenly")
+        if (steps := self.last // step) > MAX_LAGS:
+            raise ValueError(f"`every` cuts `last` into {steps:,} steps. Give at most {MAX_LAGS}")
         return self
 
     @property
