@@ -10,6 +10,7 @@ from hushbeat_core.errors import UserError
 from hushbeat_core.times import DAY
 from hushbeat_device_sim.importers import Readings
 from hushbeat_device_sim.importers.labels import Labels
+from hushbeat_device_sim.importers.readings import SignalValues
 from hushbeat_device_sim.importers.tables.signal_columns import column_key
 from hushbeat_device_sim.observing import DailyValues, observe
 from hushbeat_device_sim.people import populate
@@ -113,7 +114,7 @@ def measured(crowd: Population, asked: Measurement, starts: Ints, length: int) -
     return np.column_stack(columns)
 
 
-def _with_signal(readings: Readings, asked: Measurement) -> Readings | None:
+def _with_signal(readings: Readings, asked: Measurement) -> Readings | SignalValues | None:
     name = asked.signal.name
     return readings if name == HEART_RATE.name else readings.signals.get(name)
 
