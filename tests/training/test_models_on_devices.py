@@ -186,7 +186,10 @@ def test_it_keeps_the_later_round_and_refuses_what_does_not_fit(tmp_path):
     ):
         with pytest.raises(UserError, match=message):
             device.set_model(json.dumps({**good, **changes}))
-    for text in ("", "[]", b"\xff", "[" * 100_000, json.dumps(good) + " " * 1_000_000, None):
+    for text in ("", "[]", b"\xff", "[" * 100_000, json.dumps(good) + " " * 1_000_000):
         with pytest.raises(UserError, match="no model, or a damaged one"):
             device.set_model(text)
+    for other in (None, good, tmp_path):
+        with pytest.raises(UserError, match="as text or bytes, not a"):
+            device.set_model(other)
     assert device.predict(now=DAY_ONE) == held
