@@ -1,6 +1,5 @@
 """Oblivious HTTP (RFC 9458), both ends, with X25519, HKDF-SHA256 and AES-128-GCM."""
 
-import hmac
 import os
 import struct
 from collections.abc import Iterable
@@ -11,6 +10,8 @@ from functools import cached_property
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pyhpke import AEADId, CipherSuite, KDFId, KEMId, KEMKey, KEMKeyPair, OpenError
 
 from hushbeat_privacy.admission.reader import Reader
@@ -82,10 +83,9 @@ class Exchange:
             raise ValueError("the response does not open") from None
 
     def _cipher(self, nonce: bytes) -> tuple[AESGCM, bytes]:
-        """HKDF, with one extraction for both outputs, each of which is within one block."""
-        extracted = hmac.digest(self.enc + nonce, self.secret, "sha256")
-        key = hmac.digest(extracted, b"key\1", "sha256")[:_KEY_BYTES]
-        return AESGCM(key), hmac.digest(extracted, b"nonce\1", "sha256")[:_NONCE_BYTES]
+        salt = self.enc + nonce
+        key = HKDF(SHA256(), _KEY_BYTES, salt, b"key").derive(self.secret)
+        return AESGCM(key), HKDF(SHA256(), _NONCE_BYTES, salt, b"nonce").derive(self.secret)
 
 
 def encode_keys(configs: Iterable[KeyConfig]) -> bytes:

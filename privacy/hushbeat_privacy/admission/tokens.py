@@ -25,7 +25,6 @@ TOKEN_BYTES = len(_TYPE) + _NONCE_BYTES + 2 * _DIGEST_BYTES + MODULUS_BYTES
 _CONTEXT_LABEL = b"hushbeat token 1"
 _MAX_HEADER = 4096
 _WORD = r"[!#$%&'*+.^_`|~0-9A-Za-z-]++"
-_USUAL_HEADER = re.compile(f'PrivateToken token="([A-Za-z0-9_-]{{{TOKEN_BYTES // 3 * 4}}})"')
 _SCHEME = re.compile(r"PrivateToken +[ \t,]*+", re.IGNORECASE | re.ASCII)
 _PARAMETER = re.compile(
     rf'({_WORD})[ \t]*+=[ \t]*+(?:({_WORD})|"((?:[^"\\]++|\\.)*+)")[ \t]*+(?:,[ \t,]*+|\Z)'
@@ -126,8 +125,6 @@ class Token:
     @classmethod
     def from_header(cls, value: str) -> Self:
         """Parameters other than `token` are ignored."""
-        if usual := _USUAL_HEADER.fullmatch(value):
-            return cls.decode(base64.urlsafe_b64decode(usual[1]))
         scheme = _SCHEME.match(value)
         if not scheme or len(value) > _MAX_HEADER:
             raise ValueError("this is not a PrivateToken header")
