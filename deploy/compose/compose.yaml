@@ -58,6 +58,7 @@ services:
     volumes:
       - ../postgres/gateway.sql:/docker-entrypoint-initdb.d/gateway.sql:ro
       - ../postgres/issuer.sql:/docker-entrypoint-initdb.d/issuer.sql:ro
+      - ../postgres/own-database.psql:/docker-entrypoint-initdb.d/own-database.psql:ro
       - ../postgres/roles.sql:/docker-entrypoint-initdb.d/roles.sql:ro
       - postgres:/var/lib/postgresql/data
     healthcheck:

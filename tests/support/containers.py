@@ -65,7 +65,8 @@ def run_first_start_scripts(host, compose):
     create_service(host, compose, "postgres")
     service = compose["services"]["postgres"]
     url = f"postgresql://postgres@postgres:5432/{service['environment']['POSTGRES_DB']}"
-    for script in sorted(v["target"] for v in service["volumes"] if _SCRIPTS in v["target"]):
+    targets = sorted(volume["target"] for volume in service["volumes"])
+    for script in (one for one in targets if _SCRIPTS in one and one.endswith(".sql")):
         done = host.run("postgres", ["psql", "--file", script, url])
         assert done.returncode == 0, done.stderr
 
