@@ -23,6 +23,7 @@ from hushbeat_privacy.guarantee import guarantee
 from hushbeat_privacy.signals import HEART_RATE
 from hushbeat_privacy.spend import Spend
 from hushbeat_schemas.files import File
+from hushbeat_schemas.models import model_names
 
 _BPM = HEART_RATE.unit
 
@@ -64,7 +65,7 @@ def assess_plan(
         "errors": _finite(errors),
         "groups": _groups(lock),
         "generic_priors": generic_priors(lock),
-        "models": [question.name for question in lock.questions if question.collector.learner],
+        "models": list(model_names(lock)),
         "leading": asdict(first) if first and math.isfinite(first.rmse) else None,
         "would_help": _would_help(lock, focus) if focus else [],
         "small_fleet": focus and advice.small_fleet_advice(lock, focus),

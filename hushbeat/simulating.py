@@ -25,7 +25,7 @@ from hushbeat_releases.models import ModelReader
 from hushbeat_releases.store import Address, Store
 from hushbeat_schemas.files import File, load_lock
 from hushbeat_schemas.locks import Lock
-from hushbeat_schemas.models import Model
+from hushbeat_schemas.models import Model, model_names
 from hushbeat_transport.address import open_log
 from hushbeat_transport.log import Log
 
@@ -192,7 +192,7 @@ def _newest_models(address: Address, lock: Lock, replay: bool) -> ModelSource:
         )
     store = Store(address)
     store.require(lock)
-    names = [question.name for question in lock.questions if question.collector.learner]
+    names = model_names(lock)
     if not names:
         raise UserError(f"The plan {lock.plan.name} has no model. Leave out --models.")
     readers = {name: ModelReader(store, name) for name in names}

@@ -57,11 +57,11 @@ def sample_of(plan: Plan, readings: Readings | None = None, draw: int = 0) -> Sa
         firsts = range(0, people, _PEOPLE_A_DRAW)
         parts = [drawn(min(_PEOPLE_A_DRAW, people - n), draw * 10**6 + n, None) for n in firsts]
     else:
-        people, days = _people(readings, asked), _days(readings, asked)
+        days = _days(readings, asked)
         unlabelled = replace(readings, labels=Labels())
         scale = min(1, min(most, _PEOPLE_A_DRAW) / days)
         if trait.attribute == RESTING_BPM.name:
-            parts = [drawn(round(scale * days), 0, unlabelled)]
+            people, parts = _people(readings, asked), [drawn(round(scale * days), 0, unlabelled)]
         else:
             labels = readings.labels.texts.get(column_key(trait.attribute), {})
             column = {trait.attribute: np.array(list(labels.values()), object)}
