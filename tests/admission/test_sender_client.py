@@ -17,7 +17,7 @@ from hushbeat_privacy.admission.keys import GatewayKey
 from support.commands import python
 from support.kafka import make_certificate
 from support.plans import DAY_ONE
-from support.sending import HOUR, TICK, Forwarder, small_lock
+from support.sending import HOUR, TICK, Forwarder, accepting, small_lock
 
 KEY = GatewayKey.generate()
 GET = Request("GET", "/x")
@@ -30,8 +30,7 @@ def device(tmp_path):
 
 @pytest.fixture
 def gateway():
-    with Forwarder() as made:
-        made.meddle = lambda *_: (204, b"")
+    with accepting() as made:
         yield made
 
 

@@ -12,32 +12,18 @@ from scipy import stats
 from hushbeat_device import Device, Sender
 from hushbeat_device.sending.issuance import TOKENS, Issuance
 from hushbeat_device.sending.state import Period, StateFile
-from hushbeat_schemas.models import Model, find_model
 from support.devices import start_of
+from support.learning import LEARNING, some_model
 from support.plans import DAY_ONE, make_lock
 from support.processes import wait_for
-from support.sending import HOUR, TICK, Forwarder, scene, small_lock
+from support.sending import HOUR, TICK, Forwarder, accepting, scene, small_lock
 
 DAY = 24 * HOUR
-MODEL = {
-    "name": "high",
-    "kind": "model",
-    "model": "logistic",
-    "signal": "heart_rate",
-    "above": 100,
-    "features": [{"signal": "heart_rate", "last": "10m", "every": "5m", "range": [40, 160]}],
-}
 
 
 def is_uniform(values, low, high):
     """Wrongly False one time in a billion."""
     return stats.kstest(values, "uniform", (low, high - low)).pvalue > 1e-9
-
-
-def accepting():
-    gateway = Forwarder()
-    gateway.meddle = lambda *_: (204, b"")
-    return gateway
 
 
 @pytest.mark.parametrize(
@@ -83,8 +69,7 @@ def test_the_default_tick_meets_the_first_deadline_whether_worn_or_not(tmp_path)
     lock = make_lock(time__window="1m", time__period="5m", device__reports_per_period=5)
     device = Device(lock, "a", tmp_path / "ledger", max_epsilon_per_day=1e4, since=DAY_ONE)
     now = DAY_ONE
-    with Forwarder(clock=lambda: now) as gateway:
-        gateway.meddle = lambda *_: (204, b"")
+    with accepting(clock=lambda: now) as gateway:
         sender = Sender(device, f"{gateway.url}reports")
         while now < DAY_ONE + 600:
             now = sender.step(now)
@@ -105,9 +90,8 @@ def test_a_clock_that_is_set_back_strands_no_report(tmp_path):
 
 
 def test_models_are_fetched_on_their_own_timer(tmp_path):
-    lock = small_lock(version=2, heart_rate=None, question=[MODEL])
-    weights = (0.0,) * len(find_model(lock, "high")[1].initial)
-    model = Model(fingerprint=lock.fingerprint, question="high", round=3, weights=weights)
+    lock = small_lock(**LEARNING)
+    model = some_model(lock, 3, scale=0.0)
     device, now = Device(lock, "a", tmp_path / "ledger", since=DAY_ONE), DAY_ONE
     with accepting() as gateway, Forwarder(clock=lambda: now) as dashboard:
         sender = Sender(device, gateway.url, models=dashboard.url, tick=TICK)
@@ -124,7 +108,7 @@ def test_models_are_fetched_on_their_own_timer(tmp_path):
 
 
 def test_no_report_leaves_with_the_fetch_of_a_model_which_shows_the_address(tmp_path):
-    lock = small_lock(version=2, heart_rate=None, question=[MODEL], time__grace="8h")
+    lock = small_lock(**LEARNING, time__grace="8h")
     device, now = Device(lock, "a", tmp_path / "ledger", since=DAY_ONE), DAY_ONE + 4 * HOUR
     with accepting() as gateway, accepting() as dashboard:
         Sender(device, gateway.url, tick=60).step(now)

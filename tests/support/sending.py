@@ -94,6 +94,13 @@ class Forwarder:
         self._server.server_close()
 
 
+def accepting(**options):
+    """Stands in for a gateway that takes everything."""
+    gateway = Forwarder(**options)
+    gateway.meddle = lambda *_: (204, b"")
+    return gateway
+
+
 class Scene:
     """One wearer's app, with a forwarder before the gateway and another before the issuer."""
 

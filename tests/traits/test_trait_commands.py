@@ -34,6 +34,12 @@ from support.traits import LEARNED, STORED, some_sample, stored_lock
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_training")]
 PREGNANT = {"attribute": "Pregnant", "values": ["yes"], "leakage_bits": 0.01}
+STEPS_HIDING_AGE = LEARNED | {
+    "heart_rate": None,
+    "time__window": "1d",
+    "question": [STEPS],
+    "device__trait": {"attribute": "age", "above": 65, "leakage_bits": 0.01},
+}
 
 
 def command(*arguments):
@@ -85,9 +91,7 @@ def test_many_days_of_two_people_are_too_few_people(tmp_path, caplog):
     days = np.arange("2025-01-01", "2025-09-01", dtype="datetime64[D]")
     rows = [f"p{n},{day},{4000 + 3000 * n},{30 + 40 * n}" for n in (0, 1) for day in days]
     (tmp_path / "days.csv").write_text("\n".join(["person,date,steps,age", *rows]))
-    daily = {"heart_rate": None, "time__window": "1d", "question": [STEPS]}
-    old = {"device__trait": {"attribute": "age", "above": 65, "leakage_bits": 0.01}}
-    sample_of(make_plan(**LEARNED | daily | old), read_readings(tmp_path / "days.csv"))
+    sample_of(make_plan(**STEPS_HIDING_AGE), read_readings(tmp_path / "days.csv"))
     assert "days of 2 people, 243 have" in caplog.text
 
 
@@ -110,9 +114,7 @@ def test_it_trains_on_a_table_of_days(tmp_path):
         for day in (1, 2, 3)
     ]
     (tmp_path / "days.csv").write_text("\n".join(["person,date,steps,age", *rows]))
-    daily = {"heart_rate": None, "time__window": "1d", "question": [STEPS]}
-    old = {"device__trait": {"attribute": "age", "above": 65, "leakage_bits": 0.01}}
-    plan = write_plan(tmp_path / "plan.toml", **LEARNED | daily | old)
+    plan = write_plan(tmp_path / "plan.toml", **STEPS_HIDING_AGE)
     command("init", plan, "--store", tmp_path / "s.db", "--readings", tmp_path / "days.csv")
     trait = hushbeat.status(tmp_path / "s.db")["guarantee"]["trait"]
     assert (trait["share"], trait["effect"]) == pytest.approx((0.25, -3000), rel=1e-3)
